@@ -1,0 +1,1 @@
+"""Sayso's models and rules. Pure: no I/O and no clock."""

@@ -1,0 +1,193 @@
+"""The contract between the bot and a chat platform."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from sayso_core.view import Action, Block, View
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """A person on one platform."""
+
+    platform: str
+    user: str
+    """The id that their clicks carry."""
+    email: str
+    """Lower case."""
+    conversation: str
+    """Their DM with the bot."""
+    via: str = ""
+    """Whatever else the platform needs to reach that conversation."""
+    zone: str = ""
+    aliases: tuple[str, ...] = ()
+    """Their other addresses, in lower case."""
+
+
+class Ref(NamedTuple):
+    """Where a message is."""
+
+    conversation: str
+    id: str
+    via: str = ""
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+
+@dataclass(slots=True)
+class Interaction:
+    """Something that an authenticated person did.
+
+    Besides our buttons' verbs there are ``inbox`` (they opened it) and ``say`` (they typed ``inputs["text"]``).
+    """
+
+    platform: str
+    user: str
+    action: Action
+    inputs: Mapping[str, str] | None = None
+    """Set when a form was sent; a blank input is an empty string."""
+    message: Ref | None = None
+    """The message that held the button. None in a separate dialog or a home tab."""
+    zone: str = ""
+    via: str = ""
+
+
+@dataclass(slots=True)
+class Reply:
+    """What to show to that person, and to nobody else."""
+
+    notice: str = ""
+    """A sentence that they must see, also when there is a view."""
+    view: View | None = None
+    """What the surface that they used should show now.
+
+    The bot updates stored messages itself, so an adapter shows this only where it is free to: in an open
+    dialog, a home tab, the answer to an invoke, or a new message in answer to a typed one.
+    """
+    dialog: View | None = None
+    """A form or a page to open. A form whose inputs carry errors is the one just sent, to be corrected."""
+    file: File | None = None
+    """The answer to a ``file`` action."""
+
+
+class Rate(NamedTuple):
+    """A platform's limit, as pairs of so many calls in so many seconds."""
+
+    name: str
+    limits: tuple[tuple[int, float], ...]
+    backlog: tuple[tuple[int, float], ...] = ()
+    """Tighter limits for calls that nobody is watching, which leave room for those that follow a click."""
+
+
+Call = Literal["find", "post", "update", "recover", "file"]
+
+
+class ChatError(Exception):
+    """The message is one sentence with no secret or payload in it."""
+
+
+class Misconfigured(ChatError):
+    """A setting is missing or was rejected. The message names it and the fix."""
+
+
+class Unreachable(ChatError):
+    """This person cannot get a card here. The message completes "<email> …": "is a guest in Slack"."""
+
+
+class TooLarge(ChatError):
+    """The platform refused the view; a smaller one may pass."""
+
+
+class Gone(ChatError):
+    """The message can no longer be edited, or the file is not accepted. Trying again will not help."""
+
+
+@dataclass
+class Throttled(ChatError):
+    seconds: float
+
+
+@dataclass
+class Outage(ChatError):
+    """Worth trying again, perhaps after the operator has acted."""
+
+    reason: str
+    maybe_done: bool = False
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(slots=True)
+class Finding:
+    """One line of a set-up check."""
+
+    subject: str
+    detail: str
+    level: Literal["ok", "warning", "failure"] = "ok"
+    fix: str = field(default="", kw_only=True)
+
+
+class Host(Protocol):
+    """What the bot offers to an adapter."""
+
+    async def interact(self, interaction: Interaction) -> Reply:
+        """Returns once any change is stored, within two seconds, and never raises. Acknowledge after it."""
+
+    async def knows(self, platform: str, user: str) -> bool:
+        """Whether this account is on record as reachable."""
+
+    async def learn(self, account: Account) -> None:
+        """Record that a person can be reached."""
+
+    async def forget(self, platform: str, user: str, reason: str) -> None:
+        """Record that an account cannot be reached any more. `reason` is worded as for `Unreachable`."""
+
+
+class Platform(Protocol):
+    """What an adapter offers to the bot. Calls make one attempt, end within 10 s and raise only `ChatError`."""
+
+    name: str
+    remember_for: float
+    """Seconds for which the result of `find` can be trusted."""
+
+    async def connect(self) -> None:
+        """Check the credentials and get ready to send. Raises `Misconfigured` or `Outage`."""
+
+    async def listen(self, host: Host) -> None:
+        """Start to take clicks. A process that only sends never calls this."""
+
+    async def close(self) -> None: ...
+
+    def trouble(self) -> str:
+        """Why clicks cannot arrive at the moment, or an empty string."""
+
+    async def examine(self) -> list[Finding]:
+        """Check scopes and permissions, after `connect`."""
+
+    def rates(self, call: Call, conversation: str) -> tuple[Rate, ...]:
+        """The limits that such a call counts against, the narrowest first."""
+
+    def weigh(self, block: Block) -> float:
+        """The share of one message that this block takes once escaped, by size or by count, whichever is more.
+
+        A view whose blocks sum to 1 or less is within every limit, whatever its title and summary.
+        """
+
+    async def find(self, email: str) -> Account:
+        """Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot."""
+
+    async def post(self, account: Account, view: View, tag: str) -> Ref:
+        """Send a new message. `tag` is unique to it, for `recover`."""
+
+    async def recover(self, account: Account, tag: str, since: float) -> Ref | None:
+        """Find a message whose `post` may have landed. None if it did not, or if the platform cannot tell."""
+
+    async def update(self, ref: Ref, view: View) -> None: ...
+
+    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
+        """Put a file beside a card. Where the person must accept it first, `fetch` gets the bytes then."""

@@ -1,0 +1,104 @@
+"""The platform-neutral card. Every message, dialog and inbox is a `View`.
+
+Each string here is literal text. An adapter draws it so that none of it can become markup.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
+
+class Action(NamedTuple):
+    """What a button means. It travels through the platform, so what comes back is untrusted."""
+
+    verb: str
+    id: str = ""
+    revision: int = 0
+    """The version of the request that the reader was looking at."""
+    arg: str = ""
+
+    def encode(self) -> str:
+        """At most 1,500 ASCII characters."""
+        return f"{self.verb}:{self.id}:{self.revision}:{self.arg}"
+
+    @classmethod
+    def decode(cls, text: object) -> Self | None:
+        match text.split(":", 3) if isinstance(text, str) and text.isascii() else None:
+            case [verb, id, revision, arg] if revision.isdigit() and len(revision) < 10:
+                return cls(verb, id, int(revision), arg)
+        return None
+
+
+@dataclass(slots=True)
+class Moment:
+    """A time. `text` has it in the reader's zone, for platforms that cannot localise it."""
+
+    at: float
+    text: str
+
+
+@dataclass(slots=True)
+class Heading:
+    """Starts a section or a list item, with a rule above it."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Field:
+    """A bold label and its value: on one line, or with the value in a monospaced box below."""
+
+    label: str
+    value: str
+    boxed: bool = False
+
+
+@dataclass(slots=True)
+class Note:
+    """One paragraph."""
+
+    parts: tuple[str | Moment, ...]
+    tone: Literal["plain", "quiet", "good", "bad", "warning"] = "plain"
+
+
+@dataclass(slots=True)
+class Button:
+    label: str
+    action: Action
+    style: Literal["plain", "primary", "danger"] = "plain"
+    form: "View | None" = None
+    """The dialog that the bot would answer with, for platforms that can unfold it without asking."""
+
+
+@dataclass(slots=True)
+class Buttons:
+    """One row of at most six."""
+
+    buttons: list[Button]
+
+
+@dataclass(slots=True)
+class Input:
+    name: str
+    """Letters, digits and underscores; unique in the view."""
+    label: str
+    kind: Literal["line", "text", "choice", "choices", "date"] = "line"
+    value: str = ""
+    """Option values are joined by commas, and a date is YYYY-MM-DD, both here and when it comes back."""
+    options: dict[str, str] = field(default_factory=dict)
+    """Label by value: at most 100 for a choice and 10 for choices, each up to 75 characters."""
+    required: bool = False
+    max_length: int = 3000
+    error: str = ""
+
+
+Block = Heading | Field | Note | Buttons | Input
+
+
+@dataclass(slots=True)
+class View:
+    title: str
+    blocks: list[Block]
+    summary: str = ""
+    """The push preview."""
+    submit: Button | None = None
+    """Sends the inputs. A view has it exactly when it has inputs."""
