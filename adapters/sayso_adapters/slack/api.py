@@ -1,0 +1,150 @@
+"""Slack's Web API: one attempt per call, with its failures as the contract's errors."""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from sayso_core.chat import ChatError, Gone, Outage, Throttled, TooLarge, Unreachable
+
+Json = dict[str, Any]
+
+TIMEOUT = 9.0
+
+# Bolt and the SDK log whole bodies, some of them at INFO, and bodies hold what agents want to do.
+SILENT = logging.getLogger("sayso_adapters.slack.sdk")
+SILENT.disabled = True
+SILENT.setLevel(logging.CRITICAL)
+
+UNREACHABLE = {
+    "users_not_found": "has no active Slack account",
+    "user_not_found": "has no active Slack account",
+    "user_not_visible": "is not visible to the Slack app",
+    "user_disabled": "is deactivated in Slack",
+    "channel_not_found": "has no Slack DM that the app can use",
+    "app_access_restricted": "is not allowed to use the Slack app",
+    "cannot_dm_bot": "is a bot in Slack",
+}
+BAD_TOKEN = {
+    *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
+    *("not_allowed_token_type", "team_access_not_granted"),
+}
+FIXES = {
+    **dict.fromkeys(BAD_TOKEN, "check SLACK_BOT_TOKEN"),
+    "missing_scope": "add the manifest's scopes to the app and reinstall it",
+    "messages_tab_disabled": "turn on the app's Messages tab",
+    "not_enabled": "turn on the app's Home tab",
+    "restricted_action": "ask a Slack admin to lift the restriction",
+    "ekm_access_denied": "ask a Slack admin to restore the app's access",
+}
+TOO_LARGE = {
+    *("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "no_text"),
+    *("metadata_too_large", "view_too_large", "block_mismatch"),
+}
+GONE = {
+    *("message_not_found", "cant_update_message", "edit_window_closed", "is_inactive"),
+    *("file_uploads_disabled", "file_uploads_except_images_disabled", "file_type_not_allowed"),
+    *("file_upload_size_restricted", "storage_limit_reached", "snippet_too_large"),
+}
+MAYBE_DONE = {"internal_error", "fatal_error"}
+
+
+class Refused(Outage):
+    """Slack answered with an error code that has no more specific meaning."""
+
+    def __init__(self, method: str, code: str) -> None:
+        fix = f": {FIXES[code]}" if code in FIXES else ""
+        super().__init__(f"Slack answered {method} with {code}{fix}.", code in MAYBE_DONE)
+        self.code = code
+
+
+class Api:
+    def __init__(self, token: str, url: str) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=256),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            json_serialize=json.JSONEncoder(separators=(",", ":"), check_circular=False).encode,
+            # Given a session, the SDK ignores its own timeout.
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT),
+        )
+        # By default the SDK sends a post again after a dropped connection, which doubles the card.
+        self.client = AsyncWebClient(token, url, session=self._session, retry_handlers=[], logger=SILENT)
+        # The SDK reads HTTPS_PROXY, but not NO_PROXY.
+        host = urlsplit(url).hostname or ""
+        if self.client.proxy and (host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)):
+            self.client.proxy = None
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, method: str, **body: Any) -> AsyncSlackResponse:
+        """Call a method that takes JSON."""
+        return await self._call(method, json=body)
+
+    async def ask(self, method: str, **form: Any) -> AsyncSlackResponse:
+        """Call a method that takes only a form."""
+        return await self._call(method, data=form)
+
+    async def deliver(self, url: str, **content: Any) -> None:
+        """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
+        try:
+            async with self._session.post(url, proxy=self.client.proxy, **content) as response:
+                await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            raise _broken(error) from None
+        if response.status != 200:
+            raise _failure("a delivery", response.status, response.headers, "")
+
+    async def _call(self, method: str, **content: Any) -> AsyncSlackResponse:
+        try:
+            return await self.client.api_call(method, **content)
+        except SlackApiError as error:
+            # For a body that is not JSON, the SDK hands over aiohttp's response instead of its own.
+            response = error.response
+            status = getattr(response, "status_code", None) or response.status
+            data = getattr(response, "data", None)
+            code = str(data.get("error", "")) if isinstance(data, dict) else ""
+            raise _failure(method, status, response.headers, code) from None
+        except Exception as error:
+            # Broad, because the SDK trips over a 200 whose body is not an object.
+            raise _broken(error) from None
+
+
+@asynccontextmanager
+async def in_time() -> AsyncIterator[None]:
+    """Give several calls the time limit of one."""
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            yield
+    except TimeoutError as error:
+        raise _broken(error) from None
+
+
+def _broken(error: Exception) -> Outage:
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return Outage("Slack could not be reached.")
+    return Outage(f"Slack gave no answer ({type(error).__name__}).", maybe_done=True)
+
+
+def _failure(method: str, status: int, headers: Any, code: str) -> ChatError:
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        wait = headers.get("Retry-After", "")
+        return Throttled(float(wait) if wait.isdecimal() else 1.0)
+    if status >= 500 or not code:
+        return Outage(f"Slack answered {method} with HTTP {status}.", maybe_done=not 400 <= status < 500)
+    if code in UNREACHABLE:
+        return Unreachable(UNREACHABLE[code])
+    if code in TOO_LARGE:
+        return TooLarge(f"Slack refused the card ({code}).")
+    if code in GONE:
+        return Gone(f"Slack answered {method} with {code}.")
+    return Refused(method, code)

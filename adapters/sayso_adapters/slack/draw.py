@@ -1,0 +1,233 @@
+"""A `View` as Block Kit, and what each of its blocks costs."""
+
+from collections.abc import Iterable
+from zlib import crc32
+
+from sayso_adapters.slack.api import Json
+from sayso_adapters.slack.literal import Page, fits, plain, preview, shorten, size
+from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+
+# Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
+BYTES = 9000
+# Of a message's 50 blocks, six are kept for the title, a notice, the first text and a submit button.
+BLOCKS = 44
+CAPTION = 75
+LONGEST_INPUT = 3000
+
+INERT = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+"""Arguments for every new message. An update has no such arguments."""
+SUBMIT = "submit"
+BLANK_OPTION = ","
+"""Stands for an option whose value is empty, which Slack refuses."""
+
+_TONES = {"good": "✅ ", "bad": "⛔ ", "warning": "⚠️ "}
+
+
+def message(view: View, notice: str = "") -> Json:
+    blocks = _blocks(view, notice)
+    if len(blocks) > 50:
+        blocks = _blocks(view, notice, tight=True)
+    return {"blocks": blocks, "text": preview(view.summary or view.title), "parse": "none"}
+
+
+def aside(notice: str) -> Json:
+    """A message that is only a notice."""
+    page = Page()
+    page.write(notice)
+    return {"blocks": page.blocks, "text": preview(notice), "parse": "none"}
+
+
+def home(view: View, notice: str = "") -> Json:
+    blocks = _blocks(view, notice)
+    if len(blocks) > 100:
+        blocks = _blocks(view, notice, tight=True)
+    return {"type": "home", "blocks": blocks}
+
+
+def modal(view: View, notice: str = "", origin: str = "") -> Json:
+    """`origin` comes back with everything that is done in the modal."""
+    blocks = _blocks(view, notice, framed=True)
+    if len(blocks) > 100:
+        blocks = _blocks(view, notice, framed=True, tight=True)
+    drawn = {
+        "type": "modal",
+        "callback_id": origin or "sayso",
+        "title": plain(view.title if fits(view.title, 24) else "Sayso"),
+        "close": plain("Cancel" if view.submit else "Close"),
+        "blocks": blocks or [{"type": "divider"}],
+    }
+    if view.submit:
+        drawn["submit"] = plain(view.submit.label if fits(view.submit.label, 24) else "Submit")
+        drawn["private_metadata"] = view.submit.action.encode()
+    return drawn
+
+
+def weigh(block: Block) -> float:
+    """Each constant bounds the JSON around the text.
+
+    Text joins the rich_text block before it, so whatever ends that block also pays for starting the next.
+    """
+    if isinstance(block, Field):
+        return (size(block.label) + size(block.value) + (235 if block.boxed else 80)) / BYTES
+    if isinstance(block, Note):
+        parts = sum(size(p) + 50 if isinstance(p, str) else size(p.text) + 90 for p in block.parts)
+        return (parts + 200) / BYTES
+    if isinstance(block, Heading):
+        cost = size(block.text) + 160
+    elif isinstance(block, Buttons):
+        cost = 120 + sum(_caption_cost(b.label) + size(b.action.encode()) + 115 for b in block.buttons)
+    elif len(block.value) > LONGEST_INPUT:
+        return 2.0
+    else:
+        options = [_caption_cost(label) + size(value) + 65 for value, label in block.options.items()]
+        chosen = sorted(options)[-1 - block.value.count(",") :]
+        cost = 340 + 2 * len(block.name) + _caption_cost(block.label) + size(block.value)
+        cost += sum(options) + sum(chosen) + (size(block.error) + 40 if block.error else 0)
+    return max(cost / BYTES, 2 / BLOCKS)
+
+
+def _caption_cost(label: str) -> int:
+    return size(label) if fits(label, CAPTION) else size(label) + CAPTION + 125
+
+
+def _blocks(view: View, notice: str, *, framed: bool = False, tight: bool = False) -> list[Json]:
+    """`framed` is for a modal, which has its own title and submit button. `tight` saves blocks."""
+    page = Page()
+    if notice:
+        page.write(f"ℹ️ {notice}", "bold")
+        page.end()
+    if not (framed and fits(view.title, 24)):
+        _title(page, view.title)
+    for block in view.blocks:
+        page.line()
+        if isinstance(block, Field):
+            _field(page, block)
+        elif isinstance(block, Note):
+            _note(page, block, tight)
+        elif isinstance(block, Buttons):
+            _buttons(page, block.buttons, "button")
+        elif isinstance(block, Heading):
+            page.add({"type": "divider"})
+            page.line()
+            page.write(block.text, "bold")
+        else:
+            _input(page, block, view.submit.action.encode() if view.submit else "")
+    if view.submit and not framed:
+        _buttons(page, [view.submit], SUBMIT)
+    elif view.submit and not fits(view.submit.label, 24):
+        page.line()
+        page.write(f"Submit: {view.submit.label}")
+    return page.blocks
+
+
+def _title(page: Page, title: str) -> None:
+    if fits(title, 150):
+        page.add({"type": "header", "text": plain(title)})
+    else:
+        page.write(title, "bold")
+        # The rule also keeps a message from being all rich_text, which limits how it can be updated.
+        page.add({"type": "divider"})
+
+
+def _field(page: Page, field: Field) -> None:
+    if field.boxed:
+        page.write(field.label, "bold")
+        page.box(field.value)
+    else:
+        page.write(field.label and f"{field.label}: ", "bold")
+        page.write(field.value)
+
+
+def _note(page: Page, note: Note, tight: bool) -> None:
+    if not tight:
+        page.end()
+        page.line()
+        if note.tone == "quiet":
+            # Small print can localise a time only in mrkdwn, where * and _ have no escape.
+            text = "".join(part if isinstance(part, str) else part.text for part in note.parts)
+            if fits(text, 2000):
+                page.add({"type": "context", "elements": [plain(text)]})
+                return
+    page.write(_TONES.get(note.tone, ""))
+    for part in note.parts:
+        if isinstance(part, str):
+            page.write(part, "italic" if note.tone == "quiet" else "")
+        else:
+            page.time(part)
+    if not tight:
+        page.end()
+
+
+def _captions(page: Page, labels: Iterable[str]) -> list[Json]:
+    """Labels for controls. One that a control cannot show exactly is numbered, and written out above it."""
+    captions = []
+    for number, label in enumerate(labels, 1):
+        if not fits(label, CAPTION):
+            label = f"[{number}] {label}"
+            page.line()
+            page.write(label)
+            label = shorten(" ".join(label.split()), CAPTION)
+        captions.append(plain(label))
+    return captions
+
+
+def _buttons(page: Page, buttons: list[Button], role: str) -> None:
+    elements = []
+    captions = _captions(page, [button.label for button in buttons])
+    for index, (button, text) in enumerate(zip(buttons, captions, strict=True)):
+        element = {"type": "button", "action_id": f"{role}{index}", "text": text}
+        element["value"] = button.action.encode()
+        if button.style != "plain":
+            element["style"] = button.style
+        elements.append(element)
+    if elements:
+        page.add({"type": "actions", "elements": elements})
+
+
+def _input(page: Page, input: Input, form: str) -> None:
+    if fits(input.label, 2000):
+        label = input.label
+    else:
+        page.write(input.label, "bold")
+        label = "Your answer"
+    element = _control(page, input) | {"action_id": input.name}
+    # Slack keeps what was typed for as long as the id stays, so another form or prefill needs another id.
+    id = f"{input.name}-{crc32(ascii((form, input.value)).encode()):x}"
+    optional = not input.required
+    page.add(
+        {"type": "input", "block_id": id, "label": plain(label), "element": element, "optional": optional}
+    )
+    if input.error:
+        page.line()
+        page.write(_TONES["warning"] + input.error)
+
+
+def _control(page: Page, input: Input) -> Json:
+    control: Json
+    if input.kind == "date":
+        control, key, initial = {"type": "datepicker"}, "initial_date", input.value
+    elif input.kind in ("line", "text"):
+        control = {
+            "type": "plain_text_input",
+            "multiline": input.kind == "text" or "\n" in input.value,
+            "max_length": min(LONGEST_INPUT, max(1, input.max_length, len(input.value))),
+        }
+        key, initial = "initial_value", input.value
+    else:
+        return _choice(page, input)
+    if initial:
+        control[key] = initial
+    return control
+
+
+def _choice(page: Page, input: Input) -> Json:
+    captions = zip(input.options, _captions(page, input.options.values()), strict=True)
+    options = {value: {"text": text, "value": value or BLANK_OPTION} for value, text in captions}
+    control: Json = {"type": "static_select", "options": list(options.values())}
+    if input.kind == "choices":
+        control["type"] = "checkboxes"
+        if chosen := [options[value] for value in input.value.split(",") if value and value in options]:
+            control["initial_options"] = chosen
+    elif input.value in options:
+        control["initial_option"] = options[input.value]
+    return control

@@ -1,0 +1,222 @@
+"""What people do in Slack, as `Interaction`s, and the bot's replies on the surface that they used."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from sayso_adapters.slack import draw
+from sayso_adapters.slack.api import Json
+from sayso_adapters.slack.literal import unescape
+from sayso_adapters.slack.workspace import NAME, Workspace
+from sayso_core.chat import ChatError, Host, Interaction, Ref, Reply, Unreachable
+from sayso_core.view import Action, Input, Note, View
+
+log = logging.getLogger(__name__)
+
+# Slack shows an error unless it has its acknowledgement within three seconds.
+ACK_WITHIN = 2.5
+# A slash command's trigger lasts as long, and must outlive the look-up of a newcomer.
+MEET_WITHIN = 0.8
+FROM_HOME = "home"
+
+Work = Coroutine[Any, Any, object]
+
+
+class Inbound:
+    def __init__(self, workspace: Workspace, host: Host) -> None:
+        self._workspace = workspace
+        self._api = workspace.api
+        self._host = host
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    async def handle(self, body: Json) -> Json | None:
+        """Act on an authenticated payload. Returns once it can be acknowledged, with the body for that."""
+        deadline = time.monotonic() + ACK_WITHIN
+        answer = None
+        work: Work | None = None
+        match body:
+            case {"type": "block_actions", "user": {"id": str(user)}, "actions": [dict(button)]}:
+                work = await self._click(user, button, body)
+            case {"type": "view_submission", "user": {"id": str(user)}, "view": dict(form)}:
+                answer, work = await self._submit(user, form)
+            case {"type": "event_callback", "event": dict(event)}:
+                work = self._event(event)
+            case {"command": str(), "user_id": str(user), "trigger_id": str(trigger)}:
+                work = self._command(user, trigger)
+        if work:
+            await self._start(work, deadline - time.monotonic())
+        return answer
+
+    async def _start(self, work: Work, patience: float) -> None:
+        """Wait for `work` so many seconds, then let it carry on alone."""
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self._finished)
+        await asyncio.wait([task], timeout=max(0, patience))
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self.tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.warning(
+                "Could not answer in Slack: %s", repr(error) if isinstance(error, ChatError) else type(error)
+            )
+
+    async def _click(self, user: str, button: Json, body: Json) -> Work | None:
+        """Store the click, and return what is left to show."""
+        if not (action := Action.decode(button.get("value"))):
+            return None
+        message, surface = None, body.get("view") or {}
+        container: Json = body["container"]
+        match container:
+            case {"type": "message", "channel_id": str(channel), "message_ts": str(ts)}:
+                message = None if container.get("is_ephemeral") else Ref(channel, ts)
+            case {"type": "view"} if isinstance(surface, dict) and "id" in surface:
+                pass
+            case _:
+                return None
+        sent = button.get("action_id", "").startswith(draw.SUBMIT)
+        inputs = _inputs(surface or body) if sent else None
+        reply = await self._host.interact(Interaction(NAME, user, action, inputs, message))
+        if not surface:
+            return self._answer_message(reply, body) if reply.dialog or reply.notice else None
+        if surface.get("type") == "home":
+            return self._answer_home(user, reply, body)
+        return self._answer_modal(user, reply, body)
+
+    async def _answer_message(self, reply: Reply, body: Json) -> None:
+        notice = reply.notice
+        if reply.dialog:
+            try:
+                await self._open(body["trigger_id"], draw.modal(reply.dialog, notice))
+                return
+            except ChatError as error:
+                log.warning("Could not open a dialog in Slack: %r", error)
+                notice = f"{notice} The dialog could not be opened. Press the button again.".lstrip()
+        # Without replace_original, the notice would take the card's place.
+        private = {"response_type": "ephemeral", "replace_original": False, "mrkdwn": False}
+        await self._api.deliver(body["response_url"], json=draw.aside(notice) | private)
+
+    async def _answer_home(self, user: str, reply: Reply, body: Json) -> None:
+        if reply.dialog:
+            await self._open(body["trigger_id"], draw.modal(reply.dialog, reply.notice, FROM_HOME))
+        elif reply.notice and not reply.view:
+            await self._open(body["trigger_id"], _alert(reply.notice))
+        if reply.view:
+            view = draw.home(reply.view, "" if reply.dialog else reply.notice)
+            await self._api.send("views.publish", user_id=user, view=view)
+
+    async def _answer_modal(self, user: str, reply: Reply, body: Json) -> None:
+        origin = body["view"].get("callback_id", "")
+        if view := reply.dialog or reply.view:
+            drawn = draw.modal(view, reply.notice, origin)
+            await self._api.send("views.update", view_id=body["view"]["id"], view=drawn)
+            if origin == FROM_HOME and not reply.dialog:
+                await self._publish_inbox(user)
+        elif reply.notice:
+            # Stacked on top, so that closing it brings back the modal as it was.
+            await self._api.send("views.push", trigger_id=body["trigger_id"], view=_alert(reply.notice))
+
+    async def _submit(self, user: str, form: Json) -> tuple[Json | None, Work | None]:
+        if not (action := Action.decode(form.get("private_metadata"))):
+            return None, None
+        origin = form.get("callback_id", "")
+        block_ids = {name: id for id, controls in form["state"]["values"].items() for name in controls}
+        reply = await self._host.interact(Interaction(NAME, user, action, _inputs(form)))
+        if reply.dialog:
+            errors = {b.name: b.error for b in reply.dialog.blocks if isinstance(b, Input) and b.error}
+            if errors and errors.keys() <= block_ids.keys():
+                first = next(iter(errors))
+                errors[first] = f"{reply.notice} {errors[first]}" if reply.notice else errors[first]
+                return _errors({block_ids[name]: error for name, error in errors.items()}), None
+            return _update(draw.modal(reply.dialog, reply.notice, origin)), None
+        if reply.notice and not reply.view:
+            # An error at a field is the one answer that leaves the form open with what was typed.
+            id = next(iter(block_ids.values()), None)
+            return _errors({id: reply.notice}) if id else _update(_alert(reply.notice)), None
+        answer = (
+            _update(draw.modal(reply.view, reply.notice, origin)) if reply.view and reply.notice else None
+        )
+        return answer, self._publish_inbox(user) if origin == FROM_HOME else None
+
+    async def _command(self, user: str, trigger: str) -> None:
+        await self._meet(user)
+        reply = await self._host.interact(Interaction(NAME, user, Action("inbox")))
+        if view := reply.dialog or reply.view:
+            await self._open(trigger, draw.modal(view, reply.notice))
+        elif reply.notice:
+            await self._open(trigger, _alert(reply.notice))
+
+    async def _event(self, event: Json) -> None:
+        match event:
+            case {"type": "app_home_opened", "tab": "home", "user": str(user)}:
+                await self._meet(user)
+                await self._publish_inbox(user)
+            case {"type": "message", "channel_type": "im", "user": str(user), "channel": str(channel)}:
+                # The bot's own posts and edits come back as events too.
+                if not event.get("bot_id") and event.get("subtype") in (None, "file_share"):
+                    await self._say(user, channel, unescape(event.get("text", "")))
+            case {"type": "user_change", "user": {"id": str(user)}}:
+                if not await self._host.knows(NAME, user):
+                    return
+                if reason := self._workspace.obstacle(event["user"]):
+                    await self._host.forget(NAME, user, reason)
+                else:
+                    await self._learn(user, event["user"] if "email" in event["user"]["profile"] else None)
+
+    async def _say(self, user: str, channel: str, text: str) -> None:
+        await self._meet(user)
+        reply = await self._host.interact(Interaction(NAME, user, Action("say"), {"text": text}))
+        if reply.view or reply.notice:
+            drawn = draw.message(reply.view, reply.notice) if reply.view else draw.aside(reply.notice)
+            await self._api.send("chat.postMessage", channel=channel, **drawn, **draw.INERT)
+
+    async def _publish_inbox(self, user: str) -> None:
+        reply = await self._host.interact(Interaction(NAME, user, Action("inbox")))
+        if reply.view or reply.notice:
+            view = draw.home(reply.view or View("Sayso", []), reply.notice)
+            await self._api.send("views.publish", user_id=user, view=view)
+
+    async def _meet(self, user: str) -> None:
+        if not await self._host.knows(NAME, user):
+            await self._start(self._learn(user), MEET_WITHIN)
+
+    async def _learn(self, user: str, found: Json | None = None) -> None:
+        try:
+            found = found or (await self._api.ask("users.info", user=user))["user"]
+            account = await self._workspace.account(found)
+        except Unreachable:
+            return
+        await self._host.learn(account)
+
+    async def _open(self, trigger: str, modal: Json) -> None:
+        await self._api.send("views.open", trigger_id=trigger, view=modal)
+
+
+def _inputs(surface: Json) -> dict[str, str]:
+    controls = surface["state"]["values"].values()
+    return {name: _value(state) for control in controls for name, state in control.items()}
+
+
+def _value(state: Json) -> str:
+    match state:
+        case {"selected_options": list(options)}:
+            return ",".join(option["value"] for option in options if option["value"] != draw.BLANK_OPTION)
+        case {"selected_option": {"value": str(value)}}:
+            return "" if value == draw.BLANK_OPTION else value
+        case {"value": str(value)} | {"selected_date": str(value)}:
+            return value
+    return ""
+
+
+def _alert(notice: str) -> Json:
+    return draw.modal(View("Sayso", [Note((notice,))]))
+
+
+def _update(modal: Json) -> Json:
+    return {"response_action": "update", "view": modal}
+
+
+def _errors(by_block: dict[str, str]) -> Json:
+    return {"response_action": "errors", "errors": by_block}

@@ -1,0 +1,136 @@
+"""How payloads arrive: Bolt behind a socket or a signed HTTP endpoint."""
+
+import asyncio
+import json
+import logging
+from typing import Any
+
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.authorization.async_authorize import AsyncAuthorize
+from slack_bolt.middleware.async_middleware import AsyncMiddleware
+from slack_bolt.response import BoltResponse
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+
+from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
+from sayso_adapters.slack.inbound import Inbound
+from sayso_adapters.slack.workspace import Workspace
+from sayso_core.chat import Host
+
+log = logging.getLogger(__name__)
+
+DRAIN_WITHIN = 3.0
+
+
+class Listener(AsyncMiddleware):
+    """Answers as Bolt's last middleware, because Bolt polls its listeners for their ack every 10 ms."""
+
+    def __init__(self, workspace: Workspace, host: Host, signing_secret: str) -> None:
+        self._workspace = workspace
+        self._inbound = Inbound(workspace, host)
+        self._socket: _Socket | None = None
+        self._opening: asyncio.Task[None] | None = None
+        http = bool(signing_secret)
+        self._app = AsyncApp(
+            name=SILENT.name,
+            logger=SILENT,
+            client=workspace.api.client,
+            authorize=_Installed(workspace),
+            signing_secret=signing_secret,
+            request_verification_enabled=http,
+            ssl_check_enabled=http,
+            url_verification_enabled=http,
+            ignoring_self_events_enabled=False,
+            attaching_function_token_enabled=False,
+        )
+        self._app.use(self)
+
+    async def async_process(self, *, req: AsyncBoltRequest, resp: BoltResponse, next: Any) -> BoltResponse:
+        if not self._workspace.sent(req.body):
+            log.warning("Refused a payload from another Slack workspace.")
+            return BoltResponse(status=403)
+        try:
+            return BoltResponse(status=200, body=await self._inbound.handle(req.body) or "")
+        except Exception as error:
+            log.warning("Could not handle a payload from Slack (%s).", type(error).__name__)
+            return BoltResponse(status=400)
+
+    async def take_request(self, request: web.Request) -> web.Response:
+        try:
+            parsed = await to_bolt_request(request)
+        except Exception:
+            # Bolt reads the body before it checks the signature, and trusts its shape.
+            return web.Response(status=400)
+        response = await self._app.async_dispatch(parsed)
+        if response.status == 401:
+            log.warning(
+                "Refused a request with a bad signature. If Slack sent it, check SLACK_SIGNING_SECRET."
+            )
+        return await to_aiohttp_response(response)
+
+    async def open_socket(self, app_token: str, url: str | None) -> None:
+        """Returns once connected, or after a while with the attempts going on."""
+        client = self._workspace.api.client
+        self._socket = _Socket(app_token, logger=SILENT, web_client=client)
+        self._socket.proxy = client.proxy
+        self._socket.wss_uri = url
+        self._socket.message_listeners.append(self._take_envelope)
+        self._opening = asyncio.create_task(self._socket.connect())
+        await asyncio.wait([self._opening], timeout=TIMEOUT)
+
+    async def _take_envelope(self, socket: Any, envelope: Json, raw: str | None) -> None:
+        if "envelope_id" not in envelope:
+            return
+        if task := asyncio.current_task():
+            self._inbound.tasks.add(task)
+            task.add_done_callback(self._inbound.tasks.discard)
+        request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
+        response = await self._app.async_dispatch(request)
+        if response.status == 200:
+            ack = {"envelope_id": envelope["envelope_id"]}
+            if response.body:
+                ack["payload"] = json.loads(response.body)
+            await socket.send_socket_mode_response(ack)
+
+    def trouble(self) -> str:
+        if self._socket is None:
+            return ""
+        session = self._socket.current_session
+        if session is None or session.closed or self._socket.stale:
+            return "The socket to Slack is down. If it stays down, check the network and SLACK_APP_TOKEN."
+        return ""
+
+    async def close(self) -> None:
+        """Let the clicks in hand be answered first."""
+        if self._inbound.tasks:
+            await asyncio.wait(self._inbound.tasks, timeout=DRAIN_WITHIN)
+        for task in (self._opening, *self._inbound.tasks):
+            if task:
+                task.cancel()
+        if self._socket:
+            await self._socket.close()  # type: ignore[no-untyped-call]
+
+
+class _Installed(AsyncAuthorize):
+    """Spares the first click an auth.test, and keeps our token in use even if SLACK_CLIENT_ID is set."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        token = workspace.api.client.token
+        self._result = AuthorizeResult(enterprise_id=None, team_id=workspace.team, bot_token=token)
+
+    async def __call__(self, **_: Any) -> AuthorizeResult:
+        return self._result
+
+
+class _Socket(SocketModeClient):
+    async def connect(self) -> None:
+        # The SDK would retry the same address for ever, although an address soon expires.
+        while not self.closed:
+            try:
+                async with asyncio.timeout(TIMEOUT):
+                    await super().connect()  # type: ignore[no-untyped-call]
+                return
+            except TimeoutError:
+                self.wss_uri = None

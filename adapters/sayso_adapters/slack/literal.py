@@ -1,0 +1,109 @@
+"""Text that Slack shows as it is."""
+
+import re
+from json.encoder import encode_basestring
+
+from sayso_adapters.slack.api import Json
+from sayso_core.view import Moment
+
+# Slack does not say whether plain_text decodes entities or keeps white space.
+_UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]|  ")
+
+
+def size(text: str) -> int:
+    """Bytes once escaped for both Slack and JSON, quotes included."""
+    quoted = encode_basestring(text)
+    length = len(quoted) if quoted.isascii() else len(quoted.encode(errors="surrogatepass"))
+    if "&" in text or "<" in text or ">" in text:
+        length += 4 * text.count("&") + 3 * (text.count("<") + text.count(">"))
+    return length
+
+
+def fits(text: str, limit: int) -> bool:
+    """Whether a plain_text object with this limit is sure to show exactly this text."""
+    return bool(text) and size(text) - 2 <= limit and text == text.strip() and not _UNCERTAIN.search(text)
+
+
+def shorten(text: str, limit: int) -> str:
+    if size(text) - 2 <= limit:
+        return text
+    text = text[:limit]
+    while (excess := size(text) - 2 + len("…".encode()) - limit) > 0:
+        text = text[: -max(1, excess // 6)]  # No character takes more than six bytes.
+    return text + "…"
+
+
+def plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def preview(text: str) -> str:
+    """A message's top-level text, which feeds notifications and screen readers."""
+    text = shorten(text, 1000) if text.strip() else "Sayso"
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+class Page:
+    """Collects blocks. Consecutive lines and boxes share one rich_text block, where nothing is markup."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Json] = []
+        self._parts: list[Json] | None = None
+        self._spans: list[Json] | None = None
+        self._space = ""
+
+    def add(self, block: Json) -> None:
+        self.end()
+        self.blocks.append(block)
+
+    def end(self) -> None:
+        """Make the next line start a new block."""
+        self._parts = self._spans = None
+
+    def line(self) -> None:
+        self._space = "\n" if self._spans else ""
+
+    def write(self, text: str, style: str = "") -> None:
+        if not text or text.isspace():
+            # Slack refuses a blank span, so white space joins a neighbour.
+            if self._spans and not self._space and "text" in self._spans[-1]:
+                self._spans[-1]["text"] += text
+            else:
+                self._space += text
+            return
+        span: Json = {"type": "text", "text": self._space + text}
+        if style:
+            span["style"] = {style: True}
+        self._span(span)
+
+    def time(self, moment: Moment) -> None:
+        if self._space:
+            # White space that found no neighbour cannot stand before a date element.
+            self.write(moment.text)
+            return
+        format = "{date_short_pretty} {time}"
+        self._span({"type": "date", "timestamp": int(moment.at), "format": format, "fallback": moment.text})
+
+    def box(self, text: str) -> None:
+        if not text or text.isspace():
+            self.write(text and "\n" + text)
+            return
+        self._part({"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]})
+        self._spans = None
+
+    def _span(self, span: Json) -> None:
+        if self._spans is None:
+            self._spans = []
+            self._part({"type": "rich_text_section", "elements": self._spans})
+        self._spans.append(span)
+        self._space = ""
+
+    def _part(self, part: Json) -> None:
+        if self._parts is None:
+            self._parts = []
+            self.blocks.append({"type": "rich_text", "elements": self._parts})
+        self._parts.append(part)

@@ -1,0 +1,62 @@
+"""The one workspace that the bot serves, and who in it can be a reviewer."""
+
+from dataclasses import dataclass, field
+
+from sayso_adapters.slack.api import Api, Json
+from sayso_core.chat import Account, Unreachable
+
+NAME = "slack"
+
+
+@dataclass
+class Workspace:
+    api: Api
+    name: str
+    team: str
+    enterprise: str
+    bot: str
+    scopes: set[str] | None
+    """None if Slack did not list them."""
+    _dms: dict[str, str] = field(default_factory=dict)
+
+    def sent(self, body: Json) -> bool:
+        """Whether a payload comes from here. Bolt does not check."""
+        return self._includes(_id(body, "team"), _id(body, "enterprise"))
+
+    def obstacle(self, user: Json) -> str:
+        """Why this user cannot be a reviewer, or an empty string."""
+        if user.get("deleted"):
+            return "is deactivated in Slack"
+        if user.get("is_bot") or user["id"] == "USLACKBOT":
+            return "is a bot in Slack"
+        if user.get("is_restricted") or user.get("is_ultra_restricted"):
+            return "is a guest in Slack"
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        if user.get("is_stranger") or not self._includes(user.get("team_id") or self.team, enterprise):
+            return "belongs to another Slack workspace"
+        if user.get("is_invited_user"):
+            return "has not accepted their invitation to Slack"
+        return ""
+
+    async def account(self, user: Json, email: str = "") -> Account:
+        """Turn a user object into an account. `email` is the address that it was found by, if any."""
+        if reason := self.obstacle(user):
+            raise Unreachable(reason)
+        id = user["id"]
+        email = (email or (user.get("profile") or {}).get("email") or "").lower()
+        if not email:
+            raise Unreachable("has no email address in Slack")
+        # A DM's id never changes, and every new status line comes here as a changed user.
+        if id not in self._dms:
+            self._dms[id] = (await self.api.ask("conversations.open", users=id))["channel"]["id"]
+        return Account(NAME, id, email, self._dms[id], zone=user.get("tz") or "")
+
+    def _includes(self, team: object, enterprise: object) -> bool:
+        # On Enterprise Grid, one person's clicks can carry any workspace of the organisation.
+        return team == self.team or (bool(self.enterprise) and enterprise == self.enterprise)
+
+
+def _id(body: Json, key: str) -> object:
+    """Clicks nest the id in an object; events and commands have it at the top."""
+    nested = body.get(key)
+    return nested.get("id") if isinstance(nested, dict) else body.get(f"{key}_id")
