@@ -1,0 +1,83 @@
+"""Buttons and inputs: finding them on a screen, and filling them in as Slack's client would."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from .mrkdwn import unescape
+from .wire import Json
+
+
+def label(text: Json) -> str:
+    return unescape(text["text"])
+
+
+def options(control: Json) -> list[Json]:
+    groups = control.get("option_groups") or [control]
+    return [option for group in groups for option in group["options"]]
+
+
+def buttons(blocks: list[Json]) -> Iterator[tuple[str, Json]]:
+    """Each button with its block's id, which Slack makes up where the bot gave none."""
+    for index, block in enumerate(blocks):
+        if block["type"] == "actions" or "accessory" in block:
+            for control in block.get("elements") or [block["accessory"]]:
+                if control["type"] == "button":
+                    yield block.get("block_id", f"auto{index}"), control
+
+
+def inputs(blocks: list[Json]) -> dict[str, Json]:
+    """The input blocks by id."""
+    return {b.get("block_id", f"auto{index}"): b for index, b in enumerate(blocks) if b["type"] == "input"}
+
+
+def prefilled(control: Json) -> str:
+    """An input's initial value, written as a person would give it to `fill`."""
+    chosen = (
+        [control["initial_option"]] if "initial_option" in control else control.get("initial_options", [])
+    )
+    typed: str = control.get("initial_value") or control.get("initial_date", "")
+    return typed or ", ".join(label(option["text"]) for option in chosen)
+
+
+def fill(blocks: list[Json], values: Mapping[str, str]) -> tuple[Json, dict[str, str]]:
+    """The payload's ``state``, and by label the errors that would stop the client from submitting it."""
+    state: Json = {}
+    errors: dict[str, str] = {}
+    fields = inputs(blocks)
+    if unknown := values.keys() - {label(block["label"]) for block in fields.values()}:
+        raise LookupError(f"No input is labelled {sorted(unknown)}")
+    for block_id, block in fields.items():
+        name, control = label(block["label"]), block["element"]
+        given = values.get(name, prefilled(control))
+        state[block_id] = {
+            control.get("action_id", "auto"): {"type": control["type"], **_value(control, given)}
+        }
+        if not given.strip() and not block.get("optional"):
+            errors[name] = "Please complete this required field."
+        elif len(given) > control.get("max_length", len(given)):
+            errors[name] = f"Enter no more than {control['max_length']} characters."
+        elif 0 < len(given) < control.get("min_length", 0):
+            errors[name] = f"Enter at least {control['min_length']} characters."
+    return {"values": state}, errors
+
+
+def _value(control: Json, given: str) -> Json:
+    if control["type"] == "plain_text_input":
+        return {"value": given or None}
+    if control["type"] == "datepicker":
+        return {"selected_date": date.fromisoformat(given).isoformat() if given else None}
+    offered = {label(option["text"]): option for option in options(control)}
+    if control["type"] != "checkboxes":
+        if given and given not in offered:
+            raise LookupError(f"{given!r} is not one of {list(offered)}")
+        return {"selected_option": offered.get(given)}
+    # A label may itself hold a comma, so pieces are joined until they name an option.
+    ticked, piece = [], ""
+    for part in given.split(","):
+        piece = f"{piece},{part}" if piece else part
+        if piece.strip() in offered:
+            ticked.append(offered[piece.strip()])
+            piece = ""
+    if piece.strip():
+        raise LookupError(f"{piece.strip()!r} is not one of {list(offered)}")
+    return {"selected_options": ticked}

@@ -1,0 +1,30 @@
+"""The API methods that find people."""
+
+from .wire import Json, Refusal
+from .workspace import Workspace
+
+
+def lookup_by_email(workspace: Workspace, args: Json) -> Json:
+    email = args["email"].lower()
+    if not workspace.exists(email) or workspace.member(email).deleted:
+        raise Refusal("users_not_found")
+    return {"user": workspace.profile(workspace.member(email))}
+
+
+def info(workspace: Workspace, args: Json, *, with_email: bool) -> Json:
+    if (member := workspace.find_user(args["user"])) is None:
+        raise Refusal("user_not_found")
+    return {"user": workspace.profile(member, with_email=with_email)}
+
+
+def open_conversation(workspace: Workspace, args: Json) -> Json:
+    users = args["users"]
+    if (
+        member := workspace.find_user(",".join(map(str, users)) if isinstance(users, list) else users)
+    ) is None:
+        raise Refusal("user_not_found")
+    if member.deleted:
+        raise Refusal("user_disabled")
+    if workspace.person(member).kind == "bot":
+        raise Refusal("cannot_dm_bot")
+    return {"channel": {"id": member.channel}}

@@ -1,0 +1,136 @@
+"""What Slack remembers: its members, what each has on screen, and the clicks that may still be answered."""
+
+import hashlib
+import itertools
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sayso_sandbox.chat import Chat, Person, Screen
+
+from .screens import Parsing
+from .wire import TEAM, Json
+
+RESPONSE_URL_SECONDS = 30 * 60
+
+
+@dataclass(eq=False, slots=True)
+class Click:
+    """One interaction. Its id serves as the trigger id and ends the response URL."""
+
+    id: str
+    member: "Member"
+    at: float
+    source: "tuple[Member, str] | None"
+    """Whose message was clicked, and its ts."""
+    exchanged: bool = False
+    responses: int = 0
+    notices: tuple[str, ...] = ()
+    dialog: Screen | None = None
+    home: Screen | None = None
+
+
+@dataclass(eq=False)
+class Member:
+    """One person's account, and their DM with the bot."""
+
+    email: str
+    id: str
+    channel: str
+    deleted: bool = False
+    messages: dict[str, Screen] = field(default_factory=dict)
+    parsing: dict[str, Parsing] = field(default_factory=dict)
+    timeline: list[str] = field(default_factory=list)
+    """The ts of each message outside a thread, in order."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    modals: list[str] = field(default_factory=list)
+    home: Screen | None = None
+    waiting: set[Click] = field(default_factory=set)
+    """Clicks that the bot has not acknowledged yet."""
+
+
+class Workspace:
+    def __init__(self, chat: Chat, clock: Callable[[], float]) -> None:
+        self.chat = chat
+        self.clock = clock
+        self.url = ""
+        self.clicks: OrderedDict[str, Click] = OrderedDict()
+        self._by_email: dict[str, Member] = {}
+        self._by_id: dict[str, Member] = {}
+        self._indexed = 0
+        self._microseconds = 0
+        self._run = secrets.token_hex(4).upper()
+        self._serial = itertools.count(1)
+
+    def new_id(self, prefix: str) -> str:
+        return f"{prefix}{self._run}{next(self._serial):X}"
+
+    def new_ts(self) -> str:
+        self._microseconds = max(self._microseconds + 1, time.time_ns() // 1000)
+        return as_ts(self._microseconds)
+
+    def member(self, email: str) -> Member:
+        """Ids come from the email, so those that a bot has stored outlive a restart of the sandbox."""
+        email = email.lower()
+        if (member := self._by_email.get(email)) is None:
+            digest = hashlib.sha256(email.encode()).hexdigest()[:10].upper()
+            member = self._by_email[email] = Member(email, f"U{digest}", f"D{digest}")
+            self._by_id[member.id] = self._by_id[member.channel] = member
+        return member
+
+    def find(self, user_or_channel: str) -> Member | None:
+        if user_or_channel not in self._by_id and self._indexed != len(self.chat.people):
+            self._indexed = len(self.chat.people)
+            for email in self.chat.people:
+                self.member(email)
+        member = self._by_id.get(user_or_channel)
+        return member if member and self.exists(member.email) else None
+
+    def find_user(self, user: str) -> Member | None:
+        return self.find(user) if user.startswith("U") else None
+
+    def exists(self, email: str) -> bool:
+        person = self.chat.people.get(email)
+        return person is not None and "slack" in person.platforms
+
+    def person(self, member: Member) -> Person:
+        return self.chat.people.get(member.email) or Person(member.email, member.email)
+
+    def profile(self, member: Member, *, with_email: bool = True) -> Json:
+        """Slack's user object."""
+        person = self.person(member)
+        now = datetime.now(ZoneInfo(person.zone))
+        profile = {"real_name": person.name, "display_name": person.name, "team": TEAM}
+        return {
+            "id": member.id,
+            "team_id": TEAM,
+            "name": member.email.partition("@")[0],
+            "real_name": person.name,
+            "deleted": member.deleted,
+            "tz": person.zone,
+            "tz_label": now.tzname(),
+            "tz_offset": int((now.utcoffset() or timedelta()).total_seconds()),
+            "is_bot": person.kind == "bot",
+            "is_restricted": person.kind == "guest",
+            "is_ultra_restricted": False,
+            "is_app_user": False,
+            "profile": {**profile, "email": person.email} if with_email else profile,
+        }
+
+    def click(self, member: Member, source: tuple[Member, str] | None = None) -> Click:
+        now = self.clock()
+        while self.clicks and now - next(iter(self.clicks.values())).at > RESPONSE_URL_SECONDS:
+            self.clicks.popitem(last=False)
+        click = Click(self.new_id("1."), member, now, source)
+        self.clicks[click.id] = click
+        return click
+
+
+def as_ts(microseconds: int) -> str:
+    """Of fixed width, so that timestamps sort as text."""
+    return f"{microseconds // 1_000_000:010}.{microseconds % 1_000_000:06}"
