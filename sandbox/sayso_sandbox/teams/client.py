@@ -1,0 +1,220 @@
+"""Teams as a person uses it: install the app, read, type and press."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import TypeVar
+
+from aiohttp import web
+
+from sayso_sandbox.chat import Chat, Outcome, Person, Screen
+from sayso_sandbox.teams import channel, connector, graph, inputs, screens
+from sayso_sandbox.teams.drive import Drive
+from sayso_sandbox.teams.gateway import Gateway, Refusal, dig, json_object
+from sayso_sandbox.teams.login import Login
+from sayso_sandbox.teams.tenant import APP_ID, APP_SECRET, TENANT_ID, Account, Json, Tenant
+
+T = TypeVar("T")
+
+_FAILED = Outcome(acknowledged=False, notice="Something went wrong. Please try again.")
+
+
+class TeamsChat(Chat):
+    name = "teams"
+
+    def __init__(self, people: dict[str, Person]) -> None:
+        super().__init__(people)
+        self.old_client = False
+        """Press as a client that does not know Action.Execute."""
+        self.patience = 5.0
+        """Seconds that a press waits for the bot."""
+        self._tenant = Tenant(people)
+        self._login = Login(self)
+        self._gateway = Gateway(self, self._login)
+        self._channel = channel.Channel(self, self._tenant)
+        self._connector = connector.Connector(self, self._tenant, self._gateway)
+        self._graph = graph.Graph(self._tenant, self._gateway, self._channel)
+        self._drive = Drive(self, self._gateway)
+
+    @property
+    def graph_consent(self) -> bool:
+        """Whether an admin has granted the app its Graph permissions."""
+        return self._graph.consent
+
+    @graph_consent.setter
+    def graph_consent(self, granted: bool) -> None:
+        self._graph.consent = granted
+
+    def routes(self) -> list[web.RouteDef]:
+        return self._connector.routes() + self._channel.routes() + self._graph.routes() + self._drive.routes()
+
+    async def start(self, url: str) -> None:
+        self._channel.start(url.rstrip("/"))
+        # Each Microsoft cloud names Graph's scope after Graph's own address.
+        self._login.scopes[f"{self._channel.url}{graph.PATH}/.default"] = "graph"
+        await self._login.start()
+
+    async def stop(self) -> None:
+        self._gateway.release()
+        await self._channel.stop()
+        await self._login.stop()
+
+    def settings(self) -> dict[str, str]:
+        url = self._channel.url
+        return {
+            "TEAMS_APP_ID": APP_ID,
+            "TEAMS_APP_SECRET": APP_SECRET,
+            "TEAMS_TENANT_ID": TENANT_ID,
+            "TEAMS_LOGIN_URL": self._login.url,
+            "TEAMS_OPENID_URL": url + channel.OPENID_PATH,
+            "TEAMS_SERVICE_URL": url + connector.PATH,
+            "TEAMS_GRAPH_URL": url + graph.PATH,
+            "REQUESTS_CA_BUNDLE": str(self._login.ca_bundle),
+        }
+
+    def trust_certificate(self, pem: str | bytes) -> None:
+        """Let the app sign in with this certificate as well as with its secret."""
+        self._login.trust_certificate(pem)
+
+    def rotate_key(self) -> None:
+        """Sign activities from now on with a key that was not published before."""
+        self._channel.rotate_key()
+
+    def account(self, email: str) -> Account:
+        """The person's ids in Teams."""
+        account = self._tenant.by_email(email)
+        if account is None:
+            raise LookupError(f"{email} is not on Teams.")
+        return account
+
+    def messages(self, email: str) -> list[Screen]:
+        account = self._tenant.by_email(email)
+        return list(account.messages.values()) if account else []
+
+    def files(self, email: str) -> dict[str, bytes]:
+        account = self._tenant.by_email(email)
+        return dict(account.files) if account else {}
+
+    async def join(self, email: str) -> None:
+        account = self.account(email)
+        account.app, account.blocked = "installed", None
+        await self._channel.announce(account, added=True)
+
+    async def leave(self, email: str) -> None:
+        account = self.account(email)
+        account.app = "removed"
+        await self._channel.announce(account, added=False)
+
+    def block(self, email: str, *, code_209: bool = False) -> None:
+        """Block the bot silently, until the person writes or joins. Teams has two errors for this."""
+        self.account(email).blocked = "209" if code_209 else "plain"
+
+    async def say(self, email: str, text: str) -> Outcome:
+        account = self.account(email)
+        account.blocked = None
+        status, _ = await self._channel.send(
+            account, {"type": "message", "text": text, "textFormat": "plain"}
+        )
+        return Outcome(acknowledged=200 <= status < 300)
+
+    async def inbox(self, email: str) -> Screen:
+        messages = self.account(email).messages
+        before = len(messages)
+        await self.say(email, "inbox")
+        return await self.until(lambda: next(islice(messages.values(), before, None), None))
+
+    async def press(
+        self,
+        screen: Screen,
+        label: str,
+        values: Mapping[str, str] | None = None,
+        *,
+        by: str | None = None,
+        nth: int = 0,
+        forge: str | None = None,
+    ) -> Outcome:
+        # Whoever presses does so in their own chat, since a personal chat has no second member.
+        presser = self.account(by or screen.owner)
+        attachment = screens.attachment_of(screen.raw)
+        if attachment.get("contentType") == screens.FILE_CONSENT:
+            _pick([b for b in screens.CONSENT_BUTTONS if b == label], nth, label, screen)
+            return await self._consent(presser, screen, label == "Allow", forge)
+
+        shown = screens.elements(attachment.get("content", {}))
+        action, in_set = _pick(
+            [b for b in screens.buttons(shown) if b[0].get("title") == label], nth, label, screen
+        )
+        outer = screen.outer_inputs if isinstance(screen, screens.InnerCard) else ()
+        fields = inputs.fill([*screens.fields(shown), *outer], values or {})
+        if action["type"] == "Action.Execute" and self.old_client:
+            if not in_set or dig(action, "fallback", "type") != "Action.Submit":
+                self.rejected.append(
+                    f"press: {label!r} needs an Action.Submit fallback, inside an ActionSet."
+                )
+                return _FAILED
+            action = action["fallback"]
+        match action["type"]:
+            case "Action.ShowCard":
+                inner = screens.draw(screen.id, self.account(screen.owner), screens.wrap(action["card"]))
+                return Outcome(True, screen=screens.InnerCard(**vars(inner), outer_inputs=tuple(fields)))
+            case "Action.Execute" | "Action.Submit":
+                return await self._submit(presser, screen, action, fields, forge)
+            case "Action.OpenUrl":
+                return Outcome(True)
+        raise NotImplementedError(f"The stand-in cannot press an {action['type']}.")
+
+    async def _submit(
+        self, presser: Account, screen: Screen, action: Json, fields: list[Json], forge: str | None
+    ) -> Outcome:
+        # iOS ignores `associatedInputs: none`, so it is ignored here too.
+        typed, errors = inputs.submit(fields)
+        if errors:
+            return Outcome(True, errors=errors)
+        data = action.get("data", {})
+        if isinstance(data, dict):
+            data = data | typed
+        if action["type"] == "Action.Submit":
+            message = {"type": "message", "replyToId": screen.id, "value": data}
+            status, _ = await self._channel.send(presser, message, forge, self.patience)
+            return Outcome(True) if 200 <= status < 300 else _FAILED
+        pressed = {key: action[key] for key in ("type", "id", "title", "verb") if key in action}
+        value = {"action": pressed | {"data": data}, "trigger": "manual"}
+        invoke = {"type": "invoke", "name": "adaptiveCard/action", "replyToId": screen.id, "value": value}
+        status, body = await self._channel.send(presser, invoke, forge, self.patience)
+        if status != 200:
+            return _FAILED
+        try:
+            return _show_reply(presser, screen, body)
+        except Refusal as refusal:
+            self.rejected.append(f"invoke reply: {refusal}")
+            return _FAILED
+
+    async def _consent(self, presser: Account, screen: Screen, allowed: bool, forge: str | None) -> Outcome:
+        card = screens.attachment_of(screen.raw)
+        choice = "accept" if allowed else "decline"
+        value = {"type": "fileUpload", "action": choice, "context": card["content"].get(f"{choice}Context")}
+        if allowed:
+            value["uploadInfo"] = self._drive.begin(self._channel.url, presser, card["name"])
+        invoke = {"type": "invoke", "name": "fileConsent/invoke", "replyToId": screen.id, "value": value}
+        status, _ = await self._channel.send(presser, invoke, forge, self.patience)
+        return Outcome(True) if status == 200 else _FAILED
+
+
+def _pick(matches: list[T], nth: int, label: str, screen: Screen) -> T:
+    try:
+        return matches[nth]
+    except IndexError:
+        raise LookupError(f"There is no button {label!r} number {nth} among {screen.buttons}.") from None
+
+
+def _show_reply(presser: Account, screen: Screen, body: bytes) -> Outcome:
+    reply = json_object(body)
+    match reply.get("statusCode"), reply.get("type"), reply.get("value"):
+        case 200, screens.ADAPTIVE_CARD, card:
+            activity = screens.wrap(card)
+            connector.check_message(activity, len(body))
+            return Outcome(True, screen=screens.draw(screen.id, presser, activity))
+        case 200, "application/vnd.microsoft.activity.message", str(notice):
+            return Outcome(True, notice=notice)
+        case 400 | 500, "application/vnd.microsoft.error", dict(error):
+            return Outcome(True, notice=str(error.get("message") or _FAILED.notice))
+    raise Refusal(400, "BadSyntax", "statusCode, type and value do not make a card, a message or an error.")

@@ -1,0 +1,86 @@
+"""The make-believe Microsoft tenant: the app's registration, and each person's ids and chat."""
+
+import hashlib
+import itertools
+import uuid
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sayso_sandbox.chat import Person, Screen
+
+Json = dict[str, Any]
+
+TENANT_ID = "7e4a4700-0000-4000-8000-000000000001"
+APP_ID = "5a450000-0000-4000-8000-000000000002"
+CATALOG_ID = "ca7a1060-0000-4000-8000-000000000003"
+APP_SECRET = "sandbox-only-not-a-secret"
+BOT_ID = f"28:{APP_ID}"
+
+
+@dataclass
+class Account:
+    """One person as Teams knows them, with their one chat with the bot."""
+
+    email: str
+    person: Person
+    object_id: str
+    user_id: str
+    conversation_id: str
+    app: Literal["absent", "installed", "removed"] = "absent"
+    blocked: Literal["plain", "209"] | None = None
+    """The shape of the error that the bot gets, if the person has blocked it."""
+    messages: dict[str, Screen] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def upn(self) -> str:
+        return self.person.upn or self.person.email
+
+
+class Tenant:
+    """Finds accounts. Each is made on first use, because people can be added at any time."""
+
+    def __init__(self, people: dict[str, Person]) -> None:
+        self._people = people
+        self._by_email: dict[str, Account] = {}
+        self._by_id: dict[str, Account] = {}
+        self._by_conversation: dict[str, Account] = {}
+        self._upns: dict[str, str] = {}
+        self._indexed = 0
+        self._activity_ids = itertools.count(1_700_000_000_000)
+
+    def new_activity_id(self) -> str:
+        return str(next(self._activity_ids))
+
+    def by_email(self, email: str) -> Account | None:
+        email = email.lower()
+        person = self._people.get(email)
+        if person is None or "teams" not in person.platforms:
+            return None
+        account = self._by_email.get(email) or self._create(email, person)
+        account.person = person
+        return account
+
+    def by_id(self, user_or_object_id: str) -> Account | None:
+        account = self._by_id.get(user_or_object_id)
+        return account and self.by_email(account.email)
+
+    def by_conversation(self, conversation_id: str) -> Account | None:
+        account = self._by_conversation.get(conversation_id)
+        return account and self.by_email(account.email)
+
+    def by_upn(self, upn: str) -> Account | None:
+        if self._indexed != len(self._people):
+            self._upns = {person.upn.lower(): email for email, person in self._people.items() if person.upn}
+            self._indexed = len(self._people)
+        account = self.by_email(self._upns.get(upn.lower(), upn))
+        return account if account and account.upn.lower() == upn.lower() else None
+
+    def _create(self, email: str, person: Person) -> Account:
+        # Derived from the email, so that what a bot has stored stays true when the sandbox restarts.
+        digest = hashlib.sha512(email.encode()).hexdigest()
+        object_id = str(uuid.UUID(digest[:32], version=4))
+        account = Account(email, person, object_id, f"29:1{digest[32:80]}", f"a:1{digest[80:]}")
+        self._by_email[email] = self._by_id[object_id] = self._by_id[account.user_id] = account
+        self._by_conversation[account.conversation_id] = account
+        return account
