@@ -1,0 +1,5 @@
+"""Microsoft Teams."""
+
+from sayso_adapters.teams.platform import Teams
+
+__all__ = ["Teams"]

@@ -1,0 +1,118 @@
+"""HTTP to Microsoft: one session, one attempt, no redirects."""
+
+import asyncio
+import json
+import os
+import ssl
+from typing import Any, NamedTuple
+
+import aiohttp
+from yarl import URL
+
+from sayso_adapters.teams.auth import SignIn
+from sayso_adapters.teams.text import Json
+from sayso_core.chat import Misconfigured, Outage, Throttled
+
+TIMEOUT = 9.0
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def encode(body: Json) -> bytes:
+    # A lone surrogate has no UTF-8 form; its backslash escape is also its JSON escape.
+    return _to_json(body).encode(errors="backslashreplace")
+
+
+def dig(value: Any, *path: str) -> str:
+    """The string at this path in JSON from outside, or an empty one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+class Response(NamedTuple):
+    status: int
+    body: Json
+
+
+class Api:
+    def __init__(self, sign_in: SignIn) -> None:
+        self.sign_in = sign_in
+        self._tls: ssl.SSLContext | bool = True
+        self._session: aiohttp.ClientSession | None = None
+
+    async def trust(self) -> None:
+        """Trust the same authorities as the sign-in does, which MSAL makes with `requests`."""
+        if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):
+            self.sign_in.ca_bundle = bundle
+            try:
+                self._tls = await asyncio.to_thread(_read_bundle, bundle)
+            except OSError:
+                raise Misconfigured("REQUESTS_CA_BUNDLE does not point to readable certificates.") from None
+
+    async def close(self) -> None:
+        await self.sign_in.close()
+        if self._session:
+            await self._session.close()
+
+    async def call(self, method: str, url: str, scope: str, body: Json | None = None) -> Response:
+        """A request with our token. The caller vouches for the host, and reads any other 4xx."""
+        sent = False
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                token = await self.sign_in.token(scope)
+                headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+                sent = True
+                return await self._send(method, url, headers, encode(body) if body else None)
+        except TimeoutError:
+            raise Outage("Microsoft did not answer in time.", maybe_done=sent) from None
+        except Misconfigured as error:
+            # It worked at start-up, so hold the cards until the operator has renewed the credential.
+            raise Outage(str(error)) from None
+
+    async def anonymous(
+        self, method: str, url: str, headers: dict[str, str], data: bytes | None, timeout: float
+    ) -> Response:
+        try:
+            async with asyncio.timeout(timeout):
+                return await self._send(method, url, headers, data)
+        except TimeoutError:
+            raise Outage("Microsoft did not answer in time.", maybe_done=True) from None
+
+    async def fetch(self, url: str) -> Json:
+        return (await self.anonymous("GET", url, {}, None, timeout=4)).body
+
+    async def _send(self, method: str, url: str, headers: dict[str, str], data: bytes | None) -> Response:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(ssl=self._tls, limit=256),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+            )
+        if self._session.closed:
+            raise Outage("The connection to Teams has been closed.")
+        try:
+            async with self._session.request(
+                method, URL(url, encoded=True), headers=headers, data=data, allow_redirects=False
+            ) as response:
+                content = await response.read()
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            reached = not isinstance(error, aiohttp.ClientConnectorError)
+            raise Outage(f"Could not reach Microsoft ({type(error).__name__}).", reached) from None
+        status = response.status
+        if status == 429:
+            wait = response.headers.get("Retry-After", "")
+            raise Throttled(float(wait) if wait.replace(".", "", 1).isdecimal() else 2.0)
+        if status >= 500 or status in (408, 412) or 300 <= status < 400:
+            raise Outage(f"Microsoft answered {status}.", maybe_done=status in (500, 502, 504))
+        try:
+            body = json.loads(content)
+        except ValueError:
+            body = None
+        return Response(status, body if isinstance(body, dict) else {})
+
+
+def _read_bundle(path: str) -> ssl.SSLContext:
+    if os.path.isdir(path):
+        return ssl.create_default_context(capath=path)
+    return ssl.create_default_context(cafile=path)

@@ -1,0 +1,192 @@
+"""A `View` as an Adaptive Card, and each block's share of a message."""
+
+from sayso_adapters.teams.text import Json, is_plain, runs, runs_size, size
+from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+
+CARD = "application/vnd.microsoft.card.adaptive"
+
+# In UTF-16 units. The worst title takes 15,000 more, which makes 70 KB of the 100 KB that Teams accepts.
+_ROOM = 20_000
+_MAX_BLOCKS = 100
+_MAX_SUMMARY = 200
+
+_TITLE: Json = {"weight": "Bolder", "size": "Large"}
+_BOLD: Json = {"weight": "Bolder"}
+_MONOSPACE: Json = {"fontType": "Monospace"}
+_TONES: dict[str, Json] = {
+    "plain": {},
+    "quiet": {"isSubtle": True},
+    "good": {"color": "Good"},
+    "bad": {"color": "Attention"},
+    "warning": {"color": "Warning"},
+}
+_BUTTON_STYLES = {"primary": "positive", "danger": "destructive"}
+
+
+def message(view: View, notice: str = "", *, reply: bool = False, alert: bool = False) -> Json:
+    """One card and no text: Teams would split that into two messages, and give no id to update."""
+    summary = view.summary or view.title or notice
+    if len(summary) > _MAX_SUMMARY:
+        summary = summary[: _MAX_SUMMARY - 1] + "…"
+    attachment = {"contentType": CARD, "content": card(view, notice, reply=reply)}
+    activity: Json = {"type": "message", "summary": summary, "attachments": [attachment]}
+    if alert:
+        activity["channelData"] = {"notification": {"alert": True}}
+    return activity
+
+
+def card(view: View, notice: str = "", *, reply: bool = False) -> Json:
+    """`reply` marks the buttons as belonging to an answer of ours, rather than to a message of the bot's."""
+    body = []
+    if notice:
+        body.append({"type": "Container", "style": "accent", "items": [_paragraph(runs(notice, {}))]})
+    if view.title:
+        body.append(_paragraph(runs(view.title, _TITLE)))
+    body += _Drawing(reply).body(view)
+    return {"type": "AdaptiveCard", "version": "1.5", "body": body, "msteams": {"width": "Full"}}
+
+
+def _paragraph(inlines: list[Json], spacing: str = "Default") -> Json:
+    inlines = inlines or [{"type": "TextRun", "text": " "}]
+    return {"type": "RichTextBlock", "inlines": inlines, "spacing": spacing}
+
+
+def _caption(text: str, substitute: str, body: list[Json]) -> str:
+    """A label that markup cannot act on. Text that is unfit for one is spelt out in the body instead."""
+    if is_plain(text):
+        return text
+    body.append(_paragraph(runs(f"{substitute}: ", _BOLD) + runs(text, {})))
+    return substitute
+
+
+class _Drawing:
+    """One card. Input ids must be unique across all of its forms, so each form numbers its own."""
+
+    def __init__(self, reply: bool) -> None:
+        self._reply = reply
+        self._forms = 0
+
+    def body(self, view: View) -> list[Json]:
+        self._forms += 1
+        prefix = f"f{self._forms}_"
+        ids: list[str] = []
+        body: list[Json] = []
+        for block in view.blocks:
+            match block:
+                case Field(boxed=False):
+                    inlines = runs(f"{block.label}: ", _BOLD) if block.label else []
+                    body.append(_paragraph(inlines + runs(block.value, {})))
+                case Field():
+                    if block.label:
+                        body.append(_paragraph(runs(block.label, _BOLD)))
+                    items = [_paragraph(runs(block.value, _MONOSPACE))]
+                    body.append(
+                        {"type": "Container", "style": "emphasis", "spacing": "Small", "items": items}
+                    )
+                case Note():
+                    texts = (part if isinstance(part, str) else part.text for part in block.parts)
+                    body.append(_paragraph(runs("".join(texts), _TONES[block.tone])))
+                case Heading():
+                    body.append({**_paragraph(runs(block.text, _BOLD), "Medium"), "separator": True})
+                case Buttons():
+                    self._row(block.buttons, [], body)
+                case Input():
+                    ids.append(prefix + block.name)
+                    # iOS validates inputs for every button, whatever `associatedInputs` says.
+                    enforce = block.required and not any(isinstance(b, Buttons) for b in view.blocks)
+                    _input(block, ids[-1], len(ids), enforce, body)
+        if view.submit:
+            self._row([view.submit], ids, body)
+        return body
+
+    def _row(self, buttons: list[Button], ids: list[str], body: list[Json]) -> None:
+        actions = [
+            self._action(button, _caption(button.label, f"Option {number}", body), ids)
+            for number, button in enumerate(buttons, 1)
+        ]
+        if actions:
+            body.append({"type": "ActionSet", "spacing": "Medium", "actions": actions})
+
+    def _action(self, button: Button, title: str, ids: list[str]) -> Json:
+        action: Json
+        if button.form and not ids:
+            # The button that unfolds a form is its title.
+            form = {"type": "AdaptiveCard", "version": "1.5", "body": self.body(button.form)}
+            action = {"type": "Action.ShowCard", "title": title, "card": form}
+        else:
+            data = {"action": button.action.encode()}
+            action = {"type": "Action.Execute", "title": title, "verb": "sayso", "data": data}
+            fallback: Json = {"type": "Action.Submit", "title": title, "data": data}
+            if ids:
+                # Clients leave blank inputs out, and add those of the cards around this one.
+                data["inputs"] = ",".join(ids)
+            else:
+                action["associatedInputs"] = fallback["associatedInputs"] = "none"
+            if self._reply:
+                fallback["data"] = {**data, "reply": True}
+            action["fallback"] = fallback
+        if style := _BUTTON_STYLES.get(button.style):
+            action["style"] = style
+        return action
+
+
+def _input(block: Input, id: str, number: int, enforce: bool, body: list[Json]) -> None:
+    element: Json = {"id": id, "label": _caption(block.label, f"Field {number}", body)}
+    if block.kind == "date":
+        element["type"] = "Input.Date"
+    elif block.kind in ("line", "text"):
+        element |= {"type": "Input.Text", "isMultiline": block.kind == "text", "maxLength": block.max_length}
+    else:
+        several = block.kind == "choices"
+        element |= {
+            "type": "Input.ChoiceSet",
+            "isMultiSelect": several,
+            "style": "expanded" if several or len(block.options) <= 5 else "compact",
+            "choices": [
+                {"title": _caption(label, f"Option {position}", body), "value": value}
+                for position, (value, label) in enumerate(block.options.items(), 1)
+            ],
+        }
+    if block.value:
+        element["value"] = block.value
+    if enforce:
+        element |= {"isRequired": True, "errorMessage": "Please fill this in."}
+    body.append(element)
+    if block.error:
+        body.append(_paragraph(runs(block.error, _TONES["bad"]), "Small"))
+
+
+def weigh(block: Block) -> float:
+    return max(_size(block) / _ROOM, 1 / _MAX_BLOCKS)
+
+
+def _size(block: Block) -> int:
+    """An upper bound that needs no drawing. The numbers cover the JSON around the text."""
+    match block:
+        case Field(boxed=False):
+            return 65 + runs_size(f"{block.label}: ") + runs_size(block.value)
+        case Field():
+            return 190 + runs_size(block.label) + runs_size(block.value)
+        case Note():
+            return 65 + runs_size("".join(p if isinstance(p, str) else p.text for p in block.parts))
+        case Heading():
+            return 80 + runs_size(block.text)
+        case Buttons():
+            return 60 + sum(map(_button_size, block.buttons))
+        case Input():
+            options = sum(25 + size(value) + _caption_size(label) for value, label in block.options.items())
+            error = 65 + runs_size(block.error) if block.error else 0
+            return (
+                230 + 3 * size(block.name) + _caption_size(block.label) + size(block.value) + options + error
+            )
+
+
+def _button_size(button: Button) -> int:
+    if button.form is None:
+        return 240 + 2 * size(button.action.encode()) + _caption_size(button.label, copies=2)
+    submit = 60 + _button_size(button.form.submit) if button.form.submit else 0
+    return 130 + _caption_size(button.label) + sum(map(_size, button.form.blocks)) + submit
+
+
+def _caption_size(text: str, copies: int = 1) -> int:
+    return copies * size(text) if is_plain(text) else 160 + runs_size(text)

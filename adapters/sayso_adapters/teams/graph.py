@@ -1,0 +1,89 @@
+"""Reaching someone who has not added the app. It takes an admin's consent, which many tenants withhold."""
+
+import math
+import time
+from urllib.parse import quote
+
+from sayso_adapters.teams.api import Api, Response, dig
+from sayso_adapters.teams.connector import NOT_INSTALLED, Connector, account
+from sayso_adapters.teams.text import Json
+from sayso_core.chat import Account, Finding, Unreachable
+
+_SELECT = "$select=id,mail,userPrincipalName,userType,accountEnabled"
+_REMEMBER_REFUSAL = 60
+
+
+def _equals(name: str, value: str) -> str:
+    return "$filter=" + quote("{} eq '{}'".format(name, value.replace("'", "''")), safe="")
+
+
+def _rows(response: Response) -> list[Json]:
+    rows = response.body.get("value")
+    return [row for row in rows if dig(row, "id")] if isinstance(rows, list) else []
+
+
+class Graph:
+    def __init__(self, api: Api, connector: Connector, url: str, resource: str) -> None:
+        self._api = api
+        self._connector = connector
+        self._url = url
+        self._resource = resource
+        self._catalogue_id = ""
+        self._refused_at = -math.inf
+
+    async def find(self, email: str) -> Account:
+        if time.monotonic() < self._refused_at + _REMEMBER_REFUSAL:
+            raise Unreachable(NOT_INSTALLED)
+        user = await self._user(email)
+        await self._install(user["id"])
+        conversation = await self._connector.open(user["id"])
+        mail, upn = dig(user, "mail"), dig(user, "userPrincipalName")
+        return account(user["id"], mail, upn, conversation, self._connector.service_url)
+
+    async def examine(self) -> Finding:
+        if (await self._call("GET", f"users?{_equals('mail', 'nobody@example.com')}")).status >= 300:
+            fix = "Optional: have an admin grant the application permission User.Read.All."
+        elif not await self._catalogue():
+            fix = "Optional: have an admin publish the app to the organisation and grant AppCatalog.Read.All."
+        else:
+            return Finding("Microsoft Graph", "can look people up, and finds the app in the catalogue")
+        return Finding("Microsoft Graph", "only people who have added the app get cards", "warning", fix=fix)
+
+    async def _user(self, email: str) -> Json:
+        response = await self._call("GET", f"users?{_equals('mail', email)}&{_SELECT}")
+        if response.status in (401, 403):
+            self._refused_at = time.monotonic()
+            raise Unreachable(NOT_INSTALLED)
+        if not (users := _rows(response)) and "@" in email:
+            response = await self._call("GET", f"users/{quote(email, safe='@')}?{_SELECT}")
+            users = [response.body] if dig(response.body, "id") else []
+        if not users:
+            raise Unreachable("is not in the Teams directory")
+        if not (users := [user for user in users if dig(user, "userType").lower() != "guest"]):
+            raise Unreachable("is a guest in Teams")
+        if not (users := [user for user in users if user.get("accountEnabled") is not False]):
+            raise Unreachable("is deactivated in Teams")
+        if len(users) > 1:
+            raise Unreachable("is the address of several accounts in Teams")
+        return users[0]
+
+    async def _install(self, user: str) -> None:
+        """A refusal is not final: the app may be there already, which opening the chat will show."""
+        if app := await self._catalogue():
+            body = {"teamsApp@odata.bind": f"{self._resource}/v1.0/appCatalogs/teamsApps/{app}"}
+            await self._call("POST", f"users/{quote(user, safe='')}/teamwork/installedApps", body)
+
+    async def _catalogue(self) -> str:
+        if not self._catalogue_id:
+            query = _equals("externalId", self._connector.app_id)
+            apps = _rows(await self._call("GET", f"appCatalogs/teamsApps?{query}"))
+            self._catalogue_id = apps[0]["id"] if apps else ""
+        return self._catalogue_id
+
+    async def _call(self, method: str, path: str, body: Json | None = None) -> Response:
+        scope = f"{self._resource}/.default"
+        response = await self._api.call(method, f"{self._url}/v1.0/{path}", scope, body)
+        if response.status in (401, 403):
+            # Permissions are written into the token, so consent given later needs a new one.
+            self._api.sign_in.discard(scope)
+        return response

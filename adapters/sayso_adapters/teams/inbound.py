@@ -1,0 +1,207 @@
+"""Activities from Teams: check who sent them, hand them to the bot, and show its reply."""
+
+import asyncio
+import json
+from typing import NamedTuple
+
+import structlog
+from aiohttp import web
+
+from sayso_adapters.teams import draw, files
+from sayso_adapters.teams.api import dig, encode
+from sayso_adapters.teams.auth import Verifier
+from sayso_adapters.teams.connector import REMOVED, Connector, account
+from sayso_adapters.teams.text import Json
+from sayso_core.chat import ChatError, Host, Interaction, Outage, Ref, Reply
+from sayso_core.view import Action, View
+
+log = structlog.get_logger(__name__)
+
+# Teams waits 5 s for the answer to an invoke, and the bot may take 2 s of that.
+_PATIENCE = 2.0
+
+
+class Sender(NamedTuple):
+    user: str
+    """The Entra object id, which Teams vouches for."""
+    member_id: str
+    conversation: str
+    via: str
+    zone: str
+
+
+class Inbound:
+    def __init__(self, host: Host, verifier: Verifier, connector: Connector) -> None:
+        self._host = host
+        self._verifier = verifier
+        self._connector = connector
+        self._uploads: set[asyncio.Task[None]] = set()
+
+    async def close(self) -> None:
+        for upload in self._uploads:
+            upload.cancel()
+        await asyncio.gather(*self._uploads, return_exceptions=True)
+
+    async def receive(self, request: web.Request) -> web.Response:
+        try:
+            activity = json.loads(await request.read())
+        except (ValueError, RecursionError):
+            raise web.HTTPBadRequest(text="The body is not JSON.") from None
+        try:
+            sender = await self._authenticate(request.headers.get("Authorization", ""), activity)
+            match dig(activity, "type"), dig(activity, "name"):
+                case "invoke", "adaptiveCard/action":
+                    return await self._execute(sender, activity)
+                case "invoke", "fileConsent/invoke":
+                    return await self._consent(sender, activity)
+                case ("invoke" | "", _):
+                    raise web.HTTPBadRequest(text="Unknown kind of activity.")
+                case "message", _:
+                    await self._message(sender, activity)
+                case ("installationUpdate" | "conversationUpdate", _):
+                    await self._installation(sender, activity)
+        except ChatError as error:
+            log.warning("teams_activity_failed", error=repr(error))
+            raise web.HTTPServiceUnavailable() from None
+        return web.Response()
+
+    async def _authenticate(self, header: str, activity: Json) -> Sender:
+        via = dig(activity, "serviceUrl")
+        if not via or not await self._verifier.accepts(header, via):
+            raise web.HTTPUnauthorized()
+        # The token proves only that Microsoft sent this: it could be from any tenant, or from Web Chat.
+        if (
+            dig(activity, "channelId") != "msteams"
+            or dig(activity, "channelData", "tenant", "id").lower() != self._connector.tenant_id
+            or dig(activity, "conversation", "conversationType") != "personal"
+        ):
+            raise web.HTTPForbidden(text="Only personal Teams chats in the bot's own tenant are served.")
+        if not self._connector.trusts(via):
+            log.warning("teams_service_url_unknown", url=via, fix="Set TEAMS_SERVICE_URL if it is genuine.")
+            raise web.HTTPForbidden(text="Unknown service URL.")
+        user, member_id = dig(activity, "from", "aadObjectId"), dig(activity, "from", "id")
+        conversation = dig(activity, "conversation", "id")
+        if not (user and member_id and conversation) or not (user + member_id + conversation).isascii():
+            raise web.HTTPBadRequest(text="The activity has no sender or no conversation.")
+        return Sender(user, member_id, conversation, via, dig(activity, "localTimezone"))
+
+    async def _execute(self, sender: Sender, activity: Json) -> web.Response:
+        data = (
+            activity["value"]["action"]["data"] if dig(activity, "value", "action", "data", "action") else {}
+        )
+        reply = await self._interact(sender, _press(sender, activity, data))
+        if view := reply.dialog or reply.view:
+            return _answer(draw.CARD, draw.card(view, reply.notice))
+        return _say(reply.notice)
+
+    async def _message(self, sender: Sender, activity: Json) -> None:
+        """Typed text, or a button in a client too old for Action.Execute. Neither can return a card."""
+        if (data := activity.get("value")) is None:
+            inputs = {"text": dig(activity, "text").strip()}
+            said = Interaction("teams", sender.user, Action("say"), inputs, None, sender.zone, sender.via)
+            reply = await self._interact(sender, said)
+            await self._tell(sender, reply.notice, reply.dialog or reply.view)
+            return
+        pressed = _press(sender, activity, data)
+        reply = await self._interact(sender, pressed)
+        # The bot redraws its own messages, and a write from here could land on top of a newer one.
+        # So `view` only replaces what was itself a reply: a dialog, or the answer to typed text.
+        view = reply.dialog or (reply.view if data.get("reply") else None)
+        if view and pressed.message:
+            await self._connector.update(pressed.message, draw.message(view, reply=True))
+        await self._tell(sender, reply.notice)
+
+    async def _tell(self, sender: Sender, notice: str, view: View | None = None) -> None:
+        if notice or view:
+            message = draw.message(view or View("", []), notice, reply=True)
+            await self._connector.send(sender.conversation, sender.via, message)
+
+    async def _interact(self, sender: Sender, interaction: Interaction) -> Reply:
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                if not await self._host.knows("teams", sender.user):
+                    await self._learn(sender)
+        except Exception as error:
+            # The bot still decides what this person may do, and tells them if its store is down.
+            log.warning("teams_member_not_learnt", error=type(error).__name__)
+        return await self._host.interact(interaction)
+
+    async def _installation(self, sender: Sender, activity: Json) -> None:
+        change = dig(activity, "action") if activity["type"] == "installationUpdate" else ""
+        bot = f"28:{self._connector.app_id}"
+        if change.startswith("remove") or _lists(activity.get("membersRemoved"), bot):
+            await self._host.forget("teams", sender.user, REMOVED)
+        elif change.startswith("add") or _lists(activity.get("membersAdded"), bot):
+            await self._learn(sender)
+
+    async def _learn(self, sender: Sender) -> None:
+        member = await self._connector.member(sender.conversation, sender.via, sender.member_id)
+        if (dig(member, "aadObjectId") or dig(member, "objectId")) != sender.user:
+            raise Outage("Teams described someone other than the sender.")
+        mail, upn = dig(member, "email"), dig(member, "userPrincipalName")
+        guest = (
+            dig(member, "userRole").lower() in ("guest", "anonymous")
+            or "#ext#" in upn.lower()
+            or dig(member, "tenantId").lower() not in ("", self._connector.tenant_id)
+        )
+        if (mail or upn) and not guest:
+            await self._host.learn(
+                account(sender.user, mail, upn, sender.conversation, sender.via, sender.zone)
+            )
+
+    async def _consent(self, sender: Sender, activity: Json) -> web.Response:
+        if dig(activity, "value", "action") == "decline":
+            return _say("The file was not saved.")
+        if dig(activity, "value", "action") != "accept" or not dig(
+            activity, "value", "uploadInfo", "uploadUrl"
+        ):
+            raise web.HTTPBadRequest(text="The consent names no place for the file.")
+        value = activity["value"]
+        reply = await self._interact(sender, _press(sender, activity, value.get("context")))
+        upload = asyncio.create_task(self._upload(sender, reply, value["uploadInfo"]))
+        self._uploads.add(upload)
+        upload.add_done_callback(self._uploads.discard)
+        # A large file outlasts the invoke, and goes on after the answer.
+        await asyncio.wait([upload], timeout=_PATIENCE / 2)
+        return _say("")
+
+    async def _upload(self, sender: Sender, reply: Reply, place: Json) -> None:
+        try:
+            if reply.file is None:
+                await self._tell(sender, reply.notice or "This file is no longer available.")
+                return
+            try:
+                await self._connector.upload(place["uploadUrl"], reply.file)
+            except ChatError:
+                await self._tell(sender, f"{reply.file.name} could not be saved to your OneDrive. Try again.")
+                raise
+            await self._connector.send(sender.conversation, sender.via, files.uploaded(reply.file, place))
+        except ChatError as error:
+            log.warning("teams_upload_failed", error=repr(error))
+
+
+def _press(sender: Sender, activity: Json, data: Json) -> Interaction:
+    action, card = Action.decode(dig(data, "action")), dig(activity, "replyToId")
+    if action is None or not card or not card.isascii():
+        raise web.HTTPBadRequest(text="This is not one of the bot's buttons.")
+    inputs = None
+    if ids := dig(data, "inputs"):
+        inputs = {id.partition("_")[2]: "" if data.get(id) is None else data[id] for id in ids.split(",")}
+        if not all(isinstance(value, str) for value in inputs.values()):
+            raise web.HTTPBadRequest(text="An input is not text.")
+    message = Ref(sender.conversation, card, sender.via)
+    return Interaction("teams", sender.user, action, inputs, message, sender.zone, sender.via)
+
+
+def _lists(members: object, id: str) -> bool:
+    return isinstance(members, list) and any(dig(member, "id").lower() == id for member in members)
+
+
+def _say(notice: str) -> web.Response:
+    # Teams takes an empty answer for a failure, and sends the click again.
+    return _answer("application/vnd.microsoft.activity.message", notice or "Received.")
+
+
+def _answer(kind: str, value: Json | str) -> web.Response:
+    body = encode({"statusCode": 200, "type": kind, "value": value})
+    return web.Response(body=body, content_type="application/json", charset="utf-8")

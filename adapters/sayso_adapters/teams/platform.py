@@ -1,0 +1,151 @@
+"""Teams as a `Platform`: the wiring, and everything that the bot sends."""
+
+import asyncio
+import math
+from urllib.parse import quote
+
+from aiohttp import web
+
+from sayso_adapters.teams import draw, files
+from sayso_adapters.teams.api import TIMEOUT, Api
+from sayso_adapters.teams.auth import SignIn, Verifier
+from sayso_adapters.teams.connector import Connector
+from sayso_adapters.teams.graph import Graph
+from sayso_adapters.teams.inbound import Inbound
+from sayso_core.chat import Account, Call, ChatError, File, Finding, Host, Misconfigured, Outage, Rate, Ref
+from sayso_core.view import Action, Block, View
+
+LOGIN_URL = "https://login.microsoftonline.com"
+OPENID_URL = "https://login.botframework.com/v1/.well-known/openidconfiguration"
+SERVICE_URL = "https://smba.trafficmanager.net/teams/"
+GRAPH_URL = "https://graph.microsoft.com"
+
+# The documented counts, over slightly longer periods because calls do not arrive as evenly as they leave.
+_TENANT = Rate("teams", ((50, 1.04),), backlog=((48, 1.04),))
+_CHAT = ((7, 1.1), (8, 2.1), (60, 30.5), (1800, 3610.0))
+_CHAT_BACKLOG = ((5, 1.1), (6, 2.1), (56, 30.5), (1700, 3610.0))
+
+
+class Teams:
+    name = "teams"
+    remember_for = math.inf
+    """Teams tells us when someone adds or removes the app."""
+
+    def __init__(
+        self,
+        *,
+        app_id: str,
+        tenant_id: str,
+        secret: str | None = None,
+        certificate: str | None = None,
+        login_url: str | None = None,
+        openid_url: str | None = None,
+        service_url: str | None = None,
+        graph_url: str | None = None,
+    ) -> None:
+        app_id, tenant_id = app_id.strip().lower(), tenant_id.strip().lower()
+        login_url, graph_url = (login_url or LOGIN_URL).rstrip("/"), (graph_url or GRAPH_URL).rstrip("/")
+        # GCC High and DoD have their own issuer and token audiences. GCC shares the public cloud's.
+        framework = "https://api.botframework." + ("us" if login_url.endswith(".us") else "com")
+        graph_resource = graph_url if graph_url.endswith(".microsoft.us") else GRAPH_URL
+
+        self._has_credential = bool(secret or certificate)
+        self._api = Api(SignIn(app_id, f"{login_url}/{quote(tenant_id)}", secret or "", certificate or ""))
+        self._verifier = Verifier(app_id, framework, openid_url or OPENID_URL, self._api.fetch)
+        self._connector = Connector(
+            self._api, app_id, tenant_id, service_url or SERVICE_URL, f"{framework}/.default"
+        )
+        self._graph = Graph(self._api, self._connector, graph_url, graph_resource)
+        self._inbound: Inbound | None = None
+        self._key_refresh: asyncio.Task[None] | None = None
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/api/messages", self._receive)]
+
+    async def _receive(self, request: web.Request) -> web.Response:
+        if self._inbound is None:
+            raise web.HTTPServiceUnavailable()
+        return await self._inbound.receive(request)
+
+    async def connect(self) -> None:
+        if not self._connector.app_id:
+            raise Misconfigured("Set TEAMS_APP_ID to the Azure Bot's Microsoft App ID.")
+        # A domain would do for signing in, but activities name their tenant by id.
+        if not self._connector.tenant_id or "." in self._connector.tenant_id:
+            raise Misconfigured("Set TEAMS_TENANT_ID to the app's Directory (tenant) ID, which is a GUID.")
+        if not self._has_credential:
+            raise Misconfigured(
+                "Set TEAMS_APP_SECRET to a client secret of the app, or set TEAMS_CERTIFICATE."
+            )
+        await self._api.trust()
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                await self._api.sign_in.token(self._connector.scope)
+        except TimeoutError:
+            raise Outage("Microsoft's sign-in service did not answer in time.") from None
+
+    async def listen(self, host: Host) -> None:
+        self._inbound = Inbound(host, self._verifier, self._connector)
+        self._key_refresh = self._key_refresh or asyncio.create_task(self._verifier.keep_fresh())
+
+    async def close(self) -> None:
+        inbound, self._inbound = self._inbound, None
+        if inbound:
+            await inbound.close()
+        if self._key_refresh:
+            self._key_refresh.cancel()
+            await asyncio.wait([self._key_refresh])
+        await self._api.close()
+
+    def trouble(self) -> str:
+        return self._verifier.trouble
+
+    async def examine(self) -> list[Finding]:
+        signed_in = Finding("Teams sign-in", f"app {self._connector.app_id} in {self._connector.tenant_id}")
+        return [signed_in, *await asyncio.gather(self._examine_keys(), self._examine_graph())]
+
+    async def _examine_keys(self) -> Finding:
+        try:
+            await self._verifier.refresh()
+        except Outage as error:
+            fix = "Let the bot reach that address, or correct TEAMS_OPENID_URL."
+            return Finding("Teams signing keys", str(error), "failure", fix=fix)
+        return Finding("Teams signing keys", "fetched")
+
+    async def _examine_graph(self) -> Finding:
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return await self._graph.examine()
+        except (ChatError, TimeoutError):
+            fix = "Let the bot reach Graph, or correct TEAMS_GRAPH_URL."
+            return Finding("Microsoft Graph", "did not answer", "warning", fix=fix)
+
+    def rates(self, call: Call, conversation: str) -> tuple[Rate, ...]:
+        if call == "recover":
+            return ()
+        if call == "find":
+            return (_TENANT,)
+        return Rate(f"teams:{conversation}", _CHAT, _CHAT_BACKLOG), _TENANT
+
+    def weigh(self, block: Block) -> float:
+        return draw.weigh(block)
+
+    async def find(self, email: str) -> Account:
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                return await self._graph.find(email)
+        except TimeoutError:
+            raise Outage("Microsoft Graph did not answer in time.") from None
+
+    async def post(self, account: Account, view: View, tag: str) -> Ref:
+        return await self._connector.send(account.conversation, account.via, draw.message(view, alert=True))
+
+    async def recover(self, account: Account, tag: str, since: float) -> Ref | None:
+        """A bot cannot read its own chats."""
+        return None
+
+    async def update(self, ref: Ref, view: View) -> None:
+        await self._connector.update(ref, draw.message(view))
+
+    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
+        await self._connector.send(account.conversation, account.via, files.consent(file, fetch))
