@@ -7,6 +7,7 @@ from typing import Self
 from aiohttp import web
 
 from sayso_sandbox.chat import Chat, Person
+from sayso_sandbox.page import Page, local_only
 from sayso_sandbox.slack import SlackChat
 from sayso_sandbox.teams import TeamsChat
 
@@ -32,7 +33,9 @@ class Sandbox:
         self._cleanup = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        app = web.Application(client_max_size=MAX_BODY)
+        app = web.Application(client_max_size=MAX_BODY, middlewares=[local_only])
+        page = Page(self.people, self.slack, self.teams)
+        app.add_routes(page.routes())
         for chat in self._chats:
             app.add_routes(chat.routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
@@ -44,6 +47,7 @@ class Sandbox:
             for chat in self._chats:
                 await chat.start(self.url)
                 cleanup.push_async_callback(chat.stop)
+            cleanup.push_async_callback(page.stop)
             self._cleanup = cleanup.pop_all()
         return self
 

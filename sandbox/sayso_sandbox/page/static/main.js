@@ -1,0 +1,51 @@
+// Wires the person switcher and the two columns to the live feed.
+
+import { follow } from "./api.js";
+import { readIn } from "./dates.js";
+import { el, initials, set } from "./dom.js";
+import { SlackColumn } from "./slack.js";
+import { TeamsColumn } from "./teams.js";
+
+const offline = document.querySelector("#offline");
+const platformButtons = document.querySelectorAll("#platforms button");
+let columns;
+let peopleDrawn;
+
+function drawPeople({ people, email }) {
+  const now = JSON.stringify(people);
+  if (now === peopleDrawn) return;
+  peopleDrawn = now;
+  const links = people.map((person) => {
+    const count = person.messages && set(el("span.count", `${person.messages}`), { "aria-hidden": "true" });
+    return set(el("a", initials(person.name), person.name, count), {
+      href: `/?${new URLSearchParams({ person: person.email })}`,
+      title: person.email,
+      "aria-current": person.email === email && "page",
+    });
+  });
+  document.querySelector("#people").replaceChildren(el("span.lead", "You are"), ...links);
+}
+
+/** Only a narrow window hides the other column. */
+function showPlatform(name) {
+  document.querySelector("main").dataset.showing = name;
+  for (const button of platformButtons) button.setAttribute("aria-pressed", button.value === name);
+  columns?.[name].reveal();
+}
+
+function draw(state) {
+  // A sandbox that came back has forgotten every card on this page.
+  if (!offline.hidden) return location.reload();
+  if (!columns) {
+    const person = state.people.find(({ email }) => email === state.email);
+    readIn(person.zone);
+    columns = { slack: new SlackColumn(person), teams: new TeamsColumn(person) };
+    showPlatform(person.platforms[0] ?? "slack");
+  }
+  drawPeople(state);
+  columns.slack.update(state.slack);
+  columns.teams.update(state.teams);
+}
+
+for (const button of platformButtons) button.addEventListener("click", () => showPlatform(button.value));
+follow(new URLSearchParams(location.search).get("person") ?? "", draw, () => (offline.hidden = false));
