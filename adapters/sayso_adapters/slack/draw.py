@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from zlib import crc32
 
 from sayso_adapters.slack.api import Json
-from sayso_adapters.slack.literal import Page, fits, plain, preview, shorten, size
+from sayso_adapters.slack.literal import Page, caption, fits, has_markup, plain, preview, size
 from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
@@ -28,6 +28,14 @@ def message(view: View, notice: str = "") -> Json:
     if len(blocks) > 50:
         blocks = _blocks(view, notice, tight=True)
     return {"blocks": blocks, "text": preview(view.summary or view.title), "parse": "none"}
+
+
+def edit(view: View) -> Json:
+    drawn = message(view)
+    # An update cannot turn mrkdwn off. It notifies nobody either, so such a summary is left out.
+    if has_markup(drawn["text"]):
+        del drawn["text"]
+    return drawn
 
 
 def aside(notice: str) -> Json:
@@ -166,7 +174,7 @@ def _captions(page: Page, labels: Iterable[str]) -> list[Json]:
             label = f"[{number}] {label}"
             page.line()
             page.write(label)
-            label = shorten(" ".join(label.split()), CAPTION)
+            label = caption(label, CAPTION)
         captions.append(plain(label))
     return captions
 
@@ -189,7 +197,7 @@ def _input(page: Page, input: Input, form: str) -> None:
         label = input.label
     else:
         page.write(input.label, "bold")
-        label = "Your answer"
+        label = caption(input.label, CAPTION)
     element = _control(page, input) | {"action_id": input.name}
     # Slack keeps what was typed for as long as the id stays, so another form or prefill needs another id.
     id = f"{input.name}-{crc32(ascii((form, input.value)).encode()):x}"

@@ -8,6 +8,7 @@ from sayso_core.view import Moment
 
 # Slack does not say whether plain_text decodes entities or keeps white space.
 _UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]|  ")
+_MARKUP = re.compile(r"[*_~`]|:\S+:|^&gt;", re.MULTILINE)
 
 
 def size(text: str) -> int:
@@ -33,6 +34,11 @@ def shorten(text: str, limit: int) -> str:
     return text + "…"
 
 
+def caption(text: str, limit: int) -> str:
+    """The nearest that a control can come to text which does not fit."""
+    return shorten(" ".join(text.split()), limit) or "…"
+
+
 def plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
 
@@ -41,6 +47,11 @@ def preview(text: str) -> str:
     """A message's top-level text, which feeds notifications and screen readers."""
     text = shorten(text, 1000) if text.strip() else "Sayso"
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def has_markup(text: str) -> bool:
+    """Whether mrkdwn would alter this text although it is escaped."""
+    return bool(_MARKUP.search(text))
 
 
 def unescape(text: str) -> str:

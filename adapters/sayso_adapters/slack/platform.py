@@ -218,7 +218,7 @@ class Slack:
             raise
 
     async def update(self, ref: Ref, view: View) -> None:
-        message = draw.message(view)
+        message = draw.edit(view)
         try:
             await self._workspace.api.send("chat.update", channel=ref.conversation, ts=ref.id, **message)
         except Unreachable:
