@@ -11,12 +11,13 @@ function options(element) {
 }
 
 const CONTROLS = {
-  plain_text_input: (element) => textBox({
-    multiline: element.multiline,
-    value: element.initial_value,
-    placeholder: element.placeholder?.text,
-    maxLength: element.max_length,
-  }),
+  plain_text_input: (element) =>
+    textBox({
+      multiline: element.multiline,
+      value: element.initial_value,
+      placeholder: element.placeholder?.text,
+      maxLength: element.max_length,
+    }),
   datepicker: (element) => textBox({ type: "date", value: element.initial_date }),
   static_select: (element) => dropDown(options(element), element.placeholder?.text),
   radio_buttons: (element) => choices("radio", options(element)),
@@ -32,19 +33,32 @@ const BLOCKS = {
   header: (block) => el("h3", textObject(block.text)),
   divider: () => el("hr"),
   rich_text: (block) => el(".rich", block.elements.map(richText)),
-  actions: (block, form) => el(".actions", block.elements.map((element) => interactive(element, form))),
-  context: (block) => el(".context", block.elements.map((element) => {
-    return element.text ? el("span.text", textObject(element)) : unknown(element.type);
-  })),
-  section: (block, form) => el(
-    ".section",
+  actions: (block, form) =>
     el(
-      ".words",
-      block.text && el(".text", textObject(block.text)),
-      block.fields && el(".pairs", block.fields.map((field) => el(".text", textObject(field)))),
+      ".actions",
+      block.elements.map((element) => interactive(element, form)),
     ),
-    block.accessory && interactive(block.accessory, form),
-  ),
+  context: (block) =>
+    el(
+      ".context",
+      block.elements.map((element) => {
+        return element.text ? el("span.text", textObject(element)) : unknown(element.type);
+      }),
+    ),
+  section: (block, form) =>
+    el(
+      ".section",
+      el(
+        ".words",
+        block.text && el(".text", textObject(block.text)),
+        block.fields &&
+          el(
+            ".pairs",
+            block.fields.map((field) => el(".text", textObject(field))),
+          ),
+      ),
+      block.accessory && interactive(block.accessory, form),
+    ),
   input: (block, form) => {
     const control = CONTROLS[block.element.type]?.(block.element);
     if (!control) return unknown(block.element.type);
@@ -58,5 +72,8 @@ const BLOCKS = {
 };
 
 export function drawBlocks(blocks, form) {
-  return el(".blocks", blocks.map((block) => BLOCKS[block.type]?.(block, form) ?? unknown(block.type)));
+  return el(
+    ".blocks",
+    blocks.map((block) => BLOCKS[block.type]?.(block, form) ?? unknown(block.type)),
+  );
 }

@@ -12,7 +12,8 @@ function looks(element, ...properties) {
   return given.map((name) => `.${name}-${element[name]}`.toLowerCase()).join("");
 }
 
-const textLooks = (element) => looks(element, "size", "weight", "color", "isSubtle", "fontType", "italic", "strikethrough");
+const textLooks = (element) =>
+  looks(element, "size", "weight", "color", "isSubtle", "fontType", "italic", "strikethrough");
 
 function markdown(text) {
   const parts = [];
@@ -44,9 +45,14 @@ const CONTROLS = {
   },
   "Input.ChoiceSet": (input) => {
     const chosen = input.isMultiSelect ? (input.value ?? "").split(",") : [input.value];
-    const options = input.choices.map(({ title, value }) => ({ label: title, chosen: chosen.includes(value) }));
+    const options = input.choices.map(({ title, value }) => ({
+      label: title,
+      chosen: chosen.includes(value),
+    }));
     if (input.isMultiSelect) return choices("checkbox", options);
-    return input.style?.toLowerCase() === "expanded" ? choices("radio", options) : dropDown(options, input.placeholder);
+    return input.style?.toLowerCase() === "expanded"
+      ? choices("radio", options)
+      : dropDown(options, input.placeholder);
   },
 };
 
@@ -106,10 +112,21 @@ const ELEMENTS = {
   // Teams cuts a TextBlock to one line unless it is told to wrap.
   TextBlock: (block) => el(`${block.wrap ? ".text" : ".clipped"}${textLooks(block)}`, prose(block.text)),
   RichTextBlock: (block) => el(".text", block.inlines.map(run)),
-  FactSet: ({ facts }) => el(".facts", facts.map(({ title, value }) => [el("b", prose(title)), el("", prose(value))])),
+  FactSet: ({ facts }) =>
+    el(
+      ".facts",
+      facts.map(({ title, value }) => [el("b", prose(title)), el("", prose(value))]),
+    ),
   Container: container,
   Column: column,
-  ColumnSet: ({ columns = [] }, form) => el(".columns", items(columns.map((one) => ({ type: "Column", ...one })), form)),
+  ColumnSet: ({ columns = [] }, form) =>
+    el(
+      ".columns",
+      items(
+        columns.map((one) => ({ type: "Column", ...one })),
+        form,
+      ),
+    ),
   ActionSet: ({ actions }, form) => actionSet(actions, form),
 };
 

@@ -8,8 +8,10 @@ const TOAST_MS = 8000;
 export class Column {
   /** Everything in the log by name, in order of arrival. */
   #entries = new Map();
-  #newest;
+  #grew = false;
   #toastTimer;
+  /** Whether the next entry probably answers something that the person did. */
+  #expecting = false;
 
   constructor(platform, person) {
     this.platform = platform;
@@ -20,8 +22,11 @@ export class Column {
     this.root.querySelector(".me").textContent = person.email;
     this.present = person.platforms.includes(platform);
     this.composer.hidden = !this.present;
-    const note = this.present ? "No messages yet. When an agent asks, its card appears here." : `${person.name} has no account here.`;
+    const note = this.present
+      ? "No messages yet. When an agent asks, its card appears here."
+      : `${person.name} has no account here.`;
     this.empty = el(".empty", el("p", note));
+    this.log.addEventListener("click", ({ target }) => (this.#expecting ||= target.matches("button")));
     this.composer.addEventListener("submit", (event) => {
       event.preventDefault();
       this.#say(this.composer.querySelector("input"));
@@ -39,13 +44,14 @@ export class Column {
     const at = old?.at ?? new Date();
     const node = draw(at);
     this.#entries.set(name, { version, at, node });
-    if (!old) this.#newest = name;
+    if (!old) this.#grew = true;
   }
 
   /** Drop the messages that are gone from the DM. */
   keepOnly(messages) {
     const ids = new Set(messages.map(({ id }) => id));
-    for (const name of this.#entries.keys()) if (typeof name === "string" && !ids.has(name)) this.#entries.delete(name);
+    for (const name of this.#entries.keys())
+      if (typeof name === "string" && !ids.has(name)) this.#entries.delete(name);
   }
 
   /** Put something in the log that never changes. */
@@ -56,17 +62,24 @@ export class Column {
   redraw() {
     const nodes = [...this.#entries.values()].map(({ node }) => node);
     const wasAtEnd = this.log.scrollHeight - this.log.scrollTop - this.log.clientHeight < 40;
-    const grew = nodes.length && !nodes.at(-1).isConnected;
     // Scrolling under someone who is reading further up could put another card's Approve under their pointer.
     const reading = !wasAtEnd && this.log.matches(":hover");
     arrange(this.log, nodes.length ? nodes : [this.empty]);
-    if (grew && !reading) this.reveal();
+    if (!this.#grew) return;
+    if (this.#expecting || !reading) this.reveal();
+    this.#grew = this.#expecting = false;
   }
 
   /** Scroll to the newest entry: to its top, if it is taller than the log. */
   reveal() {
-    const node = this.#entries.get(this.#newest)?.node;
+    const node = this.log.lastElementChild;
     if (node) this.log.scrollTop = node.offsetTop - 8;
+  }
+
+  /** Bring an entry's top back into view, so that its next page is read from the start. */
+  rewind(name) {
+    const node = this.#entries.get(name)?.node;
+    if (node) this.log.scrollTop = Math.min(this.log.scrollTop, node.offsetTop - 8);
   }
 
   toast(text) {
@@ -83,7 +96,10 @@ export class Column {
     const query = new URLSearchParams({ platform: this.platform, person: this.person.email, name });
     const amount = size < 1024 ? `${size} bytes` : `${Math.round(size / 1024).toLocaleString("en-US")} KB`;
     const kind = el("span.kind", /\.(\w{1,4})$/.exec(name)?.[1] ?? "file");
-    const parts = [set(kind, { "aria-hidden": "true" }), el("span", el("b", name), size >= 0 && el("small", amount))];
+    const parts = [
+      set(kind, { "aria-hidden": "true" }),
+      el("span", el("b", name), size >= 0 && el("small", amount)),
+    ];
     return file ? set(el("a.file", parts), { href: `/page/file?${query}` }) : el(".file", parts);
   }
 
@@ -93,6 +109,8 @@ export class Column {
     if (!text) return;
     this.append((at) => this.drawOwn(text, at));
     this.redraw();
+    this.reveal();
+    this.#expecting = true;
     this.tell(await this.send("say", { text }));
   }
 }

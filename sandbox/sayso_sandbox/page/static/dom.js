@@ -31,7 +31,10 @@ export function link(address, label) {
 export const botIcon = () => set(el("img.avatar"), { src: "/page/static/icon.svg", alt: "" });
 
 export function initials(name) {
-  const letters = name.split(/\s+/).slice(0, 2).map((word) => [...word][0]);
+  const letters = name
+    .split(/\s+/)
+    .slice(0, 2)
+    .map((word) => [...word][0]);
   return set(el("span.avatar.initials", letters.join("")), { "aria-hidden": "true" });
 }
 

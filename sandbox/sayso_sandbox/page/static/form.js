@@ -39,7 +39,9 @@ export class Form {
     const error = set(el("p.error"), { role: "alert" });
     const grouped = control.node.matches("div");
     control.node.id = newId();
-    const title = grouped ? el("legend.label", caption) : set(el("label.label", caption), { for: control.node.id });
+    const title = grouped
+      ? el("legend.label", caption)
+      : set(el("label.label", caption), { for: control.node.id });
     if (optional) title.classList.add("optional");
     if (!caption && !grouped) set(control.node, { "aria-label": label });
     const node = el(grouped ? "fieldset.field" : ".field", caption && title, control.node);
@@ -52,7 +54,9 @@ export class Form {
     if (this.#busy) return;
     this.#busy = true;
     node.classList.add("busy");
-    const outcome = await press(Object.fromEntries(this.touched().map(({ label, control }) => [label, control.read()])));
+    const outcome = await press(
+      Object.fromEntries(this.touched().map(({ label, control }) => [label, control.read()])),
+    );
     this.#busy = false;
     node.classList.remove("busy");
     for (const field of this.fields) {
@@ -83,9 +87,14 @@ export function dropDown(options, placeholder = "Select an option") {
 
 export function choices(type, options) {
   const name = newId();
-  const boxes = options.map(({ label, chosen }) => set(el("input"), { type, name, value: label, checked: chosen }));
+  const boxes = options.map(({ label, chosen }) =>
+    set(el("input"), { type, name, value: label, checked: chosen }),
+  );
   const ticked = (node) => [...node.querySelectorAll(":checked")].map((box) => box.value);
-  const node = el(".choices", boxes.map((box) => el("label", box, el("span", box.value))));
+  const node = el(
+    ".choices",
+    boxes.map((box) => el("label", box, el("span", box.value))),
+  );
   return {
     node,
     read: () => ticked(node).join(","),

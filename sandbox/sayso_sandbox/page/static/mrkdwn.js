@@ -3,14 +3,23 @@
 import { slackDate } from "./dates.js";
 import { el, link, unknown } from "./dom.js";
 
-const EMOJI = new Map(Object.entries({
-  white_check_mark: "✅", x: "❌", warning: "⚠️", hourglass: "⌛", no_entry: "⛔", paperclip: "📎", bell: "🔔",
-}));
+const EMOJI = new Map(
+  Object.entries({
+    white_check_mark: "✅",
+    x: "❌",
+    warning: "⚠️",
+    hourglass: "⌛",
+    no_entry: "⛔",
+    paperclip: "📎",
+    bell: "🔔",
+  }),
+);
 const STYLES = { "*": "b", _: "i", "~": "s" };
 const MARKUP = /```([^]+?)```|`([^`\n]+)`|<([^<>\n]+)>|(?<![\w*~])([*_~])(\S|\S[^\n]*?\S)\4(?![\w])/g;
 
 const emoji = (text) => text.replace(/:(\w+):/g, (all, name) => EMOJI.get(name) ?? all);
-export const decode = (text) => text.replace(/&(amp|lt|gt);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">" })[name]);
+export const decode = (text) =>
+  text.replace(/&(amp|lt|gt);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">" })[name]);
 
 function bracketed(inside) {
   const [target, label] = inside.split(/\|(.*)/).map(decode);
@@ -18,7 +27,8 @@ function bracketed(inside) {
     const [, seconds, template = ""] = target.split("^");
     return slackDate(seconds, template);
   }
-  if (/^[@#!]/.test(target)) return el("span.mention", target[0] === "#" ? "#" : "@", label ?? target.slice(1));
+  if (/^[@#!]/.test(target))
+    return el("span.mention", target[0] === "#" ? "#" : "@", label ?? target.slice(1));
   return link(target, label ?? target);
 }
 
@@ -62,8 +72,15 @@ function inline(element) {
 
 export function richText(part) {
   if (part.type === "rich_text_list") {
-    return el(part.style === "ordered" ? "ol" : "ul", part.elements.map((item) => el("li", richText(item))));
+    return el(
+      part.style === "ordered" ? "ol" : "ul",
+      part.elements.map((item) => el("li", richText(item))),
+    );
   }
-  const tag = { rich_text_section: ".text", rich_text_preformatted: "pre", rich_text_quote: "blockquote.text" }[part.type];
+  const tag = {
+    rich_text_section: ".text",
+    rich_text_preformatted: "pre",
+    rich_text_quote: "blockquote.text",
+  }[part.type];
   return tag ? el(tag, part.elements.map(inline)) : unknown(part.type);
 }

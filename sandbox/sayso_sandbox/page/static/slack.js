@@ -37,7 +37,8 @@ export class SlackColumn extends Column {
     for (const text of notices.slice(this.#notices?.length ?? notices.length)) this.#whisper(text);
     this.#notices = notices;
     this.redraw();
-    if (home && home.key !== this.#homeKey) this.#home.replaceChildren(drawBlocks(home.raw.blocks, this.#form(home)));
+    if (home && home.key !== this.#homeKey)
+      this.#home.replaceChildren(drawBlocks(home.raw.blocks, this.#form(home)));
     this.#homeKey = home?.key;
     if (dialog?.key !== this.#dialog?.key) this.#showDialog(dialog);
   }
@@ -48,7 +49,8 @@ export class SlackColumn extends Column {
 
   /** The bot's own notices and views come down the feed, which leaves only failures to tell. */
   tell({ acknowledged, notice, errors }) {
-    if (!acknowledged && !Object.keys(errors).length) this.toast(notice || "Sayso did not respond. Is the bot running?");
+    if (!acknowledged && !Object.keys(errors).length)
+      this.toast(notice || "Sayso did not respond. Is the bot running?");
   }
 
   #form(screen) {
@@ -95,7 +97,9 @@ export class SlackColumn extends Column {
       body,
       el(
         "footer",
-        view.close ? form.button(".action", decode(view.close.text)) : submit && button(".action", "Cancel", dismiss),
+        view.close
+          ? form.button(".action", decode(view.close.text))
+          : submit && button(".action", "Cancel", dismiss),
         submit,
       ),
     );

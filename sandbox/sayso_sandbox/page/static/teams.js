@@ -17,7 +17,7 @@ export class TeamsColumn extends Column {
 
   constructor(person) {
     super("teams", person);
-    if (this.present) this.empty.append(button(".action", "Add the app", async () => this.tell(await this.send("join"))));
+    if (this.present) this.empty.append(button(".action", "Add the app", (node) => this.#install(node)));
   }
 
   update(state) {
@@ -32,12 +32,21 @@ export class TeamsColumn extends Column {
   }
 
   drawOwn(text, at) {
-    return el("article.message.own", el(".said", el(".byline", el("time", clock(at))), el(".bubble.text", text)));
+    return el(
+      "article.message.own",
+      el(".said", el(".byline", el("time", clock(at))), el(".bubble.text", text)),
+    );
   }
 
   tell({ acknowledged, notice, errors }) {
     if (Object.keys(errors).length) return;
     if (notice || !acknowledged) this.toast(notice || "Unable to reach the app. Is the bot running?");
+  }
+
+  async #install(node) {
+    const outcome = await this.send("join");
+    this.tell(outcome);
+    if (outcome.acknowledged) node.replaceWith(el("p", "The app is added."));
   }
 
   #drawMessage(screen, stored, at) {
@@ -46,25 +55,33 @@ export class TeamsColumn extends Column {
       if (!outcome.screen) return;
       this.#answers.set(stored.id, { over: stored.key, screen: outcome.screen });
       this.update(this.#state);
+      this.rewind(stored.id);
     });
     const { text, textFormat, attachments } = screen.raw;
     const content = [
       text && el(".bubble.text", textFormat === "plain" ? text : prose(text)),
       attachments?.map((attachment) => this.#drawAttachment(attachment, form)),
     ];
-    return el("article.message", botIcon(), el(".said", el(".byline", "Sayso", el("time", clock(at))), content));
+    return el(
+      "article.message",
+      botIcon(),
+      el(".said", el(".byline", "Sayso", el("time", clock(at))), content),
+    );
   }
 
   #drawAttachment({ contentType, content, name }, form) {
     if (contentType === ADAPTIVE) return el(".card", card(content, form));
     if (contentType === FILE_INFO) return this.fileChip(name, this.#state.files);
     if (contentType !== FILE_CONSENT) return unknown(contentType);
-    return el(".card", el(
-      ".stack",
-      el(".text", "Sayso would like to upload a file to your OneDrive."),
-      this.fileChip(name, [], content.sizeInBytes),
-      content.description && el(".text.issubtle-true", content.description),
-      el(".actions", form.button(".action", "Allow"), form.button(".action", "Decline")),
-    ));
+    return el(
+      ".card",
+      el(
+        ".stack",
+        el(".text", "Sayso would like to upload a file to your OneDrive."),
+        this.fileChip(name, [], content.sizeInBytes),
+        content.description && el(".text.issubtle-true", content.description),
+        el(".actions", form.button(".action", "Allow"), form.button(".action", "Decline")),
+      ),
+    );
   }
 }
