@@ -5,6 +5,7 @@ import json
 import os
 import ssl
 from typing import Any, NamedTuple
+from urllib.request import proxy_bypass
 
 import aiohttp
 from yarl import URL
@@ -39,10 +40,13 @@ class Api:
     def __init__(self, sign_in: SignIn) -> None:
         self.sign_in = sign_in
         self._tls: ssl.SSLContext | bool = True
+        self._proxy: str | None = None
         self._session: aiohttp.ClientSession | None = None
 
-    async def trust(self) -> None:
-        """Trust the same authorities as the sign-in does, which MSAL makes with `requests`."""
+    async def read_environment(self) -> None:
+        """Use the same proxy and authorities as the sign-in, which MSAL makes with `requests`."""
+        # aiohttp's `trust_env` would look the proxy up in a thread, for every call.
+        self._proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
         if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):
             self.sign_in.ca_bundle = bundle
             try:
@@ -92,8 +96,11 @@ class Api:
         if self._session.closed:
             raise Outage("The connection to Teams has been closed.")
         try:
+            address = URL(url, encoded=True)
+            proxied = self._proxy and address.scheme == "https" and not proxy_bypass(address.host or "")
+            proxy = self._proxy if proxied else None
             async with self._session.request(
-                method, URL(url, encoded=True), headers=headers, data=data, allow_redirects=False
+                method, address, headers=headers, data=data, proxy=proxy, allow_redirects=False
             ) as response:
                 content = await response.read()
         except (aiohttp.ClientError, OSError, ValueError) as error:

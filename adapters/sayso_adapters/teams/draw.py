@@ -8,6 +8,7 @@ CARD = "application/vnd.microsoft.card.adaptive"
 # In UTF-16 units. The worst title takes 15,000 more, which makes 70 KB of the 100 KB that Teams accepts.
 _ROOM = 20_000
 _MAX_BLOCKS = 100
+_MAX_ROW = 6
 _MAX_SUMMARY = 200
 
 _TITLE: Json = {"weight": "Bolder", "size": "Large"}
@@ -97,6 +98,9 @@ class _Drawing:
                     _input(block, ids[-1], len(ids), enforce, body)
         if view.submit:
             self._row([view.submit], ids, body)
+            # On a phone, "Save" belongs beside "Back" rather than below it.
+            if len(body) > 1 and 0 < len(body[-2].get("actions", ())) < _MAX_ROW:
+                body[-1]["actions"] += body.pop(-2)["actions"]
         return body
 
     def _row(self, buttons: list[Button], ids: list[str], body: list[Json]) -> None:

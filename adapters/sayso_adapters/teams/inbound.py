@@ -140,7 +140,7 @@ class Inbound:
             raise Outage("Teams described someone other than the sender.")
         mail, upn = dig(member, "email"), dig(member, "userPrincipalName")
         guest = (
-            dig(member, "userRole").lower() in ("guest", "anonymous")
+            dig(member, "userRole").lower() in ("guest", "anonymous", "bot")
             or "#ext#" in upn.lower()
             or dig(member, "tenantId").lower() not in ("", self._connector.tenant_id)
         )

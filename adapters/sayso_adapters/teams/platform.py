@@ -12,7 +12,19 @@ from sayso_adapters.teams.auth import SignIn, Verifier
 from sayso_adapters.teams.connector import Connector
 from sayso_adapters.teams.graph import Graph
 from sayso_adapters.teams.inbound import Inbound
-from sayso_core.chat import Account, Call, ChatError, File, Finding, Host, Misconfigured, Outage, Rate, Ref
+from sayso_core.chat import (
+    Account,
+    Call,
+    ChatError,
+    File,
+    Finding,
+    Gone,
+    Host,
+    Misconfigured,
+    Outage,
+    Rate,
+    Ref,
+)
 from sayso_core.view import Action, Block, View
 
 LOGIN_URL = "https://login.microsoftonline.com"
@@ -77,7 +89,7 @@ class Teams:
             raise Misconfigured(
                 "Set TEAMS_APP_SECRET to a client secret of the app, or set TEAMS_CERTIFICATE."
             )
-        await self._api.trust()
+        await self._api.read_environment()
         try:
             async with asyncio.timeout(TIMEOUT):
                 await self._api.sign_in.token(self._connector.scope)
@@ -148,4 +160,6 @@ class Teams:
         await self._connector.update(ref, draw.message(view))
 
     async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
+        if not file.data:
+            raise Gone("Teams cannot take an empty file.")
         await self._connector.send(account.conversation, account.via, files.consent(file, fetch))

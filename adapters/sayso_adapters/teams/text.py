@@ -11,8 +11,9 @@ Json = dict[str, Any]
 _OPENER = re.compile(r"[*_\]{&]|[-+.](?=\s)|\\(?=[*_\[\]()])")
 _CUT = re.compile(r"(?<=[*_\]{&])|(?<=[-+.])(?=\s)|(?<=\\)(?=[*_\[\]()])")
 
-# Some clients fold ordinary spaces. The last of a run inside a line stays ordinary, so that lines still wrap.
-_FOLDED = re.compile(r"^ +| +(?= )", re.MULTILINE)
+# Some clients fold spaces and tabs. The last of a run inside a line is left alone, so that lines still wrap.
+_FOLDED = re.compile(r"^[ \t]+|[ \t]+(?=[ \t])", re.MULTILINE)
+_UNFOLDABLE = str.maketrans({" ": "\N{NO-BREAK SPACE}", "\t": "\N{NO-BREAK SPACE}" * 4})
 
 _MARKUP = re.compile(r"[*`<\[\\~\t\r\n]|_.*_|\{\{|&#?\w+;|  |^(?:[\s#>]|(?:[-+]|\d+[.)])(?:\s|$))")
 
@@ -20,8 +21,8 @@ _RUN_SIZE = len('{"type":"TextRun","text":"","fontType":"Monospace"},')
 
 
 def runs(text: str, style: Json) -> list[Json]:
-    if "  " in text or "\n " in text or text.startswith(" "):
-        text = _FOLDED.sub(lambda spaces: "\N{NO-BREAK SPACE}" * len(spaces[0]), text)
+    if "  " in text or "\n " in text or "\t" in text or text.startswith(" "):
+        text = _FOLDED.sub(lambda spaces: spaces[0].translate(_UNFOLDABLE), text)
     pieces = _CUT.split(text) if _OPENER.search(text) else (text,)
     return [{"type": "TextRun", "text": piece, **style} for piece in pieces if piece]
 
@@ -39,4 +40,4 @@ def size(text: str) -> int:
 
 def runs_size(text: str) -> int:
     """At least the size of `runs`, with any one style."""
-    return size(text) + _RUN_SIZE * (len(_OPENER.findall(text)) + 1)
+    return size(text) + 2 * text.count("\t") + _RUN_SIZE * (len(_OPENER.findall(text)) + 1)
