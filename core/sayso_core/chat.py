@@ -42,7 +42,7 @@ class File(NamedTuple):
 class Interaction:
     """Something that an authenticated person did.
 
-    Besides our buttons' verbs there are ``inbox`` (they opened it) and ``say`` (they typed ``inputs["text"]``).
+    Besides our buttons' verbs: ``inbox`` (they opened it) and ``say`` (they typed ``inputs["text"]``).
     """
 
     platform: str
@@ -54,6 +54,8 @@ class Interaction:
     """The message that held the button. None in a separate dialog or a home tab."""
     zone: str = ""
     via: str = ""
+    shows_view: bool = True
+    """False where the adapter would ignore `Reply.view`, which spares drawing it."""
 
 
 @dataclass(slots=True)
@@ -149,7 +151,7 @@ class Host(Protocol):
 
 
 class Platform(Protocol):
-    """What an adapter offers to the bot. Calls make one attempt, end within 10 s and raise only `ChatError`."""
+    """What an adapter offers to the bot. Calls try once, end within 10 s and raise only `ChatError`."""
 
     name: str
     remember_for: float
@@ -173,7 +175,7 @@ class Platform(Protocol):
         """The limits that such a call counts against, the narrowest first."""
 
     def weigh(self, block: Block) -> float:
-        """The share of one message that this block takes once escaped, by size or by count, whichever is more.
+        """The share of one message that this block takes once escaped, by size or by count.
 
         A view whose blocks sum to 1 or less is within every limit, whatever its title and summary.
         """

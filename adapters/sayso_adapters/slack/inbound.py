@@ -78,7 +78,9 @@ class Inbound:
                 return None
         sent = button.get("action_id", "").startswith(draw.SUBMIT)
         inputs = _inputs(surface or body) if sent else None
-        reply = await self._host.interact(Interaction(NAME, user, action, inputs, message))
+        reply = await self._host.interact(
+            Interaction(NAME, user, action, inputs, message, shows_view=bool(surface))
+        )
         if not surface:
             return self._answer_message(reply, body) if reply.dialog or reply.notice else None
         if surface.get("type") == "home":

@@ -1,0 +1,178 @@
+"""What a reviewer can do to a request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sayso_core.ask import check_payload
+from sayso_core.change import Change
+from sayso_core.closing import close, instant
+from sayso_core.decision import Vote
+from sayso_core.payload import changes, rebuild
+from sayso_core.people import person
+from sayso_core.policy import Refused, rule
+from sayso_core.request import Batch, Edited, Request, Seat, Verdict
+from sayso_core.seats import (
+    MAX_HANDOVERS,
+    hand_to_deputy,
+    move,
+    objection,
+    seat_of,
+    seat_reviewers,
+    start_clock,
+)
+from sayso_core.timers import tick
+
+MAX_GUIDANCE = 3000
+NOT_YOURS = "This request is not yours to answer."
+
+
+class Rebuff(Exception):
+    """The click counts for nothing. The message is for the person who clicked."""
+
+
+class Mistake(Exception):
+    """A form must be corrected. `errors` has a sentence for each input at fault."""
+
+    def __init__(self, errors: dict[str, str]) -> None:
+        self.errors = errors
+
+
+def outcome(verdict: Verdict) -> str:
+    """Completes "This request …"."""
+    if verdict.reviewer:
+        how = "answered" if verdict.answer is not None else verdict.status
+        return f"was already {how} by {verdict.reviewer}"
+    return {"approved": "was already approved without review", "expired": "has expired"}.get(
+        verdict.status, f"was {verdict.status}"
+    )
+
+
+def may_read(change: Change, request: Request | Batch, email: str) -> bool:
+    readers = request.readers()
+    return email in readers or any(person(change, reader).id == email for reader in readers)
+
+
+def entitled(change: Change, request: Request, email: str, revision: int) -> Seat:
+    """The seat from which this person may answer this version now, or a `Rebuff`."""
+    if not may_read(change, request, email):
+        raise Rebuff(NOT_YOURS)
+    tick(change, request)
+    if request.verdict:
+        raise Rebuff(f"This request {outcome(request.verdict)}.")
+    seat = seat_of(change, request, email)
+    if seat is None:
+        raise Rebuff(f"This request is no longer yours to answer. {request.left.get(email, '')}".strip())
+    if request.terms.barred and person(change, request.terms.barred).id == email:
+        raise Rebuff("You are the author, and may not approve your own request.")
+    if seat.voted or any(vote.reviewer == email for vote in request.votes):
+        raise Rebuff("You have already answered this request.")
+    if revision != request.revision:
+        raise Rebuff("This request has changed since that card was drawn. Read it again before you answer.")
+    return seat
+
+
+def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool, words: str | None) -> None:
+    acting_for = seat.trail[0] if seat.trail and seat.trail[0] != email else None
+    vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
+    request.votes.append(vote)
+    seat.voted = True
+    request.mail.look += 1
+    change.put(request)
+    request.log(change, "voted", reviewer=email, acting_for=acting_for, approved=yes, guidance=words)
+
+
+def approve(change: Change, request: Request, email: str, revision: int) -> None:
+    seat = entitled(change, request, email, revision)
+    if request.ask.question:
+        raise Rebuff("This is a question: choose or type an answer.")
+    _record(change, request, seat, email, True, None)
+    approvers = [vote.reviewer for vote in request.votes if vote.approved]
+    if len(approvers) >= request.terms.quorum:
+        edits = changes(request.edited.original, request.ask.payload) if request.edited else []
+        reason = f"Approved by {' and '.join(approvers)}" + (
+            f" with edits ({'; '.join(edits)})." if edits else "."
+        )
+        close(change, request, "approved", "reviewer", reason, reviewer=email)
+
+
+def decline(change: Change, request: Request, email: str, revision: int, guidance: str | None = None) -> None:
+    seat = entitled(change, request, email, revision)
+    guidance = None if guidance is None else _typed(guidance)
+    _record(change, request, seat, email, False, guidance)
+    batch = None if request.solo else change.get(Batch, request.batches[0])
+    appeal = batch and batch.plan.on_reject == "escalate" and not request.escalated
+    if appeal and hand_to_deputy(change, request, seat, "declined it"):
+        request.escalated = True
+        start_clock(request, change.now)
+        return
+    reason = f"Declined by {email}: {' '.join(guidance.split())}" if guidance else f"Declined by {email}."
+    close(change, request, "declined", "reviewer", reason, reviewer=email, guidance=guidance)
+
+
+def answer(change: Change, request: Request, email: str, revision: int, text: str) -> None:
+    """`text` is the position of a choice, where the question has choices."""
+    seat = entitled(change, request, email, revision)
+    if not request.ask.question:
+        raise Rebuff("This is not a question: approve or decline it.")
+    value = _chosen(request.ask.choices, text, "text") if request.ask.choices else _typed(text)
+    _record(change, request, seat, email, True, None)
+    close(change, request, "approved", "reviewer", f"{email} answered: {value}", reviewer=email, answer=value)
+
+
+def _typed(text: str) -> str:
+    if not 0 < len(text.strip()) <= MAX_GUIDANCE:
+        raise Mistake({"text": f"Write something, in up to {MAX_GUIDANCE:,} characters."})
+    return text.strip().encode(errors="replace").decode()
+
+
+def _chosen(choices: list[Any], position: str, input: str) -> Any:
+    by_position = {str(index): choice for index, choice in enumerate(choices)}
+    if position not in by_position:
+        raise Mistake({input: "Choose one of these."})
+    return by_position[position]
+
+
+def pass_to(change: Change, request: Request, email: str, revision: int, colleague: str) -> None:
+    seat = entitled(change, request, email, revision)
+    if len(seat.trail) >= MAX_HANDOVERS:
+        raise Rebuff("This request has been passed on too often. Please answer it.")
+    if problem := objection(change, request, colleague):
+        raise Mistake({"email": problem})
+    move(change, request, seat, colleague, "passed it on")
+
+
+def edit(change: Change, request: Request, email: str, revision: int, values: Mapping[str, Any]) -> None:
+    """Replace editable values, by label. Mistakes are keyed by label too. The result still needs a yes."""
+    entitled(change, request, email, revision)
+    before = request.ask
+    if fixed := [at for at in values if at not in before.editable]:
+        raise Mistake({fixed[0]: "This cannot be edited."})
+    after = before.model_copy(
+        update={"payload": rebuild(before.payload, lambda at, old: values.get(at, old))}
+    )
+    if after.payload == before.payload:
+        return
+    try:
+        check_payload(after.payload)
+        ruling = rule(change, request.agent, after)
+    except (Refused, ValueError) as refused:
+        field = getattr(refused, "field", "")
+        raise Mistake({field if field in values else next(iter(values)): str(refused)}) from None
+
+    request.log(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
+    request.edited = Edited(by=email, original=request.edited.original if request.edited else before.payload)
+    request.ask, request.votes = after, []
+    request.revision += 1
+    request.mail.look += 1
+    for seat in request.seats:
+        seat.voted = False
+    # An edit that a tier would approve stays with the people who have it.
+    if not ruling.automatic:
+        was, request.terms = request.terms, ruling.terms
+        request.terms.calibrating = was.calibrating
+        if (was.reviewers, was.allowed) != (request.terms.reviewers, request.terms.allowed):
+            seat_reviewers(change, request)
+    if request.terms.on_timeout == "proceed":
+        # Someone has objected to the original, and nobody has approved the edit.
+        request.terms.on_timeout = "halt"
+    change.put(request)

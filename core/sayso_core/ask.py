@@ -1,0 +1,163 @@
+"""What an agent asks."""
+
+import json
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic_core import to_json
+
+from sayso_core.model import Count, Duration, Email, Line, Model, Prose, Reviewers, digest
+from sayso_core.payload import PARSERS, rows
+from sayso_core.text import one_line
+
+MAX_PAYLOAD = 256 * 1024
+MAX_FILES = 5
+MAX_FILE_BYTES = 10 * 1024 * 1024
+MAX_ITEMS = 200
+
+Choices = Annotated[list[str | int | float | bool], Field(min_length=1, max_length=100)]
+Style = Literal["decision", "content_generation", "classification", "action"]
+Trigger = Literal["any_approved", "all_resolved", "threshold", "scheduled"]
+OnReject = Literal["skip", "rerun", "escalate", "halt"]
+
+
+class Run(Model):
+    """The piece of work that a request belongs to."""
+
+    id: Line
+    workflow: Line | None = None
+    version: Line | None = None
+    case: Line | None = None
+    url: Annotated[str, StringConstraints(max_length=1000)] | None = None
+
+    def __init__(
+        self,
+        id: str,
+        workflow: str | None = None,
+        version: str | None = None,
+        case: str | None = None,
+        url: str | None = None,
+    ) -> None:
+        fields: Any = {"id": id, "workflow": workflow, "version": version, "case": case, "url": url}
+        super().__init__(**fields)
+
+    # Tells pydantic that this is only a positional spelling, so that it validates stored runs without it.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+
+class Attachment(Model):
+    name: Annotated[str, StringConstraints(min_length=1, max_length=120, pattern=r"^[^/\\\p{C}]+$")]
+    size: Count
+    sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
+
+
+def _run(value: Any) -> Any:
+    return {"id": value} if isinstance(value, str) else value
+
+
+def _editable(value: Any) -> Any:
+    return dict.fromkeys(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+class Ask(Model):
+    """One request, as the agent words it. The operator's gates file has the last word on the terms."""
+
+    title: Line
+    payload: Any = None
+    """An object or text: exactly what will happen."""
+    types: dict[str, str] = Field(default_factory=dict)
+    """The type behind each value that travels as text, by label, such as ``{"amount": "decimal"}``."""
+    target: Annotated[str, StringConstraints(max_length=1000)] | None = None
+    why: Prose | None = None
+    reversal: Prose | None = None
+    gate: Line | None = None
+    run: Annotated[Run | None, BeforeValidator(_run, json_schema_input_type=Run | str | None)] = None
+    author: Email | None = None
+    reviewers: Reviewers | None = None
+    quorum: Count = 1
+    deputy: Email | None = None
+    editable: Annotated[
+        dict[str, Choices | None],
+        BeforeValidator(_editable, json_schema_input_type=list[str] | dict[str, Choices | None]),
+    ] = Field(default_factory=dict, max_length=20)
+    expires_in: Duration | Literal["default"] | None = "default"
+    on_timeout: Literal["halt", "escalate"] | None = None
+    remind_after: Duration | None = None
+    valid_for: Duration | None = None
+    key: Annotated[str, StringConstraints(min_length=1, max_length=1000)] | None = None
+    replace: bool = False
+    attachments: list[Attachment] = Field(default_factory=list, max_length=MAX_FILES)
+    question: bool = False
+    choices: Choices | None = None
+
+    def fingerprint(self) -> str:
+        """Covers what must be equal for the same key to mean the same request."""
+        people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
+        extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
+        content = [self.title, self.target, self.payload, self.gate, self.question, people, extras]
+        return digest(json.dumps(content, sort_keys=True))
+
+    def check(self) -> None:
+        """Raise ValueError for what types alone cannot catch. Both the client and the bot call this."""
+        if not self.title.strip():
+            raise ValueError("title: say in a few words what will happen")
+        check_payload(self.payload)
+        values = dict(rows(self.payload))
+        self._check_types(values)
+        for name in self.editable:
+            if name not in values or self.types.get(name) == "hidden" or isinstance(values[name], dict):
+                raise ValueError(f"editable: {one_line(name)} is not a visible value in the payload")
+        if self.reviewers and self.quorum > len(set(self.reviewers)):
+            raise ValueError(f"quorum: {self.quorum} is more than the number of different reviewers")
+        if self.replace and not self.key:
+            raise ValueError("replace: pass the key of the request to replace")
+        if sum(file.size for file in self.attachments) > MAX_FILE_BYTES:
+            raise ValueError("attachments: together they are over 10 MiB; send fewer or smaller files")
+        if len({file.name for file in self.attachments}) < len(self.attachments):
+            raise ValueError("attachments: two files have the same name; rename one")
+        if self.question and (self.quorum > 1 or self.editable):
+            raise ValueError("a question takes one answer, so it has neither quorum nor editable")
+        for choices in filter(None, [self.choices, *self.editable.values()]):
+            labels = {one_line(str(choice)).strip() for choice in choices}
+            if len(labels) < len(choices) or not all(0 < len(text) <= 75 for text in labels):
+                raise ValueError("choices: each must be different, and 1 to 75 characters long")
+
+    def _check_types(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
+            if (kind := self.types.get(name, "hidden")) != "hidden":
+                try:
+                    PARSERS[kind](value)
+                except (KeyError, ValueError, TypeError, ArithmeticError, AttributeError):
+                    raise ValueError(f"types: {one_line(name)} does not hold a {one_line(kind)}") from None
+
+
+def check_payload(payload: Any) -> None:
+    if not isinstance(payload, dict | str | None):
+        raise ValueError("payload: send an object or text")
+    size = len(payload.encode() if isinstance(payload, str) else to_json(payload))
+    if size > MAX_PAYLOAD:
+        raise ValueError(
+            f"payload: {size:,} bytes is over the limit of 256 KiB; attach the bulk as a file, or split it"
+        )
+
+
+class Plan(Model):
+    """How a batch is shown and when it is released."""
+
+    type: Style = "decision"
+    fields: list[Line] = Field(default_factory=list, max_length=50)
+    trigger: Trigger = "all_resolved"
+    count: Count | None = None
+    release_at: Annotated[float, Field(gt=0, lt=1e11)] | None = None
+    on_reject: OnReject = "skip"
+
+    def check(self, items: int) -> None:
+        if not 0 < items <= MAX_ITEMS:
+            raise ValueError(f"items: a batch holds 1 to {MAX_ITEMS}, not {items}; split it")
+        if self.trigger == "threshold" and self.count is None:
+            raise ValueError('count: the "threshold" trigger needs the number of approved items')
+        if self.trigger == "scheduled" and self.release_at is None:
+            raise ValueError('release_at: the "scheduled" trigger needs a time')

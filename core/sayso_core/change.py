@@ -1,0 +1,73 @@
+"""A change in the making: what a rule has read, and what must be written at once or not at all.
+
+Rules are functions of a `Change`. They see records as of some recent moment; the store commits only if
+none of those has moved since, and otherwise runs the rule again. So a rule has no effect but on its change.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+
+from sayso_core.model import Model
+from sayso_core.text import stamp
+
+if TYPE_CHECKING:
+    from sayso_core.gates import Rules
+
+
+class Record(Model):
+    """Anything that the bot stores."""
+
+    kind: ClassVar[str]
+    keep_for: ClassVar[int | None] = None
+    """Seconds after its last write at which it is dropped."""
+    id: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}:{self.id}"
+
+    def lists(self) -> dict[str, float]:
+        """The sorted lists that this record is on, with its score in each. The store keeps them in step."""
+        return {}
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Change:
+    def __init__(self, now: float, rules: "Rules", read: Callable[[str], bytes | None]) -> None:
+        self.now = now
+        self.rules = rules
+        self.written: dict[str, Record | None] = {}
+        self.listed: dict[str, dict[str, float]] = {}
+        """The lists that each record was on when it was read."""
+        self.events: list[tuple[str, dict[str, Any]]] = []
+        """Audit events, each with the name of the record that it is about."""
+        self.answers: dict[tuple[str, str], Model | None] = {}
+        """What agents are told, by agent and id. None withdraws an answer."""
+        self.files: dict[str, bytes | None] = {}
+        self._read = read
+        self._seen: dict[str, Record | None] = {}
+
+    def get(self, kind: type[R], id: str) -> R | None:
+        name = f"{kind.kind}:{id}"
+        if name not in self._seen:
+            raw = self._read(name)
+            record = self._seen[name] = None if raw is None else kind.model_validate_json(raw)
+            self.listed[name] = record.lists() if record else {}
+        return cast(R | None, self._seen[name])
+
+    def all(self, kind: type[R], ids: Iterable[str]) -> list[R]:
+        """Those of these records that exist."""
+        return [record for id in ids if (record := self.get(kind, id))]
+
+    def put(self, record: Record) -> None:
+        self.get(type(record), record.id)
+        self.written[record.name] = self._seen[record.name] = record
+
+    def drop(self, record: Record) -> None:
+        self.written[record.name] = self._seen[record.name] = None
+
+    def log(self, about: Record, event: str, **details: Any) -> None:
+        entry = {"at": stamp(self.now), "event": event}
+        self.events.append((about.name, entry | {k: v for k, v in details.items() if v is not None}))

@@ -1,0 +1,65 @@
+"""An approval is spent once."""
+
+from sayso_core.change import Change
+from sayso_core.closing import decision
+from sayso_core.messages import Receipt, Report
+from sayso_core.request import Batch, Claimed, Request
+from sayso_core.text import span, stamp
+
+
+def claim(change: Change, request: Request, claim_id: str) -> Receipt:
+    """Grant the one claim. A refusal has an error, or a decision that is not an approval."""
+    verdict, earlier = request.verdict, request.claim
+    if verdict is None:
+        return Receipt(error="StillPending", message="The request has not been answered yet.")
+    if verdict.status != "approved":
+        return Receipt(decision=decision(request))
+    if earlier and earlier.id == claim_id:
+        return Receipt()
+    if refusal := _spent(request, earlier) if earlier else _lapsed(change, request, verdict.at):
+        change.put(request)
+        request.log(change, "claim_refused", reason=refusal.message)
+        return refusal
+    request.claim = Claimed(id=claim_id, at=change.now)
+    change.put(request)
+    request.log(change, "claimed", revision=request.revision)
+    return Receipt()
+
+
+def _spent(request: Request, earlier: Claimed) -> Receipt:
+    at = stamp(earlier.at)
+    if earlier.outcome in ("done", "failed"):
+        return Receipt(
+            error="AlreadyRan", message=f"This already ran at {at}, with the outcome {earlier.outcome}."
+        )
+    if not earlier.outcome:
+        request.mail.look += 1
+    advice = "it is still running or its process died, so check what happened before you ask again"
+    return Receipt(error="OutcomeUnknown", message=f"This was claimed at {at} and has no outcome: {advice}.")
+
+
+def _lapsed(change: Change, request: Request, approved_at: float) -> Receipt | None:
+    halted = next((batch.halted for batch in change.all(Batch, request.batches) if batch.halted), None)
+    if halted:
+        status, by, reason = "cancelled", "system", halted
+    elif change.now > approved_at + request.terms.valid_for:
+        status, by = "expired", "timeout"
+        reason = (
+            f"The approval was valid for {span(request.terms.valid_for)} and is stale; ask with a new key."
+        )
+    else:
+        return None
+    update = {"status": status, "by": by, "reason": reason, "payload": None}
+    return Receipt(message=reason, decision=decision(request).model_copy(update=update))
+
+
+def report(change: Change, request: Request, message: Report) -> Receipt:
+    granted = request.claim
+    if granted is None or granted.id != message.claim:
+        return Receipt(error="UnknownTicket", message="No such claim was granted.")
+    if not granted.reported:
+        granted.outcome, granted.note, granted.reported = message.outcome, message.note, True
+        request.mail.look += 1
+        change.put(request)
+        request.log(change, "outcome", outcome=message.outcome, note=message.note)
+    return Receipt()

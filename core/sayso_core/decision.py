@@ -1,0 +1,89 @@
+"""What an agent is told."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sayso_core.ask import Run
+from sayso_core.model import Model
+
+Status = Literal["approved", "declined", "expired", "cancelled", "refused", "undeliverable"]
+By = Literal["reviewer", "policy", "timeout", "agent", "operator", "system"]
+
+
+class Answer(Model, extra="ignore"):
+    """The bot may be newer than the client, and may say more than the client knows about."""
+
+
+class Vote(Answer):
+    reviewer: str
+    approved: bool
+    at: datetime
+    guidance: str | None = None
+    acting_for: str | None = None
+
+
+class Decision(Answer):
+    """The one outcome of a request. It is true only when approved."""
+
+    id: str
+    status: Status
+    by: By
+    reason: str
+    """One sentence that a person or a model can act on."""
+    reviewer: str | None = None
+    """Whose answer closed it."""
+    votes: list[Vote] = Field(default_factory=list)
+    guidance: str | None = None
+    """The reviewer's own words."""
+    payload: Any = None
+    """What was approved, edits included."""
+    edited: list[str] = Field(default_factory=list)
+    """The labels of the values that a reviewer changed."""
+    answer: Any = None
+    """The answer to a question: one of its choices, or text."""
+    at: datetime
+    valid_until: datetime | None = None
+    """The last moment at which the approval can be claimed."""
+    title: str = ""
+    key: str | None = None
+    gate: str | None = None
+    run: Run | None = None
+    types: dict[str, str] = Field(default_factory=dict, repr=False)
+    error: str | None = Field(default=None, repr=False)
+    """The name of the error that a client raises in place of returning this."""
+
+    @property
+    def approved(self) -> bool:
+        return self.status == "approved"
+
+    def __bool__(self) -> bool:
+        return self.approved
+
+
+class Pending(Answer):
+    """An open request."""
+
+    id: str
+    title: str
+    target: str | None
+    key: str | None
+    gate: str | None
+    run: Run | None
+    reviewers: list[str]
+    asked_at: datetime
+    deadline: datetime | None
+
+
+class Reviewer(Answer):
+    """Whether a request to this person would be seen."""
+
+    email: str
+    reachable: bool
+    away: bool
+    away_until: datetime | None = None
+    deputy: str | None = None
+    covered: bool
+    """True when they, or a deputy of theirs, would get the card."""
+    reason: str

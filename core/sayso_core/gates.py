@@ -1,0 +1,161 @@
+"""The operator's rules, as the gates file states them."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from sayso_core.ask import OnReject, Style, Trigger
+from sayso_core.model import Count, Duration, Email, Line, Model, Reviewers
+
+Amount = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
+Sentence = Annotated[str, Field(min_length=1, max_length=500)]
+Patterns = list[Annotated[str, Field(max_length=300)]]
+
+
+class Tier(Model):
+    field: Line | None = None
+    below: Amount | None = None
+    up_to: Amount | None = None
+    decide: Literal["approve", "ask", "refuse"] = "ask"
+    reviewers: Reviewers | None = None
+    quorum: Count | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.below is not None and self.up_to is not None:
+            raise ValueError("give below or up_to, not both")
+        if self.field is None and (self.below, self.up_to) != (None, None):
+            raise ValueError('name the payload field to compare, as in field = "amount"')
+        if self.decide != "ask" and (self.reviewers or self.quorum):
+            raise ValueError(f'a tier with decide = "{self.decide}" asks nobody; remove reviewers and quorum')
+        return self
+
+    def fits(self, amount: Decimal) -> bool:
+        return (self.below is None or amount < self.below) and (self.up_to is None or amount <= self.up_to)
+
+    def condition(self) -> str:
+        if self.below is not None:
+            return f"{self.field} below {self.below}"
+        return "anything" if self.up_to is None else f"{self.field} up to {self.up_to}"
+
+
+class Sample(Model):
+    share: Annotated[Decimal, Field(gt=0, le=1)]
+    owner: Email
+
+
+class Label(Model):
+    text: Annotated[str, Field(min_length=1, max_length=30)]
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+class BatchRules(Model):
+    """What the operator fixes about batches at this gate."""
+
+    type: Style | None = None
+    fields: list[Line] | None = None
+    trigger: Trigger | None = None
+    count: Count | None = None
+    on_reject: OnReject | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.trigger == "threshold" and self.count is None:
+            raise ValueError("the threshold trigger needs a count of items")
+        return self
+
+
+class Gate(Model):
+    kind: Literal["send", "spend", "delete", "speak"] | None = None
+    tool: Line | None = None
+    review_by: date | None = None
+    reversal: Sentence | None = None
+    fail_line: Sentence | None = None
+    require: list[Line] = Field(default_factory=list)
+    allow: dict[str, Patterns] = Field(default_factory=dict)
+    tiers: list[Tier] = Field(default_factory=list)
+    daily_total: Amount | None = None
+    calibrate: Annotated[int, Field(ge=0, strict=True)] = 0
+    sample: Sample | None = None
+    permanent: StrictBool = False
+    reviewers: Reviewers | None = None
+    quorum: Count = 1
+    self_approval: StrictBool = True
+    deputy: Email | None = None
+    deputies: Patterns = Field(default_factory=list)
+    expires_in: Duration | None = None
+    remind_after: Duration | None = None
+    on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
+    valid_for: Duration = 86400
+    batch: BatchRules = Field(default_factory=BatchRules)
+    after_step: Line | None = None
+    triggers_step: Line | None = None
+    labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        automatic = [tier for tier in self.tiers if tier.decide == "approve"]
+        if self.permanent and (automatic or self.on_timeout == "proceed"):
+            raise ValueError(
+                'a permanent gate always needs a person; remove decide = "approve" and on_timeout = "proceed"'
+            )
+        if self.daily_total is not None and not all(tier.field for tier in automatic):
+            raise ValueError("daily_total adds up a field; give each automatic tier one")
+        for tier in self.tiers or [Tier()]:
+            named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
+            if named and quorum > len(set(named)):
+                raise ValueError(f"a quorum of {quorum} needs as many different reviewers; name more")
+        return self
+
+
+class Binding(Model):
+    """What one agent may ask, and whom. None allows anything."""
+
+    gates: list[Line] | None = None
+    people: Patterns | None = None
+
+
+class Gates(Model):
+    gates: dict[Line, Gate] = Field(default_factory=dict)
+    agents: dict[str, Binding] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        for agent, binding in self.agents.items():
+            if unknown := sorted(set(binding.gates or ()) - set(self.gates)):
+                raise ValueError(
+                    f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
+                )
+        return self
+
+
+@dataclass
+class Rules:
+    """Everything of the operator's that the life cycle depends on."""
+
+    file: Gates = field(default_factory=Gates)
+    zone: str = "UTC"
+    contact: str | None = None
+    """Who is told when a request reaches nobody."""
+
+
+def matches(value: str, patterns: list[str]) -> bool:
+    """Whether the whole value fits one of the patterns."""
+    return len(value) <= 2000 and any(_compile(pattern).fullmatch(value) for pattern in patterns)
+
+
+@lru_cache(maxsize=4096)
+def _compile(pattern: str) -> re.Pattern[str]:
+    # A star stands for one word: it cannot swallow a second address, another host or a step up a path.
+    if pattern == "*":
+        return re.compile(".+", re.DOTALL)
+    body = r"[\w.+'=-]*".join(map(re.escape, pattern.removesuffix("*").split("*")))
+    if pattern.endswith("*"):
+        body += r"[\w./+=&?~-]*"
+    guard = r"(?!.*\.\.)" if "*" in pattern else ""
+    return re.compile(guard + body, re.ASCII | (re.IGNORECASE if "@" in pattern else 0))

@@ -1,0 +1,196 @@
+"""The stored state of a request, and of a batch of them."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from sayso_core.ask import Ask, Plan, Run
+from sayso_core.change import Change
+from sayso_core.decision import By, Status, Vote
+from sayso_core.mail import Mailed
+from sayso_core.model import Model
+
+UNKNOWN_AFTER = 60
+"""Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
+
+
+class Terms(Model):
+    """What the operator's rules and the agent's arguments came to."""
+
+    reviewers: list[str] = Field(default_factory=list)
+    quorum: int = 1
+    deputies: list[str] = Field(default_factory=list)
+    allowed: list[str] | None = None
+    """Patterns for everyone who may ever hold this request. None allows anyone."""
+    barred: str | None = None
+    """The author, where they may not approve their own request."""
+    expires_in: float | None = None
+    remind_after: float | None = None
+    on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
+    valid_for: float = 86400
+    reversal: str | None = None
+    fail_line: str | None = None
+    because: str | None = None
+    """Why this goes to these people."""
+    calibrating: bool = False
+    steps: str | None = None
+    labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The operator's label and style for a button, by verb."""
+
+
+class Seat(Model):
+    """One reviewer's say, which can change hands."""
+
+    holder: str
+    trail: list[str] = Field(default_factory=list)
+    """Earlier holders, the named reviewer first."""
+    cause: str = ""
+    """Why it last changed hands."""
+    voted: bool = False
+
+
+class Verdict(Model):
+    status: Status
+    by: By
+    reason: str
+    at: float
+    reviewer: str | None = None
+    guidance: str | None = None
+    answer: Any = None
+    error: str | None = None
+
+
+class Claimed(Model):
+    id: str
+    at: float
+    outcome: Literal["done", "failed", "unknown"] | None = None
+    note: str | None = None
+    reported: bool = False
+
+
+class Earlier(Model):
+    """The decline that this request follows."""
+
+    reviewer: str | None
+    guidance: str | None
+    changes: list[str]
+
+
+class Edited(Model):
+    by: str
+    original: Any
+
+
+class Request(Mailed):
+    kind: ClassVar[str] = "request"
+
+    agent: str
+    message: str
+    """The id of the message that opened it."""
+    ask: Ask
+    terms: Terms = Field(default_factory=Terms)
+    revision: int = 0
+    """Goes up when what a yes would cover changes. A click must name the current one."""
+    seats: list[Seat] = Field(default_factory=list)
+    left: dict[str, str] = Field(default_factory=dict)
+    """Those who no longer hold it, and what to tell them."""
+    votes: list[Vote] = Field(default_factory=list)
+    deadline: float | None = None
+    remind_at: float | None = None
+    escalated: bool = False
+    verdict: Verdict | None = None
+    claim: Claimed | None = None
+    earlier: Earlier | None = None
+    edited: Edited | None = None
+    unsent_files: list[str] = Field(default_factory=list)
+    sampled_for: str | None = None
+    batches: list[str] = Field(default_factory=list)
+    solo: bool = True
+    """It has cards and a clock of its own. Otherwise its first batch has them."""
+    webhook: Literal["due", "sent", "failed"] | None = None
+
+    def holders(self) -> list[str]:
+        """Who still has to answer."""
+        return [] if self.verdict else [seat.holder for seat in self.seats if not seat.voted]
+
+    def seat(self, person: str) -> Seat | None:
+        return next((seat for seat in self.seats if seat.holder == person), None)
+
+    def readers(self) -> list[str]:
+        """Who has had, or may have, this request on a card."""
+        return [*(seat.holder for seat in self.seats), *self.left, *filter(None, [self.sampled_for])]
+
+    def next_tick(self) -> float | None:
+        if self.verdict:
+            return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
+        return self.remind_at or self.deadline
+
+    def lists(self) -> dict[str, float]:
+        lists = super().lists()
+        if self.solo and (tick := self.next_tick()):
+            lists["due:clock"] = tick
+        if self.webhook == "due":
+            lists["due:webhook"] = self.created
+        if self.verdict is None:
+            names = ["open", f"open:{self.agent}"]
+            names += [f"inbox:{person}" for person in self.holders() if self.solo]
+            names += [f"run:{self.ask.run.id}"] if self.ask.run else []
+            return lists | dict.fromkeys(names, self.created)
+        names = ["closed", *(f"recent:{seat.holder}" for seat in self.seats)]
+        names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
+        return lists | dict.fromkeys(names, self.verdict.at)
+
+    def log(self, change: Change, event: str, **details: Any) -> None:
+        run = self.ask.run and self.ask.run.id
+        change.log(self, event, request=self.id, agent=self.agent, run=run, gate=self.ask.gate, **details)
+
+    def post(self, change: Change) -> Mailed:
+        """The record whose cards show this request, ready to be changed."""
+        sender = self if self.solo else change.get(Batch, self.batches[0]) or self
+        change.put(sender)
+        return sender
+
+
+class Entry(Model):
+    """What a batch keeps of an item, so that it need not read them all."""
+
+    id: str
+    status: Status | None = None
+    holders: list[str] = Field(default_factory=list)
+    readers: list[str] = Field(default_factory=list)
+    tick: float | None = None
+    look: int = -1
+
+
+class Batch(Mailed):
+    kind: ClassVar[str] = "batch"
+
+    agent: str
+    title: str
+    run: Run | None = None
+    plan: Plan
+    entries: list[Entry]
+    deadline: float | None = None
+    """The latest of its open items' deadlines."""
+    released: float | None = None
+    closed: float | None = None
+    """When it was released and its last item closed."""
+    halted: str | None = None
+    """Why nothing more can be claimed."""
+
+    def holders(self) -> list[str]:
+        return list(dict.fromkeys(person for entry in self.entries for person in entry.holders))
+
+    def readers(self) -> list[str]:
+        return list(dict.fromkeys(person for entry in self.entries for person in entry.readers))
+
+    def lists(self) -> dict[str, float]:
+        lists = super().lists() | {f"inbox:{person}": self.created for person in self.holders()}
+        ticks = [entry.tick for entry in self.entries if entry.tick]
+        if self.plan.trigger == "scheduled" and self.plan.release_at and not self.released:
+            ticks.append(self.plan.release_at)
+        if ticks:
+            lists["due:clock"] = min(ticks)
+        if self.closed:
+            lists["closed"] = self.closed
+        return lists

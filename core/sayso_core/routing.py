@@ -1,0 +1,203 @@
+"""From what a record owes to the next calls on the chat platforms, and from their results back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sayso_core.change import Change
+from sayso_core.chat import Account, Ref
+from sayso_core.mail import Copy, Errand, Mailed
+from sayso_core.model import digest
+from sayso_core.people import Person, person
+from sayso_core.request import Batch, Request
+from sayso_core.seats import absent, rename
+
+RECHECK_MISSES_AFTER = 600
+SMALLEST = 4
+"""How many times a refused card is halved before giving up."""
+
+Platforms = Mapping[str, float]
+"""In order of preference, each with the seconds for which what it said about a person can be trusted."""
+
+
+@dataclass
+class Find:
+    email: str
+    platform: str
+
+
+@dataclass
+class Send:
+    errand: Errand
+    account: Account
+    who: Person
+    recover: bool = False
+    """Only look for it: it may have been sent already."""
+
+
+@dataclass
+class Update:
+    copy: Copy
+    who: Person
+
+
+Step = Find | Send | Update
+
+
+@dataclass
+class Round:
+    """What one delivery has found out so far."""
+
+    missed: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Why a person cannot be reached on a platform."""
+    asked: set[tuple[str, str]] = field(default_factory=set)
+    """Who has been looked up. If that failed, what is on record will do."""
+    searched: set[int] = field(default_factory=set)
+    held: set[object] = field(default_factory=set)
+    """The steps that must wait for a later delivery."""
+
+
+def step_key(step: Step) -> object:
+    if isinstance(step, Find):
+        return step.email, step.platform
+    return step.errand.number if isinstance(step, Send) else step.copy.ref
+
+
+def accounts(now: float, who: Person, platforms: Platforms, round: Round) -> list[Account] | Find | str:
+    """Where this person's messages go; or what to look up first; or why they cannot be reached."""
+    wanted = [name for name in who.preferences.platforms if name in platforms]
+    found, problems = list[Account](), list[str]()
+    somewhere = any(reach.account and not reach.problem for reach in who.reach.values())
+    for name in dict.fromkeys([*wanted, *platforms]):
+        if found and name not in wanted:
+            break
+        reach, key = who.reach.get(name), (who.id, name)
+        age = now - reach.checked if reach else 0
+        if key in round.missed:
+            problems.append(round.missed[key])
+        elif reach and reach.account and not reach.problem and (age < platforms[name] or key in round.asked):
+            found.append(reach.account)
+        elif reach and reach.problem and somewhere and age < RECHECK_MISSES_AFTER:
+            problems.append(reach.problem)
+        else:
+            return Find(who.id, name)
+    return found or " and ".join(problems)
+
+
+def plan(change: Change, record: Mailed, platforms: Platforms, round: Round) -> list[Step]:
+    """The steps that can be taken now. Hands on what cannot be delivered, and drops what is moot."""
+    mail, steps = record.mail, list[Step]()
+    seen: set[int] = set()
+    # Handing on adds errands, so the list is read afresh each time.
+    while errand := next((errand for errand in mail.errands if errand.number not in seen), None):
+        seen.add(errand.number)
+        step = _route(change, record, errand, platforms, round)
+        if step is None:
+            mail.errands.remove(errand)
+        elif step not in steps:
+            steps.append(step)
+    steps += [
+        Update(copy, person(change, copy.person)) for copy in mail.stale() if copy.platform in platforms
+    ]
+    return [step for step in steps if step_key(step) not in round.held]
+
+
+def _route(change: Change, record: Mailed, errand: Errand, platforms: Platforms, round: Round) -> Step | None:
+    who = person(change, errand.person)
+    if errand.kind == "reroute":
+        return Send(errand, Account("", "", who.id, ""), who)
+    subject = record if isinstance(record, Request | Batch) else None
+    holds = subject is not None and errand.person in subject.holders()
+    doubtful = record.mail.doubt is not None and errand.number not in round.searched and errand.kind != "file"
+    if errand.kind in ("card", "reminder", "file") and not holds and not doubtful:
+        return None
+    if subject and holds and who.id != errand.person and not doubtful:
+        rename(change, subject, errand.person, who.id)
+        return None
+    if subject and holds and who.away(change.now) and errand.kind != "show" and not doubtful:
+        absent(change, subject, errand.person, "is away")
+        return None
+
+    found = accounts(change.now, who, platforms, round)
+    if isinstance(found, Find):
+        return found
+    if isinstance(found, str):
+        if subject and holds:
+            absent(change, subject, errand.person, found)
+        return None
+    if errand.platform:
+        # They asked for it there, or chose both platforms.
+        reach = who.reach.get(errand.platform)
+        usable = errand.platform in platforms and (who.id, errand.platform) not in round.missed
+        account = reach.account if usable and reach and not reach.problem else None
+        if account is None:
+            if errand.kind == "card" and not any(copy.person == errand.person for copy in record.mail.copies):
+                record.mail.send("card", errand.person, index=errand.index)
+            return None
+        return Send(errand, account, who, doubtful)
+    if errand.kind == "card" and who.preferences.cards == "digest":
+        return None
+    errand.platform = found[0].platform
+    for other in found[1:]:
+        record.mail.send(errand.kind, errand.person, other.platform, errand.index)
+    return Send(errand, found[0], who, doubtful)
+
+
+def finish(record: Mailed, number: int) -> Errand | None:
+    """Take an errand off the list. None if it is no longer there."""
+    errand = next((errand for errand in record.mail.errands if errand.number == number), None)
+    if errand:
+        record.mail.errands.remove(errand)
+    return errand
+
+
+def posted(change: Change, record: Mailed, errand: Errand, ref: Ref, look: int) -> None:
+    """Record a new message. A card takes the place of the person's earlier ones on that platform."""
+    mail = record.mail
+    finish(record, errand.number)
+    details = {"person": errand.person, "platform": errand.platform, "message": ref.id}
+    if errand.kind not in ("card", "show"):
+        note(change, record, "sent", kind=errand.kind, **details)
+        return
+    earlier = [c for c in mail.copies if (c.person, c.platform) == (errand.person, errand.platform)]
+    copy = adopt(change, record, errand.person, errand.platform, ref)
+    copy.look, copy.index, copy.shrink = look, errand.index, errand.shrink
+    for other in earlier:
+        if other is not copy:
+            other.moved, copy.at = True, min(copy.at, other.at)
+    note(change, record, "shown", **details)
+    if isinstance(record, Request) and not any(other is not copy for other in earlier):
+        for index in range(len(record.ask.attachments)):
+            mail.send("file", errand.person, errand.platform, index)
+
+
+def adopt(change: Change, record: Mailed, email: str, platform: str, ref: Ref) -> Copy:
+    """The card at this place. One that is not on record, such as the twin of a lost post, is redrawn."""
+    copy = record.mail.copy_at(ref)
+    if copy is None:
+        copy = Copy(person=email, platform=platform, ref=ref, look=-1, at=change.now)
+        record.mail.copies.append(copy)
+        change.put(record)
+    return copy
+
+
+def note(change: Change, record: Mailed, event: str, **details: object) -> None:
+    if isinstance(record, Request):
+        record.log(change, event, revision=record.revision, **details)
+    elif isinstance(record, Batch):
+        items = [entry.id for entry in record.entries if details["person"] in entry.readers]
+        change.log(record, event, batch=record.id, agent=record.agent, requests=items, **details)
+    else:
+        change.log(record, event, **details)
+
+
+def file_failed(change: Change, record: Mailed, errand: Errand) -> None:
+    if finish(record, errand.number) and isinstance(record, Request):
+        name = record.ask.attachments[errand.index].name
+        record.unsent_files.append(name)
+        record.mail.look += 1
+        note(change, record, "file_failed", person=errand.person, platform=errand.platform, file=name)
+
+
+def tag(record: Mailed) -> str:
+    """Marks this record's messages on a platform, without naming anyone."""
+    return digest(record.name, str(record.created))

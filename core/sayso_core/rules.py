@@ -1,0 +1,143 @@
+"""The way into the life cycle, for the bot and for the test double alike."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from sayso_core.asking import Key, file_name, key_id, submit
+from sayso_core.batches import follow, submit_batch, tick_batch
+from sayso_core.change import Change
+from sayso_core.claims import claim, report
+from sayso_core.closing import cancel, decision, instant
+from sayso_core.decision import By, Decision, Pending
+from sayso_core.mail import Mailed
+from sayso_core.messages import (
+    Cancel,
+    Claim,
+    Command,
+    Receipt,
+    Report,
+    Submit,
+    SubmitBatch,
+    receipt_id,
+    ticket_id,
+)
+from sayso_core.people import Person
+from sayso_core.request import Batch, Request
+from sayso_core.timers import tick
+
+T = TypeVar("T")
+KINDS: dict[str, type[Mailed]] = {"request": Request, "batch": Batch, "person": Person}
+
+
+class TooEarly(Exception):
+    """The answer could differ once the agent's earlier messages, which another replica has, are in."""
+
+
+def apply(change: Change, rule: Callable[[Change], T]) -> T:
+    result = rule(change)
+    follow(change)
+    return result
+
+
+def named(change: Change, name: str) -> Mailed | None:
+    """The record behind an entry of a list."""
+    kind, _, id = name.partition(":")
+    return change.get(KINDS[kind], id)
+
+
+def receive(change: Change, agent: str, message: Command, at: float, in_order: bool = True) -> None:
+    """Act on a message from this agent's queue, which was put there at `at`."""
+    if isinstance(message, Submit):
+        tick(change, submit(change, agent, message.mid, message.seed, message.ask, at, message.files))
+    elif isinstance(message, SubmitBatch):
+        submit_batch(change, agent, message, at)
+    else:
+        request = change.get(Request, message.id)
+        if request is None or request.agent != agent:
+            receipt = Receipt(
+                error="UnknownTicket", message=f"The agent {agent} has no request {message.id}."
+            )
+        else:
+            receipt = _handle(change, request, message)
+        if receipt.error in ("UnknownTicket", "OutcomeUnknown") and not in_order:
+            raise TooEarly
+        if receipt.error or not isinstance(message, Report):
+            change.answers[agent, receipt_id(message.mid)] = receipt
+
+
+def _handle(change: Change, request: Request, message: Command) -> Receipt:
+    if isinstance(message, Claim):
+        return claim(change, request, message.mid)
+    if isinstance(message, Report):
+        return report(change, request, message)
+    if isinstance(message, Cancel):
+        withdraw(change, request, "agent")
+    return Receipt(decision=decision(request)) if request.verdict else Receipt(data=pending(request))
+
+
+def turn_away(change: Change, agent: str, seeds: list[str], reason: str) -> None:
+    """Tell an agent that its asks were not taken in. Nothing is recorded, so the same key can ask again."""
+    for id in (ticket_id(agent, seed) for seed in seeds):
+        if not (change.get(Request, id) or change.get(Batch, id)):
+            change.answers[agent, id] = Decision(
+                id=id,
+                status="refused",
+                by="system",
+                reason=reason,
+                at=instant(change.now),
+                error="Unavailable",
+            )
+
+
+def withdraw(change: Change, request: Request, by: By) -> bool:
+    tick(change, request)
+    return cancel(change, request, by, f"The {by} withdrew this request.")
+
+
+def revisit(change: Change, name: str, due: str) -> None:
+    """Look at a record that a list says is due. Writing it sets when it is next due, if ever."""
+    record = named(change, name)
+    change.listed[name].setdefault(f"due:{due}", 0)
+    change.written[name] = record
+    if isinstance(record, Request):
+        tick(change, record)
+    elif isinstance(record, Batch):
+        tick_batch(change, record)
+
+
+def pending(request: Request) -> Pending:
+    ask = request.ask
+    return Pending(
+        id=request.id,
+        title=ask.title,
+        target=ask.target,
+        key=ask.key,
+        gate=ask.gate,
+        run=ask.run,
+        reviewers=request.holders(),
+        asked_at=instant(request.created),
+        deadline=instant(request.deadline) if request.deadline else None,
+    )
+
+
+def purge(change: Change, name: str) -> bool:
+    """Remove a closed record that nothing needs. An approved key leaves a mark, and never runs again."""
+    record = named(change, name)
+    if isinstance(record, Batch) and record.closed and not record.mail.owed:
+        change.answers[record.agent, record.id] = None
+        change.drop(record)
+        return True
+    if not isinstance(record, Request) or record.verdict is None or record.mail.owed or record.next_tick():
+        return False
+    approved = record.verdict.status == "approved"
+    claimable = approved and not record.claim and change.now <= record.verdict.at + record.terms.valid_for
+    if claimable or any(not batch.closed for batch in change.all(Batch, record.batches)):
+        return False
+    key = change.get(Key, key_id(record.agent, record.ask.key)) if record.ask.key else None
+    if key and key.request == record.id:
+        key.spent = True
+        change.put(key) if approved else change.drop(key)
+    change.files |= {file_name(record.id, index): None for index in range(len(record.ask.attachments))}
+    change.answers[record.agent, record.id] = None
+    change.drop(record)
+    return True

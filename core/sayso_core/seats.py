@@ -1,0 +1,117 @@
+"""Who holds a request: reviewers, deputies and hand-overs."""
+
+from sayso_core.change import Change
+from sayso_core.closing import close
+from sayso_core.gates import matches
+from sayso_core.people import person
+from sayso_core.request import Batch, Request, Seat
+
+MAX_HANDOVERS = 20
+
+
+def start_clock(request: Request, at: float) -> None:
+    window, first = request.terms.expires_in, request.terms.remind_after
+    request.deadline = at + window if window else None
+    after = first or (window and window / 2)
+    request.remind_at = at + after if after and (window is None or after < window) else None
+
+
+def seat_reviewers(change: Change, request: Request) -> None:
+    """Give the request to the reviewers that its terms name, and take it from anyone else."""
+    before = {seat.holder for seat in request.seats}
+    request.seats = [Seat(holder=email) for email in request.terms.reviewers]
+    for email in before - set(request.terms.reviewers):
+        request.left[email] = f"Sent on to {', '.join(request.terms.reviewers)} after an edit."
+    for email in request.terms.reviewers:
+        if email not in before:
+            _summon(request, email)
+
+
+def _summon(request: Request, email: str) -> None:
+    request.left.pop(email, None)
+    if request.solo:
+        request.mail.send("card", email)
+
+
+def seat_of(change: Change, request: Request, email: str) -> Seat | None:
+    """The seat that this person holds, under any of their addresses."""
+    return request.seat(email) or next(
+        (s for s in request.seats if person(change, s.holder).id == email), None
+    )
+
+
+def objection(change: Change, request: Request, email: str) -> str | None:
+    """Why the request may not be handed to this person."""
+    terms, who = request.terms, person(change, email).id
+    if terms.allowed is not None and not (matches(email, terms.allowed) or matches(who, terms.allowed)):
+        return f"The operator's rules do not let {email} answer this."
+    if terms.barred and person(change, terms.barred).id == who:
+        return f"{email} is the author, and may not approve their own request."
+    if seat_of(change, request, who) or any(vote.reviewer == who for vote in request.votes):
+        return f"{email} already has this request."
+    return None
+
+
+def move(change: Change, request: Request, seat: Seat, to: str, cause: str) -> None:
+    """`cause` completes "<holder> …", as in "is away"."""
+    request.log(change, "handed_over", person=seat.holder, to=to, cause=cause)
+    request.left[seat.holder] = f"Handed to {to}."
+    seat.cause = f"{seat.holder} {cause}"
+    seat.trail.append(seat.holder)
+    seat.holder, seat.voted = to, False
+    request.mail.look += 1
+    _summon(request, to)
+    change.put(request)
+
+
+def hand_to_deputy(change: Change, request: Request, seat: Seat, cause: str) -> bool:
+    """Try the gate's deputy, the request's, then the holders' own. Nobody gets a seat twice, so loops end."""
+    held = [person(change, email) for email in (seat.holder, *reversed(seat.trail))]
+    for deputy in filter(None, [*request.terms.deputies, *(who.preferences.deputy for who in held)]):
+        fresh = person(change, deputy).id not in {who.id for who in held}
+        if fresh and len(seat.trail) < MAX_HANDOVERS and not objection(change, request, deputy):
+            move(change, request, seat, deputy, cause)
+            return True
+    return False
+
+
+def _held_by(change: Change, subject: Request | Batch, email: str) -> list[tuple[Request, Seat]]:
+    if isinstance(subject, Batch):
+        requests = change.all(Request, [entry.id for entry in subject.entries if email in entry.holders])
+    else:
+        requests = [subject]
+    return [(r, seat) for r in requests if email in r.holders() and (seat := r.seat(email))]
+
+
+def absent(change: Change, subject: Request | Batch, email: str, cause: str) -> None:
+    """This person cannot answer. Find a deputy, or end what can no longer be decided."""
+    for request, seat in _held_by(change, subject, email):
+        if not hand_to_deputy(change, request, seat, cause):
+            _vacate(change, request, seat, cause)
+
+
+def rename(change: Change, subject: Request | Batch, alias: str, email: str) -> None:
+    """An address turned out to be another name for someone, who must not get two says."""
+    for request, seat in _held_by(change, subject, alias):
+        barred = request.terms.barred and person(change, request.terms.barred).id == email
+        if barred or request.seat(email):
+            _vacate(change, request, seat, f"is the same person as {email}")
+        else:
+            seat.holder = email
+            _summon(request, email)
+            change.put(request)
+
+
+def _vacate(change: Change, request: Request, seat: Seat, cause: str) -> None:
+    request.log(change, "unreachable", person=seat.holder, cause=cause)
+    request.seats.remove(seat)
+    request.left[seat.holder] = "No longer waits for you."
+    request.mail.look += 1
+    change.put(request)
+    if len(request.seats) < request.terms.quorum:
+        chain = "; ".join(filter(None, [seat.cause, f"{seat.holder} {cause}"]))
+        close(
+            change, request, "undeliverable", "system", f"Nobody can answer: {chain}, and no deputy is left."
+        )
+        if change.rules.contact:
+            request.post(change).mail.send("undeliverable", change.rules.contact)
