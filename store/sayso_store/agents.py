@@ -1,0 +1,131 @@
+"""Agents' credentials. They are kept as records, because Redis forgets its users at a restart or failover."""
+
+import hashlib
+import hmac
+import re
+import secrets
+
+from redis.exceptions import ResponseError
+
+from sayso_core import keys
+from sayso_core.change import Change
+from sayso_core.model import NAME
+from sayso_core.people import Agent
+from sayso_store import queues
+from sayso_store.commit import feed_key
+from sayso_store.connection import StoreError
+from sayso_store.store import Store
+
+
+def fingerprint(secret: str) -> str:
+    """A secret is 192 random bits, so a plain hash is enough. It is also what Redis's ACL takes."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def holds(agent: Agent, secret: str) -> bool:
+    return hmac.compare_digest(agent.secret_hash, fingerprint(secret))
+
+
+async def everyone(store: Store) -> list[Agent]:
+    documents = await store.documents(await store.names("agents"))
+    return [Agent.model_validate_json(document) for document in documents if document]
+
+
+async def acl_users(store: Store) -> dict[str, bool] | None:
+    """Whether each Redis user is one of our agents. None where Redis has no ACL commands for us."""
+    try:
+        rules = [rule.decode() for rule in await store.redis.call("ACL", "LIST")]
+    except ResponseError:
+        return None
+    return {rule.split()[1]: f"&{keys.wake(rule.split()[1])}" in rule.split() for rule in rules}
+
+
+async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
+    """The agent and its secret. It is an HTTP agent if asked, and where Redis has no ACL commands."""
+    if not re.fullmatch(NAME, name):
+        raise StoreError(
+            "An agent's name is up to 64 letters, digits, - and _, and starts with a letter or digit."
+        )
+    users = await acl_users(store)
+    if users and users.get(name) is False:
+        raise StoreError(f"Redis already has a user named {name}. Choose another name.")
+    secret = secrets.token_hex(24)
+
+    def create(change: Change) -> Agent:
+        if change.get(Agent, name):
+            raise StoreError(f"The agent {name} exists. `sayso agent rotate {name}` gives it a new secret.")
+        agent = Agent(
+            id=name, secret_hash=fingerprint(secret), http=http or users is None, created=change.now
+        )
+        change.put(agent)
+        change.log(agent, "agent_added", agent=name)
+        return agent
+
+    await queues.create(store.redis, name)
+    agent = await store.change(create)
+    await _grant(store, agent)
+    return agent, secret
+
+
+def existing(change: Change, name: str) -> Agent:
+    agent = change.get(Agent, name)
+    if agent is None:
+        raise StoreError(f"There is no agent named {name!r}. `sayso agent list` shows them.")
+    return agent
+
+
+async def rotate(store: Store, name: str) -> tuple[Agent, str]:
+    secret = secrets.token_hex(24)
+
+    def renew(change: Change) -> Agent:
+        agent = existing(change, name)
+        agent.secret_hash = fingerprint(secret)
+        change.put(agent)
+        change.log(agent, "agent_rotated", agent=name)
+        return agent
+
+    agent = await store.change(renew)
+    await _revoke(store, agent)
+    await _grant(store, agent)
+    return agent, secret
+
+
+async def remove(store: Store, name: str) -> None:
+    def delete(change: Change) -> Agent:
+        agent = existing(change, name)
+        change.drop(agent)
+        change.log(agent, "agent_removed", agent=name)
+        return agent
+
+    await _revoke(store, await store.change(delete))
+    await store.redis.call("DEL", keys.queue(name), feed_key(name))
+
+
+async def restore(store: Store, agents: list[Agent]) -> None:
+    """Make Redis's users match the records."""
+    wanted = {agent.id for agent in agents if not agent.http}
+    for name, ours in (await acl_users(store) or {}).items():
+        # Checked again, because the agent may have been added since the list was read.
+        if ours and name not in wanted and await store.documents([f"{Agent.kind}:{name}"]) == [None]:
+            await store.redis.call("ACL", "DELUSER", name)
+    for agent in agents:
+        await queues.create(store.redis, agent.id)
+        await _grant(store, agent)
+
+
+async def _grant(store: Store, agent: Agent) -> None:
+    if agent.http:
+        return
+    rules = ["reset", "on", f"#{agent.secret_hash}", "resetchannels", f"&{keys.wake(agent.id)}"]
+    rules += ["+ping", "+select", "+role", "+wait", "+subscribe", "+unsubscribe"]
+    rules += [
+        f"(+xadd %W~{keys.queue(agent.id)})",
+        f"(+get +mget %R~{keys.answer(agent.id, '*')} %R~{keys.ALIVE})",
+    ]
+    await store.redis.call("ACL", "SETUSER", agent.id, *rules)
+
+
+async def _revoke(store: Store, agent: Agent) -> None:
+    """Deleting the user also ends its connections."""
+    if not agent.http:
+        await store.redis.call("ACL", "DELUSER", agent.id)

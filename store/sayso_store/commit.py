@@ -1,0 +1,124 @@
+"""The one atomic commit: compare versions, then write state, lists, answers and audit events."""
+
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from sayso_core import keys
+from sayso_core.change import Change, Record
+from sayso_core.decision import Decision
+from sayso_core.keys import PREFIX
+from sayso_core.mail import Mailed
+from sayso_store.connection import Arg, Script
+
+GROUP = "bot"
+RECEIPT_SECONDS = 600
+LOG = PREFIX + "log"
+LOG_HEAD = PREFIX + "log-head"
+LANES = PREFIX + "lanes"
+DONE, STALE, TAKEN = 1, 2, 3
+
+# A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
+# ARGV: the new version; a queue and an entry, or two empty strings; the number of guards, and for each a key
+# and its version; the number of events, and for each a record, a body and a signature; then commands, each
+# after its length. Lua cannot roll back, so nothing is written until everything has been checked.
+COMMIT = Script(f"""
+local call, version, queue, entry = redis.call, ARGV[1], ARGV[2], ARGV[3]
+local time = call('TIME')
+local stale, at = {{{STALE}, time}}, 5
+for _ = 1, tonumber(ARGV[4]) do
+  local found = call('HGET', ARGV[at], 'v') or ''
+  if found == version then return {{{DONE}, time}} end
+  if found ~= ARGV[at + 1] then
+    stale[#stale + 1] = {{ARGV[at], found, call('HGET', ARGV[at], 'd')}}
+  end
+  at = at + 2
+end
+if #stale > 2 then return stale end
+if queue ~= '' then
+  if call('XACK', queue, '{GROUP}', entry) == 0 then return {{{TAKEN}, time}} end
+  call('XDEL', queue, entry)
+end
+local count, event = tonumber(ARGV[at]), at + 1
+at = event + 3 * count
+while ARGV[at] do
+  local last = at + tonumber(ARGV[at])
+  call(unpack(ARGV, at + 1, last))
+  at = last + 1
+end
+if count == 0 then return {{{DONE}, time}} end
+local number, chain = string.match(call('GET', '{LOG_HEAD}') or '0:', '(%d+):(%x*)')
+for _ = 1, count do
+  local record, signature = ARGV[event], ARGV[event + 2]
+  number = string.format('%d', number + 1)
+  local id = call('XADD', '{LOG}', '*', 'n', number, 's', signature, 'e', ARGV[event + 1])
+  chain = redis.sha1hex(chain .. id .. signature)
+  local held = call('HMGET', record, 'v', 'log')
+  if held[1] then call('HSET', record, 'log', (held[2] or '') .. id .. ' ') end
+  event = event + 3
+end
+call('SET', '{LOG_HEAD}', number .. ':' .. chain)
+return {{{DONE}, time, number .. ':' .. chain}}
+""")
+
+
+class Entry(NamedTuple):
+    """A message on an agent's queue."""
+
+    agent: str
+    id: bytes
+    body: bytes
+
+
+def list_key(name: str) -> str:
+    return f"{PREFIX}list:{name}"
+
+
+def feed_key(agent: str) -> str:
+    return f"{PREFIX}feed:{agent}"
+
+
+def commands(change: Change, version: str, documents: dict[str, bytes | None]) -> list[Arg]:
+    """What the change writes, flattened for `COMMIT`. Fills in `documents` with each record's new JSON."""
+    out: list[Arg] = []
+    for name, record in change.written.items():
+        key = PREFIX + name
+        if record is None:
+            documents[name] = None
+            out += (2, "DEL", key)
+        else:
+            document = documents[name] = record.__pydantic_serializer__.to_json(record)
+            out += (6, "HSET", key, "v", version, "d", document)
+            if record.keep_for:
+                out += (3, "EXPIRE", key, record.keep_for)
+        _lists(out, name, change.listed[name], record)
+    for name, data in change.files.items():
+        out += (2, "DEL", PREFIX + name) if data is None else (3, "SET", PREFIX + name, data)
+    for (agent, id), answer in change.answers.items():
+        key = keys.answer(agent, id)
+        if answer is None:
+            out += (2, "DEL", key)
+            continue
+        body = to_json(answer, exclude_none=True)
+        final = isinstance(answer, Decision) and not answer.error
+        passing = id.startswith("re:") or (
+            isinstance(answer, Decision) and f"request:{id}" not in change.written
+        )
+        out += (5, "SET", key, body, "EX", RECEIPT_SECONDS) if passing else (3, "SET", key, body)
+        if final and not passing:
+            out += (5, "XADD", feed_key(agent), "*", "id", id)
+        out += (3, "PUBLISH", keys.wake(agent), b"%s %s" % (id.encode(), body))
+    return out
+
+
+def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record | None) -> None:
+    after = record.lists() if record else {}
+    for gone in before.keys() - after.keys():
+        out += (3, "ZREM", list_key(gone), name)
+    for listed, score in after.items():
+        # Taking due work moves its score behind the record's back, so those are always set again.
+        if before.get(listed) != score or listed.startswith(("due:", "lane:")):
+            out += (4, "ZADD", list_key(listed), score, name)
+    if isinstance(record, Mailed):
+        for lane, until in record.mail.lanes.items():
+            out += (4, "ZADD", LANES, until, lane)

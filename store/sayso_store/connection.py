@@ -1,0 +1,34 @@
+"""What the store needs of a Redis connection."""
+
+import hashlib
+from collections.abc import Awaitable
+from typing import Any, Protocol
+
+from redis.exceptions import NoScriptError
+
+Arg = str | bytes | int | float
+
+
+class Connection(Protocol):
+    """Sends a raw command, and sends it again if the reply was lost. Raises `RedisError`."""
+
+    connects: int
+
+    def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> Awaitable[Any]: ...
+
+
+class StoreError(Exception):
+    """The operator must act. The message says how."""
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        # Work on what is already stored goes on when Redis is full. New requests are refused at the queue.
+        self._source = "#!lua flags=allow-oom\n" + source
+        self._sha = hashlib.sha1(self._source.encode(), usedforsecurity=False).hexdigest()
+
+    async def run(self, redis: Connection, *args: Arg, durable: bool = False) -> Any:
+        try:
+            return await redis.call("EVALSHA", self._sha, 0, *args, durable=durable)
+        except NoScriptError:
+            return await redis.call("EVAL", self._source, 0, *args, durable=durable)

@@ -1,0 +1,37 @@
+"""Due work. Taking it only postpones it, so that what a dead replica took comes due again."""
+
+from sayso_store.commit import LANES, list_key
+from sayso_store.connection import Script
+from sayso_store.store import Store
+
+LEASE = 15.0
+LANE_STEP = 0.01
+
+# ARGV: the list, how many to take, the lease in seconds. Returns the time, when the list is next due, and
+# the names. For mail it first lets the head of each lane through: see `pacing`.
+_TAKE = Script(f"""
+local call, list = redis.call, ARGV[1]
+local time = call('TIME')
+local now = time[1] + time[2] / 1e6
+local function first(key) return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now + 3600 end
+local soonest = now + 3600
+if list == '{list_key("due:mail")}' then
+  for _, lane in ipairs(call('ZRANGE', '{LANES}', '-inf', now, 'BYSCORE', 'LIMIT', 0, 64)) do
+    local heads = call('ZPOPMIN', '{list_key("lane:")}' .. lane, lane:sub(-5) == ':busy' and 16 or 1)
+    for at = 1, #heads, 2 do call('ZADD', list, 0, heads[at]) end
+    if #heads == 0 then call('ZREM', '{LANES}', lane)
+    else call('ZADD', '{LANES}', now + {LANE_STEP}, lane) end
+  end
+  soonest = first('{LANES}')
+end
+local names = call('ZRANGE', list, '-inf', now, 'BYSCORE', 'LIMIT', 0, ARGV[2])
+for _, name in ipairs(names) do call('ZADD', list, now + ARGV[3], name) end
+return {{time, tostring(math.min(soonest, first(list)) - now), names}}
+""")
+
+
+async def take(store: Store, kind: str, count: int = 64, lease: float = LEASE) -> tuple[list[str], float]:
+    """The names of the records whose `kind` of work is due, and the seconds until more is."""
+    time, wait, names = await _TAKE.run(store.redis, list_key(f"due:{kind}"), count, lease)
+    store.set_clock(time)
+    return [name.decode() for name in names], float(wait)

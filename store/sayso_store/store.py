@@ -1,0 +1,161 @@
+"""Records, changed by running a rule and committing what it wrote."""
+
+import asyncio
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
+
+from sayso_core.change import Change
+from sayso_core.gates import Rules
+from sayso_core.keys import PREFIX, queue
+from sayso_store.chain import Signer
+from sayso_store.commit import COMMIT, DONE, LOG_HEAD, STALE, Entry, commands, list_key
+from sayso_store.connection import Arg, Connection
+
+T = TypeVar("T")
+Versions = dict[str, tuple[str, bytes | None]]
+CACHE_BYTES = 8 * 1024 * 1024
+
+
+class Taken(Exception):
+    """Another replica has already dealt with this queue entry."""
+
+
+class Locks:
+    """A lock for each name, for as long as someone holds or awaits it."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def __getitem__(self, name: str) -> asyncio.Lock:
+        lock = self._locks.get(name)
+        if lock is None:
+            lock = self._locks[name] = asyncio.Lock()
+        return lock
+
+
+class Store:
+    def __init__(self, redis: Connection, signer: Signer, rules: Rules) -> None:
+        self.redis = redis
+        self.signer = signer
+        self.rules = rules
+        self._cache: OrderedDict[str, tuple[str, bytes]] = OrderedDict()
+        self._cached_bytes = 0
+        self._offset = time.time() - time.monotonic()
+        self._contended = Locks()
+
+    async def start(self) -> None:
+        self.set_clock(await self.redis.call("TIME"))
+        self.signer.saw(await self.redis.call("GET", LOG_HEAD))
+
+    def now(self) -> float:
+        """Redis's time, as of its last reply plus what has passed since."""
+        return time.monotonic() + self._offset
+
+    def set_clock(self, reply: Sequence[bytes]) -> None:
+        self._offset = int(reply[0]) + int(reply[1]) / 1e6 - time.monotonic()
+
+    async def change(self, rule: Callable[[Change], T], entry: Entry | None = None) -> T:
+        """Run the rule until it has seen current records, and commit what it wrote.
+
+        It starts from what this process last saw, taking any other record to be absent. That is usually
+        right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
+        """
+        fresh: Versions = {}
+        moved, result = await self._attempt(rule, entry, fresh)
+        while moved:
+            # Rules that fight over one record take turns, or each round would let only one of them through.
+            async with self._contended[moved]:
+                moved, result = await self._attempt(rule, entry, fresh)
+        return cast(T, result)
+
+    def peek(self) -> Change:
+        """What this process last saw, unchecked."""
+        return Change(self.now(), self.rules, lambda name: self._cache.get(name, ("", None))[1])
+
+    async def _attempt(
+        self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions
+    ) -> tuple[str, Any]:
+        """The name of a record that had moved, or else the rule's result.
+
+        `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
+        """
+        guards: list[Arg] = []
+
+        def read(name: str) -> bytes | None:
+            seen, document = self._cache.get(name) or fresh.get(name) or ("", None)
+            guards.extend((PREFIX + name, seen))
+            return document
+
+        change, version = Change(self.now(), self.rules, read), os.urandom(8).hex()
+        documents: dict[str, bytes | None] = {}
+        failure = result = None
+        try:
+            result = rule(change)
+            writes = [
+                len(change.events),
+                *self.signer.sign(change.events),
+                *commands(change, version, documents),
+            ]
+        except Exception as error:
+            # It may have tripped over records that were out of date, so that is checked before it counts.
+            failure, writes, entry, documents = error, [0], None, {}
+        source = (queue(entry.agent), entry.id) if entry else ("", "")
+        durable = len(writes) > 1
+        reply = await COMMIT.run(
+            self.redis, version, *source, len(guards) // 2, *guards, *writes, durable=durable
+        )
+        self.set_clock(reply[1])
+        if reply[0] == STALE:
+            for key, seen, document in reply[2:]:
+                name = key.decode().removeprefix(PREFIX)
+                fresh[name] = seen.decode(), document
+                self._remember(name, *fresh[name])
+            return name, None
+        if reply[0] != DONE:
+            raise Taken
+        if failure:
+            raise failure
+        for name, document in documents.items():
+            self._remember(name, version, document)
+        if len(reply) > 2:
+            self.signer.saw(reply[2])
+        return "", result
+
+    def _remember(self, name: str, version: str, document: bytes | None) -> None:
+        if old := self._cache.pop(name, None):
+            self._cached_bytes -= len(old[1]) + 300
+        if document is not None:
+            self._cache[name] = version, document
+            self._cached_bytes += len(document) + 300
+        while self._cached_bytes > CACHE_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1][1]) + 300
+
+    async def names(
+        self,
+        listed: str,
+        count: int = -1,
+        low: float | str = "-inf",
+        high: float | str = "+inf",
+        newest: bool = False,
+    ) -> list[str]:
+        """The records on a list, by score."""
+        ends = (high, low, "BYSCORE", "REV") if newest else (low, high, "BYSCORE")
+        return [
+            name.decode()
+            for name in await self.redis.call("ZRANGE", list_key(listed), *ends, "LIMIT", 0, count)
+        ]
+
+    async def count(self, listed: str, low: float | str = "-inf", high: float | str = "+inf") -> int:
+        return int(await self.redis.call("ZCOUNT", list_key(listed), low, high))
+
+    async def documents(self, names: Sequence[str]) -> list[bytes | None]:
+        """Many records' JSON, for reading only. They stay out of the cache."""
+        return list(await asyncio.gather(*(self.redis.call("HGET", PREFIX + name, "d") for name in names)))
+
+    async def file(self, name: str) -> bytes | None:
+        data: bytes | None = await self.redis.call("GET", PREFIX + name)
+        return data
