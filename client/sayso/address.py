@@ -1,0 +1,50 @@
+"""Where an agent finds Sayso."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from sayso_core.errors import Unavailable
+from sayso_core.model import NAME
+
+SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "http", "https")
+LOCAL_URL = "agent.url"
+"""The file in the data folder where `sayso serve` leaves a credential for its own OS user."""
+
+
+def data_dir() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("SAYSO_DATA_DIR") or platformdirs.user_data_dir("sayso")).expanduser()
+
+
+class Address(NamedTuple):
+    url: str
+    agent: str
+
+    def __repr__(self) -> str:
+        return f"<address of the agent {self.agent}>"
+
+
+def parse(url: str) -> Address:
+    parts = urlsplit(url.strip())
+    agent = unquote(parts.username or "")
+    if parts.scheme not in SCHEMES or not parts.password or not re.fullmatch(NAME, agent):
+        raise ValueError(
+            "SAYSO_URL must hold an agent's credential, as in redis://NAME:SECRET@host or the same on https. "
+            "`sayso agent add NAME` prints one."
+        )
+    return Address(url.strip(), agent)
+
+
+def local() -> Address:
+    path = data_dir() / LOCAL_URL
+    try:
+        return parse(path.read_text())
+    except OSError:
+        raise Unavailable(
+            f"SAYSO_URL is not set, and there is no local credential at {path}. "
+            "Run `sayso serve` as this user, or set SAYSO_URL to what `sayso agent add NAME` prints."
+        ) from None

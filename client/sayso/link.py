@@ -1,0 +1,157 @@
+"""A connection to Redis, on which concurrent commands share one pipeline. The bot uses it too."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import hiredis
+import redis.asyncio
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError, ReadOnlyError, RedisError, ResponseError
+
+TIMEOUT = 5.0
+REPLICA_WAIT_MS = 500
+Arg = str | bytes | int | float
+_pack: Callable[[Any], bytes] = hiredis.pack_command
+
+
+def pool(url: str, library: Any = redis.asyncio) -> Any:
+    """For redis://, rediss://, unix:// and redis+sentinel:// URLs. Pass `redis` for a blocking pool."""
+    fixed = {"protocol": 2, "driver_info": None, "socket_connect_timeout": 2, "socket_timeout": None}
+    fixed["retry"] = library.retry.Retry(NoBackoff(), 0)
+    parts = urlsplit(url)
+    if not parts.scheme.endswith("+sentinel"):
+        made = library.ConnectionPool.from_url(url)
+        # A URL may carry its own timeouts, which would break blocking reads.
+        made.connection_kwargs.update(fixed, decode_responses=False, health_check_interval=0)
+        return made
+    hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
+    service, _, db = parts.path.strip("/").partition("/")
+    query = {name: values[-1] for name, values in parse_qs(parts.query).items()}
+    tls = {name: value for name, value in query.items() if name.startswith("ssl_")} | {"ssl": True}
+    tls = tls if parts.scheme.startswith("rediss") else {}
+    login = {"username": query.get("sentinel_username"), "password": query.get("sentinel_password")}
+    sentinel = library.sentinel.Sentinel(
+        [(host.hostname, host.port or 26379) for host in hosts],
+        sentinel_kwargs=fixed | tls | login | {"socket_timeout": 1},
+    )
+    login = {
+        "username": unquote(parts.username or "") or None,
+        "password": unquote(parts.password or "") or None,
+    }
+    return library.sentinel.SentinelConnectionPool(
+        service, sentinel, db=int(db or 0), **fixed, **tls, **login
+    )
+
+
+class Link:
+    """Raises `RedisError`. A command whose reply was lost is sent once more, so each must bear repeating."""
+
+    def __init__(self, url: str) -> None:
+        self.connects = 0
+        self._pool = pool(url)
+        self._connection = self._pool.make_connection()
+        self._queued: list[tuple[bytes, asyncio.Future[Any]]] = []
+        self._durable = False
+        self._patience = TIMEOUT
+        self._flusher: asyncio.Task[None] | None = None
+        self._replicas = 0
+        self._counted = 0.0
+
+    def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> "asyncio.Future[Any]":
+        """`durable` waits for a replica, if there is one. A command that `blocks` needs its own link."""
+        loop = asyncio.get_running_loop()
+        reply = loop.create_future()
+        self._queued.append((_pack(command), reply))
+        self._durable |= durable
+        self._patience = TIMEOUT + blocks
+        if self._flusher is None:
+            self._flusher = loop.create_task(self._flush())
+        return reply
+
+    async def _flush(self) -> None:
+        batch = self._queued
+        try:
+            while self._queued:
+                batch, durable = self._queued, self._durable
+                self._queued, self._durable = [], False
+                batch = [entry for entry in batch if not entry[1].done()]
+                results = await self._attempt([packed for packed, _ in batch], durable)
+                for (_, reply), result in zip(batch, results, strict=False):
+                    if not reply.done():
+                        reply.set_exception(result) if isinstance(result, Exception) else reply.set_result(
+                            result
+                        )
+        except BaseException:
+            for _, reply in batch + self._queued:
+                reply.cancel()
+            raise
+        finally:
+            self._flusher = None
+
+    async def _attempt(self, commands: list[bytes], durable: bool) -> list[Any]:
+        may_be_stale = self._connection.is_connected
+        try:
+            async with asyncio.timeout(self._patience + sum(map(len, commands)) / 1e6):
+                return await self._exchange(commands, durable)
+        except (RedisError, OSError) as error:
+            await self._connection.disconnect(nowait=True)
+            if may_be_stale:
+                return await self._attempt(commands, durable)
+            failure = (
+                error if isinstance(error, RedisError) else ConnectionError("Redis did not answer in time")
+            )
+            return [failure] * len(commands)
+
+    async def _exchange(self, commands: list[bytes], durable: bool) -> list[Any]:
+        if not self._connection.is_connected:
+            await self._connection.connect()
+            self.connects += 1
+            self._counted = 0
+        if durable and (not self._counted or time.monotonic() > self._counted + 5):
+            [role] = await self._exchange([_pack(("ROLE",))], False)
+            self._replicas = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+            self._counted = time.monotonic()
+        if durable and self._replicas:
+            commands = [*commands, _pack(("WAIT", 1, REPLICA_WAIT_MS))]
+        await self._connection.send_packed_command(b"".join(commands), check_health=False)
+        results = []
+        for _ in commands:
+            try:
+                results.append(await self._connection.read_response())
+            except ReadOnlyError:
+                raise
+            except ResponseError as refusal:
+                results.append(refusal)
+        return results
+
+    async def subscribe(self, channel: str) -> AsyncGenerator[bytes | None, None]:
+        """Yields None once subscribed, then each message. Never reconnects, so that no gap goes unnoticed."""
+        connection = self._pool.make_connection()
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                await connection.send_command("SUBSCRIBE", channel)
+                await connection.read_response()
+            yield None
+            pinged = False
+            while True:
+                reply = await connection.read_response(timeout=TIMEOUT)
+                if reply is None and pinged:
+                    raise TimeoutError
+                if pinged := reply is None:
+                    await connection.send_command("PING")
+                elif reply[0] == b"message":
+                    yield reply[2]
+        except OSError:
+            raise ConnectionError("Redis stopped answering") from None
+        finally:
+            await connection.disconnect(nowait=True)
+
+    async def close(self) -> None:
+        if self._flusher:
+            self._flusher.cancel()
+        await self._connection.disconnect(nowait=True)
+        for sentinel in getattr(getattr(self._pool, "sentinel_manager", None), "sentinels", ()):
+            await sentinel.aclose()

@@ -1,0 +1,106 @@
+"""The arguments of a request, and the message that they make."""
+
+import copy
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
+from enum import Enum
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from sayso.session import mint
+from sayso_core.ask import MAX_FILE_BYTES, MAX_FILES, Ask, Run
+from sayso_core.messages import Submit
+from sayso_core.model import digest, explain
+from sayso_core.payload import snapshot
+
+Span = str | float | timedelta
+File = str | PathLike[str] | tuple[str, bytes]
+
+
+class Terms(TypedDict, total=False):
+    """The options that are alike for every item of a batch."""
+
+    reversal: str | None
+    gate: str | None
+    run: str | Run | None
+    author: str | None
+    reviewers: Sequence[str] | None
+    quorum: int
+    deputy: str | None
+    editable: Sequence[str] | Mapping[str, Sequence[Any] | None]
+    expires_in: Span | None
+    on_timeout: Literal["halt", "escalate"] | None
+    remind_after: Span | None
+    valid_for: Span | None
+    reveal: Collection[str]
+
+
+class Options(Terms, total=False):
+    """Each is described in docs/client.md."""
+
+    target: str | None
+    why: str | None
+    key: str | None
+    replace: bool
+    attachments: Sequence[File]
+
+
+class Draft(NamedTuple):
+    message: Submit
+    local: dict[str, Any]
+    """What stays in this process: see `Snapshot.local`."""
+
+
+def draft(title: str, payload: Any, options: Mapping[str, Any], author: str | None) -> Draft:
+    """Raises ValueError or TypeError, before anything is sent."""
+    given = dict(options)
+    reveal = given.pop("reveal", ())
+    plain, types, local = snapshot(payload, [reveal] if isinstance(reveal, str) else reveal)
+    files = _read(given.pop("attachments", None) or ())
+    listed = [
+        {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()} for name, data in files
+    ]
+    if given.get("author") is None:
+        given["author"] = author
+    if editable := given.pop("editable", None):
+        given["editable"] = _with_enum_choices(editable, local, types)
+    try:
+        ask = Ask.model_validate(
+            {"types": types} | given | {"title": title, "payload": plain, "attachments": listed}
+        )
+        ask.check()
+    except ValueError as error:
+        raise ValueError(explain(error)) from None
+    seed = digest(ask.key, ask.fingerprint()) if ask.key else mint()
+    local = {at: copy.deepcopy(value) for at, value in local.items()}
+    return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local)
+
+
+def _with_enum_choices(editable: Any, local: dict[str, Any], types: dict[str, str]) -> dict[str, Any]:
+    if isinstance(editable, str):
+        raise TypeError(f'editable: pass a list, as in editable=["{editable}"]')
+    choices = dict(editable) if isinstance(editable, Mapping) else dict.fromkeys(editable)
+    for at in choices:
+        if isinstance(local.get(at), Enum):
+            choices[at] = choices[at] or [member.value for member in type(local[at])]
+        elif at in local and at not in types:
+            raise TypeError(f"editable: a {type(local[at]).__name__} cannot be edited; pass {at} as text")
+    return choices
+
+
+def _read(attachments: Sequence[File]) -> list[tuple[str, bytes]]:
+    if isinstance(attachments, str | PathLike) or len(attachments) > MAX_FILES:
+        raise ValueError(f"attachments: pass a list of up to {MAX_FILES} paths or (name, bytes) pairs")
+    files = []
+    for attachment in attachments:
+        if isinstance(attachment, tuple):
+            name, data = attachment[0], bytes(attachment[1])
+        else:
+            with Path(attachment).open("rb") as file:
+                name, data = Path(attachment).name, file.read(MAX_FILE_BYTES + 1)
+        if not data:
+            raise ValueError(f"attachments: {name!r} is empty, and chat platforms refuse empty files")
+        files.append((name, data))
+    return files

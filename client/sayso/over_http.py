@@ -1,0 +1,96 @@
+"""The HTTP transport, for agents that cannot reach Redis."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import aiohttp
+
+from sayso.address import Address
+from sayso.transport import Denied
+from sayso_core.errors import Unavailable
+from sayso_core.messages import MAX_MESSAGE
+
+CONNECTIONS = 4
+PULSE = 5.0
+"""The bot writes to the stream of answers at least this often."""
+
+
+class HttpTransport:
+    """Speaks what `RedisTransport` does, one line for each message or answer. The bot passes it on."""
+
+    def __init__(self, address: Address) -> None:
+        parts = urlsplit(address.url)
+        self._base = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/v1/client/"
+        self._http = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {address.agent}:{unquote(parts.password or '')}"},
+            connector=aiohttp.TCPConnector(limit=CONNECTIONS),
+            timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=3 * PULSE),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        self._open: dict[str, tuple[list[bytes], asyncio.Task[list[bytes]]]] = {}
+        self._turns = {"send": asyncio.Lock(), "read": asyncio.Lock()}
+
+    async def send(self, message: bytes) -> None:
+        await self._together("send", [message])
+
+    async def read(self, ids: Sequence[str]) -> list[bytes | None]:
+        return [line or None for line in await self._together("read", [id.encode() for id in ids])]
+
+    async def _together(self, route: str, lines: list[bytes]) -> list[bytes]:
+        """Calls that come while one is under way share the next request."""
+        waiting = self._open.get(route)
+        if waiting is None or len(waiting[0]) > 500 or sum(map(len, waiting[0] + lines)) > MAX_MESSAGE // 2:
+            batch: list[bytes] = []
+            waiting = self._open[route] = batch, asyncio.create_task(self._post(route, batch))
+            waiting[1].add_done_callback(lambda task: task.cancelled() or task.exception())
+        start = len(waiting[0])
+        waiting[0].extend(lines)
+        return (await asyncio.shield(waiting[1]))[start : start + len(lines)]
+
+    async def _post(self, route: str, lines: list[bytes]) -> list[bytes]:
+        async with self._turns[route]:
+            if route in self._open and self._open[route][0] is lines:
+                del self._open[route]
+            async with self._request("POST", route, data=aiohttp.BytesPayload(b"\n".join(lines))) as response:
+                return (await response.read()).split(b"\n")
+
+    async def bot_is_running(self) -> bool:
+        """It is the bot that answers, so without one every call fails and says so."""
+        return True
+
+    async def listen(self) -> AsyncGenerator[bytes | None, None]:
+        async with self._request("GET", "answers") as response:
+            yield None
+            rest = bytearray()
+            async for chunk in response.content.iter_any():
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    for line in filter(None, lines):
+                        yield bytes(line)
+        raise Unavailable("The bot closed the stream of answers.")
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    @asynccontextmanager
+    async def _request(self, method: str, route: str, **more: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._http.request(
+                method, self._base + route, allow_redirects=False, **more
+            ) as response:
+                if response.status == 401:
+                    raise Denied(
+                        "The bot refused this credential; `sayso agent rotate` prints a new SAYSO_URL."
+                    )
+                if response.status != 200:
+                    raise Unavailable(
+                        f"The bot answered {response.status}: {(await response.text())[:300]!r}"
+                    )
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            problem = f"Cannot reach a Sayso bot at {self._base} ({type(error).__name__})."
+            raise Unavailable(f"{problem} Is `sayso serve` running, and is SAYSO_URL right?") from None

@@ -1,0 +1,231 @@
+"""Waiting for answers. Pushes wake a waiter; the stored answer is the truth."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sayso.transport import Denied, Transport
+from sayso_core.errors import BY_NAME, Unavailable
+from sayso_core.messages import Message, Receipt, receipt_id
+
+log = logging.getLogger("sayso")
+T = TypeVar("T")
+
+RETRIES = (0.05, 0.25, 1.0)
+CHECK_EVERY = 2.0
+READ_EVERY = 30.0
+OUTAGE_PATIENCE = 600.0
+DENIAL_PATIENCE = 15.0
+"""After Redis restarts, it refuses agents until the bot has put their credentials back."""
+
+
+def mint() -> str:
+    return os.urandom(12).hex()
+
+
+@dataclass(eq=False, slots=True)
+class _Waiter:
+    answer: "asyncio.Future[bytes]"
+    stale: bytes | None
+    message: bytes | None
+    """Sent again after a reconnect, in case a failover lost it."""
+
+
+class Session:
+    """One agent's connections on one event loop: a fixed few, however many requests it waits on."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self.trouble: Unavailable | None = None
+        self.busy = 0
+        self._waiters: dict[str, set[_Waiter]] = {}
+        self._watchers: set[asyncio.Event] = set()
+        self._wanted = asyncio.Event()
+        self._connected = asyncio.Event()
+        self._connects = 0
+        self._warned = False
+        self.task = asyncio.create_task(self._run(), name="sayso")
+
+    async def send(self, message: bytes) -> None:
+        await self._retry(lambda: self.transport.send(message))
+
+    async def read(self, ids: Sequence[str]) -> list[bytes | None]:
+        return await self._retry(lambda: self.transport.read(ids))
+
+    async def call(self, message: Message) -> Receipt:
+        """Send a message and wait for the bot's receipt. Raises the error that it names."""
+        encoded = message.encode()
+        raw = await self.wait(receipt_id(message.mid), encoded, start=lambda: self.send(encoded))
+        receipt = Receipt.model_validate_json(raw)
+        if receipt.error:
+            raise BY_NAME.get(receipt.error, Unavailable)(receipt.message, getattr(message, "id", None))
+        return receipt
+
+    async def wait(
+        self,
+        id: str,
+        message: bytes | None = None,
+        stale: bytes | None = None,
+        start: Callable[[], Awaitable[None]] | None = None,
+    ) -> bytes:
+        """The first answer that is not `stale`. `start` causes it; without one, it may be there already."""
+        waiter = _Waiter(asyncio.get_running_loop().create_future(), stale, message)
+        self._waiters.setdefault(id, set()).add(waiter)
+        self._wanted.set()
+        try:
+            if start:
+                await start()
+            else:
+                # If this fails, the listener reconnects and reads again.
+                with suppress(Unavailable):
+                    self._deliver(id, (await self.transport.read([id]))[0])
+            return await waiter.answer
+        finally:
+            self._waiters[id].discard(waiter)
+            if not self._waiters[id]:
+                del self._waiters[id]
+
+    def watch(self, event: asyncio.Event, on: bool) -> None:
+        """Set the event whenever there may be a new decision."""
+        self._watchers.add(event) if on else self._watchers.discard(event)
+        self._wanted.set()
+
+    @property
+    def idle(self) -> bool:
+        return not (self.busy or self._waiters or self._watchers)
+
+    async def check_bot(self) -> None:
+        running = await self.transport.bot_is_running()
+        if not running and not self._warned:
+            log.warning("No Sayso bot is running. Requests stay queued until `sayso serve` starts.")
+        self._warned = not running
+
+    async def _retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        self.busy += 1
+        try:
+            give_up = time.monotonic() + 8
+            for pause in RETRIES:
+                try:
+                    return await attempt()
+                except Unavailable:
+                    if time.monotonic() > give_up:
+                        raise
+                await asyncio.sleep(pause)
+            return await attempt()
+        finally:
+            self.busy -= 1
+
+    def _deliver(self, id: str, raw: bytes | None) -> None:
+        for waiter in self._waiters.get(id, ()):
+            if raw is not None and raw != waiter.stale and not waiter.answer.done():
+                waiter.answer.set_result(raw)
+
+    def _stir(self) -> None:
+        for event in self._watchers:
+            event.set()
+
+    async def _run(self) -> None:
+        try:
+            await self._wanted.wait()
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._listen())
+                group.create_task(self._look_now_and_then())
+        finally:
+            self._fail(Unavailable("The client was closed while it waited."))
+            await self.transport.close()
+
+    async def _listen(self) -> None:
+        since = 0.0
+        while True:
+            try:
+                async with aclosing(self.transport.listen()) as pushes:
+                    async for push in pushes:
+                        if push is None:
+                            self.trouble = None
+                            self._connects += 1
+                            self._connected.set()
+                            continue
+                        id, _, raw = push.partition(b" ")
+                        self._deliver(id.decode(), raw)
+                        if self._watchers and not id.startswith(b"re:"):
+                            self._stir()
+            except Unavailable as error:
+                if self.trouble is None:
+                    since = time.monotonic()
+                    if self._waiters:
+                        log.warning("%s Still waiting, and reconnecting.", error)
+                self.trouble = error
+                down = time.monotonic() - since
+                if down > (DENIAL_PATIENCE if isinstance(error, Denied) else OUTAGE_PATIENCE):
+                    self._fail(error)
+                await asyncio.sleep(min(2, 0.05 + down / 4))
+
+    def _fail(self, error: Unavailable) -> None:
+        for waiter in (waiter for waiters in self._waiters.values() for waiter in waiters):
+            if not waiter.answer.done():
+                waiter.answer.set_exception(Unavailable(str(error)))
+
+    async def _look_now_and_then(self) -> None:
+        next_read, covered = 0.0, 0
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CHECK_EVERY):
+                    await self._connected.wait()
+            self._connected.clear()
+            with suppress(Unavailable):
+                if (connects := self._connects) > covered or time.monotonic() > next_read:
+                    self._stir()
+                    await self._read_all(resend=connects > max(1, covered))
+                    next_read, covered = time.monotonic() + READ_EVERY, connects
+                if self._waiters:
+                    await self.check_bot()
+
+    async def _read_all(self, resend: bool) -> None:
+        ids = list(self._waiters)
+        for start in range(0, len(ids), 500):
+            some = ids[start : start + 500]
+            for id, raw in zip(some, await self.transport.read(some), strict=True):
+                self._deliver(id, raw)
+            waiting = [
+                waiter for id in some for waiter in self._waiters.get(id, ()) if not waiter.answer.done()
+            ]
+            lost = {waiter.message for waiter in waiting if resend and waiter.message}
+            await asyncio.gather(*map(self.transport.send, lost))
+
+
+_sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}
+_inherited: list[object] = []
+
+
+def session_for(name: Hashable, open: Callable[[], Transport]) -> Session:
+    """Clients with the same credential share a session on each loop, until that cancels its tasks."""
+    key = (asyncio.get_running_loop(), name)
+    session = _sessions.get(key)
+    if session is None or session.task.cancelling() or session.task.done():
+        session = _sessions[key] = Session(open())
+        session.task.add_done_callback(lambda _: _sessions.get(key) is session and _sessions.pop(key))
+    return session
+
+
+async def release(name: Hashable) -> None:
+    """End the session, unless another client is using it."""
+    session = _sessions.get((asyncio.get_running_loop(), name))
+    if session and session.idle:
+        await asyncio.sleep(0)
+        session.task.cancel()
+        await asyncio.wait([session.task])
+
+
+def _after_fork() -> None:
+    # The sockets are the parent's. They are kept, unused, because closing them would disturb it.
+    _inherited.extend(_sessions.values())
+    _sessions.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

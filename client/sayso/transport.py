@@ -1,0 +1,39 @@
+"""How messages reach an agent's queue, and answers come back."""
+
+from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol
+
+from sayso.address import Address
+from sayso_core.errors import Unavailable
+
+
+class Denied(Unavailable):
+    """The credential was refused."""
+
+
+class Transport(Protocol):
+    """Each call makes one attempt and raises `Unavailable`."""
+
+    async def send(self, message: bytes) -> None:
+        """Returns once the message is stored."""
+
+    async def read(self, ids: Sequence[str]) -> list[bytes | None]:
+        """The stored answers."""
+
+    async def bot_is_running(self) -> bool: ...
+
+    def listen(self) -> AsyncGenerator[bytes | None, None]:
+        """None once connected, then for each new answer its id, a space and its JSON."""
+
+    async def close(self) -> None: ...
+
+
+def open_transport(address: Address) -> Transport:
+    # Imported here, so that a program pays only for the library that it uses.
+    if address.url.startswith("http"):
+        from sayso.over_http import HttpTransport
+
+        return HttpTransport(address)
+    from sayso.over_redis import RedisTransport
+
+    return RedisTransport(address.url, address.agent)
