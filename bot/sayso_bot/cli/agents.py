@@ -1,0 +1,88 @@
+"""`sayso agent`: agents' credentials."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso_bot.cli import shell
+
+if TYPE_CHECKING:
+    from sayso_bot.desk import Desk
+    from sayso_bot.storage import Storage
+    from sayso_core.people import Agent
+
+app = typer.Typer()
+group = typer.Typer(help="Make and revoke agents' credentials.", no_args_is_help=True)
+app.add_typer(group, name="agent")
+
+
+def _print_url(storage: "Storage", agent: "Agent", secret: str) -> None:
+    typer.echo(f"SAYSO_URL={storage.agent_url(agent, secret)}")
+    advice = "Give this to the agent. It is not shown again."
+    if agent.http and not storage.settings.sayso_public_url:
+        advice += " If agents reach the bot at another address, set SAYSO_PUBLIC_URL or change the host."
+    elif storage.private and not agent.http:
+        advice += " Only this OS user can open the private Redis: for any other, add an agent with --http."
+    typer.echo(advice, err=True)
+
+
+@group.command()
+def add(
+    name: str, http: Annotated[bool, typer.Option("--http", help="Go through the bot's HTTP API.")] = False
+) -> None:
+    """Make a credential, and print its SAYSO_URL."""
+    from sayso_store import agents
+
+    async def work(storage: "Storage", desk: "Desk") -> None:
+        _print_url(storage, *await agents.add(storage.store, name, http))
+
+    shell.with_store(work)
+
+
+@group.command("list")
+def list_agents(as_json: shell.AsJson = False) -> None:
+    """Show the agents."""
+    from sayso_core.text import stamp
+    from sayso_store import agents
+
+    async def work(storage: "Storage", desk: "Desk") -> list[dict[str, object]]:
+        return [
+            {
+                "name": agent.id,
+                "transport": "http" if agent.http else "redis",
+                "open": await storage.store.count(f"open:{agent.id}"),
+                "created": stamp(agent.created),
+            }
+            for agent in await agents.everyone(storage.store)
+        ]
+
+    rows = shell.with_store(work)
+    if as_json:
+        shell.print_json(rows)
+    else:
+        shell.print_table(["NAME", "TRANSPORT", "OPEN", "CREATED"], [list(row.values()) for row in rows])
+
+
+@group.command()
+def rotate(name: str) -> None:
+    """Give an agent a new secret. The old one stops working at once; its requests stay."""
+    from sayso_store import agents
+
+    async def work(storage: "Storage", desk: "Desk") -> None:
+        _print_url(storage, *await agents.rotate(storage.store, name))
+
+    shell.with_store(work)
+
+
+@group.command()
+def remove(name: str) -> None:
+    """Revoke a credential, and cancel the agent's open requests."""
+    from sayso_bot.queries import cancel_all
+    from sayso_core.text import plural
+    from sayso_store import agents
+
+    async def work(storage: "Storage", desk: "Desk") -> int:
+        await agents.remove(storage.store, name)
+        return await cancel_all(desk, f"open:{name}", "operator")
+
+    typer.echo(f"Removed {name}, and cancelled {plural(shell.with_store(work), 'open request')}.")

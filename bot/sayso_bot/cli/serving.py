@@ -1,0 +1,62 @@
+"""Commands that run until they are stopped."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Annotated, Any
+
+import typer
+
+from sayso_bot.cli import shell
+
+app = typer.Typer()
+
+
+def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet: bool = False) -> None:
+    """Stay inside the context until SIGINT or SIGTERM, then leave it in order."""
+    import asyncio
+    import gc
+    import logging
+    import signal
+
+    import uvloop
+
+    from sayso_bot import logs
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with service():
+            # What start-up made lives for ever, so the collector need not keep walking it.
+            gc.freeze()
+            await stop.wait()
+
+    logs.configure(logging.WARNING if quiet else logging.INFO)
+    with shell.plain_errors():
+        uvloop.run(main())
+
+
+@app.command()
+def demo(port: Annotated[int, typer.Option(help="The page's port; any free one by default.")] = 0) -> None:
+    """Try Sayso on this machine, with stand-ins for Slack and Teams."""
+    from sayso_bot.demo import demonstration
+
+    until_stopped(lambda: demonstration(port), quiet=True)
+
+
+@app.command()
+def serve() -> None:
+    """Run everything: the bot, its worker and, without REDIS_URL, a private Redis."""
+    from sayso_bot.service import running
+
+    settings = shell.settings()
+    until_stopped(lambda: running(settings))
+
+
+@app.command()
+def web() -> None:
+    """Run the bot without the worker."""
+    from sayso_bot.service import running
+
+    settings = shell.settings()
+    until_stopped(lambda: running(settings))

@@ -1,0 +1,97 @@
+"""What the commands share: settings, the store, errors and output."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from sayso_bot.desk import Desk
+    from sayso_bot.settings import Settings
+    from sayso_bot.storage import Storage
+
+T = TypeVar("T")
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def fail(message: object, status: int = 1) -> NoReturn:
+    from sayso_core.text import visible
+
+    typer.echo(f"sayso: {visible(str(message))}", err=True)
+    raise typer.Exit(status)
+
+
+def read_dotenv() -> None:
+    """The environment wins over the file."""
+    from dotenv import load_dotenv
+
+    try:
+        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except (OSError, ValueError) as error:
+        fail(f".env cannot be read ({type(error).__name__}). Make it a readable UTF-8 file.", 2)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """What the operator can mend is one line, not a traceback."""
+    from redis.exceptions import RedisError
+
+    from sayso_core.answering import Mistake
+    from sayso_core.chat import ChatError
+    from sayso_store.connection import StoreError
+
+    try:
+        yield
+    except (ChatError, StoreError) as error:
+        fail(error)
+    except Mistake as mistake:
+        fail(" ".join(mistake.errors.values()))
+    except RedisError as error:
+        fail(f"Redis failed: {error}")
+
+
+def settings() -> "Settings":
+    from sayso_bot.settings import load
+
+    read_dotenv()
+    with plain_errors():
+        return load()
+
+
+def with_store(work: Callable[["Storage", "Desk"], Awaitable[T]]) -> T:
+    """Run against the store. Cards and messages that this leaves owing are sent by the running bot."""
+    import asyncio
+
+    from sayso_bot.desk import Desk
+    from sayso_bot.storage import open_storage
+
+    async def session(chosen: "Settings") -> T:
+        async with open_storage(chosen) as storage:
+            return await work(storage, Desk(storage.store))
+
+    with plain_errors():
+        return asyncio.run(session(settings()))
+
+
+def print_json(value: Any) -> None:
+    import json
+
+    from pydantic_core import to_jsonable_python
+
+    # ASCII, so that nothing in it can act on a terminal.
+    typer.echo(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells stay text: no markup is read, and control characters are spelt out."""
+    from rich.cells import cell_len
+
+    from sayso_core.text import one_line
+
+    table = [list(header), *(["" if cell is None else one_line(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    lines = (
+        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)) for row in table
+    )
+    typer.echo("\n".join(line.rstrip() for line in lines))

@@ -1,0 +1,239 @@
+"""Carrying out a record's mail: draw from the store, call the platform, record the result, look again."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+from redis.exceptions import RedisError
+
+from sayso_bot import lists
+from sayso_bot.calls import Calls
+from sayso_bot.desk import Desk, Job
+from sayso_bot.directory import Directory
+from sayso_bot.logs import where
+from sayso_bot.metrics import Metrics
+from sayso_bot.tasks import Tasks
+from sayso_core import inbox, people, routing
+from sayso_core.asking import file_name
+from sayso_core.batch_card import batch_card
+from sayso_core.card import card, moved
+from sayso_core.change import Change
+from sayso_core.chat import File, Gone, Outage, TooLarge, Unreachable
+from sayso_core.mail import Mailed
+from sayso_core.pages import Reader
+from sayso_core.people import Person
+from sayso_core.request import Batch, Request
+from sayso_core.routing import SMALLEST, Find, Send, Step, Update, step_key
+from sayso_core.rules import named
+from sayso_core.view import Action, View
+from sayso_store.due import LEASE
+from sayso_store.pacing import Wait
+
+log = structlog.get_logger()
+Result = Callable[[Change, Mailed], object]
+"""What a step leaves to be recorded."""
+FILE_TRIES = 3
+
+
+def _nothing(change: Change, record: Mailed) -> None:
+    pass
+
+
+class Delivery:
+    def __init__(self, desk: Desk, calls: Calls, directory: Directory, metrics: Metrics) -> None:
+        self.tasks = Tasks()
+        self._desk = desk
+        self._store = desk.store
+        self._calls = calls
+        self._directory = directory
+        self._metrics = metrics
+        desk.platforms = calls.memory
+        desk.start = self._start
+
+    def _start(self, job: Job, record: Mailed, steps: list[Step]) -> None:
+        self.tasks.start(self._deliver(job, record, steps))
+
+    async def _deliver(self, job: Job, record: Mailed, steps: list[Step]) -> None:
+        """One round. Its commit plans the next, from the record as it is by then."""
+        if len(steps) == 1:
+            results = [await self._take(job, record, steps[0])]
+        else:
+            results = await asyncio.gather(*(self._take(job, record, step) for step in steps))
+
+        def keep(change: Change) -> None:
+            if current := named(change, job.name):
+                change.put(current)
+                for result in results:
+                    result(change, current)
+
+        # A card that has gone out is worth waiting for Redis: forgotten, it could be sent twice.
+        give_up = self._store.now() + 4 * LEASE
+        while True:
+            try:
+                return await self._desk.act(keep, job.name, job=job, urgent=job.urgent)
+            except RedisError:
+                if self._store.now() > give_up:
+                    raise
+                await asyncio.sleep(0.25)
+
+    async def _take(self, job: Job, record: Mailed, step: Step) -> Result:
+        began = self._store.now()
+        try:
+            if isinstance(step, Find):
+                await self._directory.find(step, job.round)
+                return _nothing
+            if isinstance(step, Update):
+                return await self._update(job, record, step)
+            return await self._send(job, record, step)
+        except Wait as wait:
+            job.round.held.add(step_key(step))
+            job.lanes[wait.lane] = wait.until
+            return _nothing
+        except Exception as error:
+            if not isinstance(error, Outage | RedisError):
+                log.error(
+                    "delivery_failed",
+                    request=getattr(record, "agent", None) and record.id,
+                    error=where(error),
+                )
+            job.round.held.add(step_key(step))
+            job.failed = True
+            return partial(_failed, step, began if getattr(error, "maybe_done", False) else None)
+
+    def _reader(self, who: Person, email: str, platform: str, shrink: int) -> Reader:
+        weigh = self._calls.platforms[platform].weigh
+        return Reader(email, who.zone(self._store.rules.zone), self._store.now(), weigh, shrink)
+
+    async def _card(self, record: Mailed, reader: Reader, index: int) -> View:
+        if isinstance(record, Request):
+            return card(record, reader)
+        assert isinstance(record, Batch)
+        return await self._store.change(lambda change: batch_card(change, record, reader, index))
+
+    async def _update(self, job: Job, record: Mailed, step: Update) -> Result:
+        assert isinstance(record, Request | Batch)
+        copy, look = step.copy, record.mail.look
+
+        async def redraw() -> None:
+            reader = self._reader(step.who, copy.person, copy.platform, copy.shrink)
+            view = moved(inbox.title(record)) if copy.moved else await self._card(record, reader, copy.index)
+            await self._calls.platforms[copy.platform].update(copy.ref, view)
+
+        gone, too_large = copy.moved, False
+        try:
+            await self._calls.make(copy.platform, "update", copy.ref.conversation, redraw, job.urgent)
+        except (Gone, Unreachable):
+            gone = True
+        except TooLarge:
+            gone, too_large = copy.shrink >= SMALLEST, True
+
+        def keep(change: Change, current: Mailed) -> None:
+            if (now := current.mail.copy_at(copy.ref)) is None:
+                return
+            if gone:
+                current.mail.copies.remove(now)
+            elif too_large:
+                now.shrink += 1
+            elif now.index == copy.index:
+                now.look = look
+
+        return keep
+
+    async def _send(self, job: Job, record: Mailed, step: Send) -> Result:
+        errand, account = step.errand, step.account
+
+        def done(change: Change, current: Mailed) -> None:
+            routing.finish(current, errand.number)
+
+        if errand.kind == "reroute":
+            await self._reroute(errand.person)
+            return done
+        if errand.kind == "file":
+            assert isinstance(record, Request)
+            return await self._send_file(record, step) or done
+        platform, look = self._calls.platforms[account.platform], record.mail.look
+        tag = f"{routing.tag(record)}-{errand.number}"
+        if step.recover:
+            search = partial(platform.recover, account, tag, record.mail.doubt or 0)
+            found = await self._calls.make(account.platform, "recover", account.conversation, search)
+            job.round.searched.add(errand.number)
+            return partial(routing.posted, errand=errand, ref=found, look=-1) if found else _nothing
+
+        async def post() -> Result:
+            view = await self._view(record, step)
+            if view is None:
+                return done
+            ref = await platform.post(account, view, tag)
+            if errand.number == 1 and errand.kind == "card":
+                self._metrics.to_card.observe(self._store.now() - record.created)
+            return partial(routing.posted, errand=errand, ref=ref, look=look)
+
+        try:
+            return await self._calls.make(
+                account.platform, "post", account.conversation, post, errand.kind == "show"
+            )
+        except (Unreachable, Gone) as error:
+            problem = job.round.missed[step.who.id, account.platform] = str(error)
+            return lambda change, _: people.lose(change, account.platform, account.user, problem)
+        except TooLarge:
+            if errand.shrink >= SMALLEST:
+                refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
+                job.round.missed[step.who.id, account.platform] = refused
+            return partial(_shrink, errand.number)
+
+    async def _view(self, record: Mailed, step: Send) -> View | None:
+        errand = step.errand
+        reader = self._reader(step.who, errand.person, errand.platform, errand.shrink)
+        if isinstance(record, Person):
+            return await lists.digest_view(self._store, record, reader)
+        assert isinstance(record, Request | Batch)
+        if errand.kind in ("card", "show"):
+            return await self._card(record, reader, errand.index)
+        return inbox.notice(errand.kind, record, reader)
+
+    async def _send_file(self, request: Request, step: Send) -> Result | None:
+        errand, account = step.errand, step.account
+        name = request.ask.attachments[errand.index].name
+        cards = [c for c in request.mail.copies if (c.person, c.platform) == (errand.person, errand.platform)]
+
+        async def upload() -> None:
+            data = await self._store.file(file_name(request.id, errand.index))
+            if data is None or not cards:
+                raise Gone
+            fetch = Action("file", request.id, request.revision, str(errand.index))
+            await self._calls.platforms[account.platform].send_file(
+                account, cards[-1].ref, File(name, data), fetch
+            )
+
+        try:
+            await self._calls.make(account.platform, "file", account.conversation, upload)
+        except (Gone, Unreachable, TooLarge, Outage) as error:
+            if isinstance(error, Outage) and request.mail.failures < FILE_TRIES:
+                raise
+            return partial(routing.file_failed, errand=errand)
+        return None
+
+    async def _reroute(self, email: str) -> None:
+        def route_afresh(name: str, change: Change) -> None:
+            if record := named(change, name):
+                record.mail.send("card", email)
+                change.put(record)
+
+        names = await self._store.names(f"inbox:{email}")
+        for start in range(0, len(names), 50):
+            await asyncio.gather(
+                *(self._desk.act(partial(route_afresh, n), n) for n in names[start : start + 50])
+            )
+
+
+def _failed(step: Step, doubt: float | None, change: Change, record: Mailed) -> None:
+    record.mail.failures += 1
+    if doubt and isinstance(step, Send) and not step.recover:
+        record.mail.doubt = record.mail.doubt or doubt
+
+
+def _shrink(number: int, change: Change, record: Mailed) -> None:
+    for errand in record.mail.errands:
+        if errand.number == number:
+            errand.shrink = min(errand.shrink + 1, SMALLEST)

@@ -1,0 +1,49 @@
+"""Logs: JSON lines, or readable ones on a terminal. They never hold payloads or secrets."""
+
+import logging
+import sys
+import traceback
+from typing import Any
+
+import structlog
+from pydantic_core import to_json
+
+from sayso_core.text import visible
+
+
+def where(error: BaseException) -> str:
+    """An unexpected error's type and place. Its message could quote a payload, so that is left out."""
+    frames = traceback.extract_tb(error.__traceback__)[-4:]
+    return f"{type(error).__name__} at " + " > ".join(f"{frame.name}:{frame.lineno}" for frame in frames)
+
+
+def _as_json(logger: Any, method: str, event: Any) -> str:
+    return visible(to_json(event, fallback=str).decode())
+
+
+def _for_terminal(logger: Any, method: str, event: Any) -> str:
+    head = f"{event.pop('at')[11:19]} {event.pop('level'):7} {event.pop('event')}"
+    return visible(" ".join([head, *(f"{name}={value!r}" for name, value in event.items())]))
+
+
+class _Forward(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info and record.exc_info[1]
+        details = {"error": where(error)} if error else {}
+        structlog.get_logger().log(
+            min(record.levelno, 50), record.getMessage(), source=record.name, **details
+        )
+
+
+def configure(level: int = logging.INFO) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso", key="at"),
+            _for_terminal if sys.stderr.isatty() else _as_json,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_Forward()], force=True)

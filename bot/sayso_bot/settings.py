@@ -1,0 +1,80 @@
+"""Settings, from the environment. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from sayso.address import data_dir
+from sayso_core.chat import Misconfigured
+from sayso_core.model import Duration, Email, explain
+from sayso_core.people import find_zone
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_ignore_empty=True, hide_input_in_errors=True, str_strip_whitespace=True
+    )
+
+    redis_url: SecretStr | None = None
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 3000
+    sayso_data_dir: Path = Field(default_factory=data_dir)
+    sayso_config: Path | None = None
+    sayso_public_url: str | None = None
+    sayso_audit_key: SecretStr | None = None
+    sayso_pacing: bool = True
+    sayso_timezone: str = "UTC"
+    sayso_contact: Email | None = None
+    sayso_retention: Duration = 30 * 86400
+    sayso_max_open: Annotated[int, Field(ge=1)] = 200_000
+
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_signing_secret: SecretStr | None = None
+    slack_api_url: str = "https://slack.com/api/"
+
+    teams_app_id: str = ""
+    teams_app_secret: SecretStr | None = None
+    teams_certificate: Path | None = None
+    teams_tenant_id: str = ""
+    teams_login_url: str | None = None
+    teams_openid_url: str | None = None
+    teams_service_url: str | None = None
+    teams_graph_url: str | None = None
+
+    smtp_url: SecretStr | None = None
+    smtp_from: Email | None = None
+
+    @field_validator("sayso_timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if find_zone(name) is None:
+            raise ValueError("use a time zone's name, such as Europe/Berlin")
+        return name
+
+    @property
+    def folder(self) -> Path:
+        return self.sayso_data_dir.expanduser()
+
+    @property
+    def public_url(self) -> str:
+        host = "127.0.0.1" if self.host in ("0.0.0.0", "::") else self.host
+        return (self.sayso_public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip(
+            "/"
+        )
+
+
+def load(**given: Any) -> Settings:
+    """`given` overrides the environment, by the settings' own names in any case."""
+    known = {name.lower(): value for name, value in given.items() if name.lower() in Settings.model_fields}
+    try:
+        return Settings(**known)
+    except ValidationError as error:
+        name, _, problem = explain(error).partition(":")
+        raise Misconfigured(f"{name.upper()}:{problem.partition('; ')[0]}") from None
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value().strip() if secret else None

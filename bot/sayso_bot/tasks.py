@@ -1,0 +1,61 @@
+"""Background work that is kept track of, and loops that outlive their errors."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import structlog
+from redis.exceptions import RedisError
+
+from sayso_bot.logs import where
+
+log = structlog.get_logger()
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        # What Redis's absence interrupts stays due, and the loops report that absence once.
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, RedisError):
+            log.error("task_failed", error=where(error))
+
+    async def stop(self, patience: float = 0) -> None:
+        """Let the work finish, and any that it starts, for so many seconds. Then cancel the rest."""
+        loop = asyncio.get_running_loop()
+        give_up = loop.time() + patience
+        while self._running and loop.time() < give_up:
+            await asyncio.wait(self._running, timeout=give_up - loop.time())
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running, timeout=0.1)
+
+
+async def forever(name: str, turn: Callable[[], Awaitable[float]]) -> None:
+    """Repeat a turn, pausing for the seconds that it returns. A lasting failure is logged once."""
+    trouble = ""
+    while True:
+        try:
+            pause = await turn()
+            if trouble:
+                log.info("recovered", work=name)
+            trouble = ""
+        except Exception as error:
+            now = f"Redis: {error}" if isinstance(error, RedisError) else where(error)
+            if not trouble:
+                log.error("failing", work=name, error=now)
+            trouble, pause = now, 0.25
+        if pause > 0:
+            await asyncio.sleep(pause)

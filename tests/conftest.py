@@ -1,0 +1,63 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from sayso_bot.settings import Settings
+from world import World
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch, tmp_path):
+    """A developer's own tokens, Redis and data folder never reach a test."""
+    for name in list(os.environ):
+        if (
+            name.lower() in Settings.model_fields
+            or name.startswith("SAYSO_")
+            or name.upper().endswith("_PROXY")
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path / "unused"))
+
+
+@pytest.fixture
+async def build(tmp_path, monkeypatch):
+    """Makes a `World` whose people are on the given platforms. Its bot is not yet running."""
+    worlds = []
+
+    async def make(*platforms):
+        worlds.append(World(tmp_path, platforms))
+        await worlds[-1].open(monkeypatch)
+        return worlds[-1]
+
+    yield make
+    for world in worlds:
+        await world.stack.aclose()
+        # Calls that a platform's documents forbid fail the test, even if the bot then recovered.
+        assert world.sandbox.slack.rejected + world.sandbox.teams.rejected == []
+
+
+@pytest.fixture(params=["slack", "teams"])
+async def world(request, build):
+    """A running deployment, once for each platform."""
+    world = await build(request.param)
+    await world.start()
+    return world
+
+
+@pytest.fixture
+async def slack_world(build):
+    """A running deployment, for what has nothing to do with the platform."""
+    world = await build("slack")
+    await world.start()
+    return world
