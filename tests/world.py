@@ -6,12 +6,14 @@ import os
 import sys
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
 from sayso_core.request import Request
+from sayso_core.rules import apply
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
 from sayso_store.commit import LOG
@@ -49,6 +51,7 @@ class World:
         ]
         self.sandbox = Sandbox(members + others)
         self.chat = getattr(self.sandbox, platforms[0])
+        self.next_week = str(datetime.now(UTC).date() + timedelta(7))
         self.bot = None
         self.stack = AsyncExitStack()
         self._bot = AsyncExitStack()
@@ -180,6 +183,28 @@ class World:
 
     async def request(self, ticket):
         return await self.store.change(lambda change: change.get(Request, ticket.id))
+
+    async def age(self, ticket, seconds, timers=True):
+        """Move a request's times back. Without `timers` its clock entry stays put, as if it were late."""
+
+        def shift(change):
+            request = change.get(Request, ticket.id)
+            request.created -= seconds
+            request.deadline = request.deadline and request.deadline - seconds
+            request.remind_at = request.remind_at and request.remind_at - seconds
+            for copy in request.mail.copies:
+                copy.at -= seconds
+            if timers:
+                change.put(request)
+            return request
+
+        if not timers:
+            await self.settled()
+        aged = await self.store.change(lambda change: apply(change, shift))
+        if not timers:
+            await self.store.redis.call(
+                "HSET", f"sayso:{aged.name}", "v", "aged", "d", aged.model_dump_json()
+            )
 
     async def settled(self):
         """Wait until the bot has dealt with every message and owes no mail."""

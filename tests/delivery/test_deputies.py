@@ -1,0 +1,132 @@
+import pytest
+
+from sayso import AsyncSayso, Run
+from sayso_core.preferences import set_away
+from sayso_sandbox import Person
+from world import ANA, BEN, CY, DEE, GUEST, NOBODY, ROBOT, told
+
+
+async def away(world, email, deputy=None):
+    await world.bot.desk.act(lambda change: set_away(change, email, world.next_week, deputy, by="test"))
+
+
+async def test_someone_away_is_covered_by_their_deputy(world):
+    await away(world, ANA, BEN)
+    ticket, card = await world.ask(to=BEN)
+    assert f"acting for {ANA}" in card.text and "is away" in card.text
+    await world.chat.press(card, "Approve")
+    decision = await ticket.wait()
+    assert (decision.reviewer, decision.votes[0].acting_for) == (BEN, ANA)
+    assert [(e["reviewer"], e["acting_for"]) for e in await world.events(ticket, "voted")] == [(BEN, ANA)]
+    await world.redrawn(card, f"Approved by {BEN} for {ANA}")
+    assert world.chat.messages(ANA) == []
+
+
+async def test_the_requests_deputy_comes_before_the_persons_own(world):
+    await away(world, ANA, BEN)
+    await world.ask(to=CY, deputy=CY)
+    assert world.chat.messages(BEN) == []
+
+
+async def test_going_away_moves_what_is_already_open(world):
+    ticket, anas = await world.ask()
+    await away(world, ANA, BEN)
+    await world.chat.press(await world.chat.message(BEN, "Refund"), "Decline")
+    assert (await ticket.wait()).reviewer == BEN
+    assert (await world.redrawn(anas, "Declined")).buttons == ()
+
+
+async def test_leaving_moves_what_is_already_open_and_ends_their_say(world):
+    ticket, anas = await world.ask(deputy=BEN)
+    await world.settled()
+    await world.chat.leave(ANA)
+    await world.chat.press(await world.chat.message(BEN, f"acting for {ANA}"), "Approve")
+    assert (await ticket.wait()).reviewer == BEN
+    await world.settled()
+    world.chat.rejected.clear()
+
+
+async def test_someone_who_blocked_the_bot_is_covered(build):
+    world = await build("teams")
+    await world.start()
+    world.chat.block(ANA)
+    _, card = await world.ask(to=BEN, deputy=BEN)
+    assert "blocked" in card.text
+    world.chat.rejected.clear()
+
+
+async def test_a_loop_of_deputies_ends_and_the_contact_is_told(world):
+    await world.restart(SAYSO_CONTACT=DEE)
+    for email, deputy in ((ANA, BEN), (BEN, CY), (CY, ANA)):
+        await away(world, email, deputy)
+    decision = await world.sayso.ask("Refund")
+    assert decision.status == "undeliverable" and f"{CY} is away" in decision.reason
+    assert (await world.chat.message(DEE, "Undeliverable: Refund")).buttons == ()
+
+
+@pytest.mark.parametrize("email", [GUEST, ROBOT])
+async def test_guests_and_bots_cannot_review(world, email):
+    assert (await world.sayso.ask("Refund", author=email)).status == "undeliverable"
+    assert world.chat.messages(email) == []
+
+
+async def test_one_unreachable_reviewer_of_two_does_not_end_it(world):
+    ticket, card = await world.ask(reviewers=[NOBODY, ANA])
+    await world.chat.press(card, "Approve")
+    assert await ticket.wait()
+
+
+async def test_pass_to_hands_a_request_to_a_colleague(world):
+    ticket, anas = await world.ask()
+    await world.fill(anas, "Pass to…", {"Colleague's email": " Ben@Example.com "}, "Pass on")
+    bens = await world.chat.message(BEN, f"{ANA} passed it on")
+    assert "no longer yours" in told(await world.chat.press(anas, "Approve"))
+    await world.chat.press(bens, "Approve")
+    assert (await ticket.wait()).reviewer == BEN
+
+
+async def test_pass_to_refuses_whoever_could_not_answer(world):
+    await away(world, CY)
+    ticket, card = await world.ask()
+    for typed, why in (
+        (NOBODY, NOBODY),
+        (GUEST, GUEST),
+        (CY, "is away"),
+        (ANA, "already has"),
+        ("ben", "one email"),
+    ):
+        assert why in told(await world.fill(card, "Pass to…", {"Colleague's email": typed}, "Pass on"))
+    assert (await world.request(ticket)).holders() == [ANA]
+
+
+async def test_two_addresses_of_one_person_are_one_say(build):
+    world = await build("teams")
+    world.sandbox.add(Person("eve@example.com", "Eve", ("teams",), upn="E123@corp.example"))
+    await world.start()
+    decision = await world.sayso.ask("Refund", reviewers=["eve@example.com", "e123@corp.example"], quorum=2)
+    assert decision.status == "undeliverable" and "same person" in decision.reason
+
+    ticket, card = await world.ask("By sign-in name", author="e123@corp.example", to="eve@example.com")
+    await world.chat.press(await world.chat.message("eve@example.com", "By sign-in name"), "Approve")
+    assert (await ticket.wait()).reviewer == "eve@example.com"
+
+
+async def test_a_run_on_a_case_belongs_to_the_previous_runs_author(world):
+    await world.ask(author=BEN, to=BEN, run=Run("1", case="ticket-881"))
+    async with AsyncSayso(world.url) as scheduler:
+        await scheduler.submit("Follow up", run=Run("2", case="ticket-881"))
+        await world.chat.message(BEN, "Follow up")
+        assert (await scheduler.ask("Unowned", run=Run("3", case="other"))).status == "refused"
+
+
+async def test_a_scheduler_can_ask_who_is_covered(world):
+    await away(world, BEN, CY)
+    await away(world, DEE)
+    found = [await world.sayso.reviewer(email) for email in (ANA.upper(), BEN, DEE, NOBODY)]
+    assert [(who.reachable, who.away, who.covered) for who in found] == [
+        (True, False, True),
+        (True, True, True),
+        (True, True, False),
+        (False, False, False),
+    ]
+    assert found[1].deputy == CY and world.chat.messages(ANA) == []
