@@ -1,0 +1,50 @@
+# Needs Python 3.11 or later and make. Each target sets up the rest.
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+
+.PHONY: help demo test format pin screenshot
+
+help:
+	@echo "make demo        try Sayso, with local stand-ins for Slack and Teams"
+	@echo "make test        lint, check types and run the tests"
+	@echo "make format      mend what the linter can"
+	@echo "make pin         remake the requirements files from pyproject.toml"
+	@echo "make screenshot  remake docs/images/demo.png"
+
+demo: .venv/requirements.installed
+	@scripts/need redis-server
+	@$(BIN)/sayso demo
+
+test: .venv/requirements-dev.installed
+	@scripts/need redis-server chromium
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n auto --maxprocesses 8
+
+format: .venv/requirements-dev.installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# Pins stay as they are where they still fit. `make pin ARGS=--upgrade` moves them on.
+COMPILE = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make pin" $(ARGS)
+pin: | $(BIN)/uv
+	echo '-e .[bot]' | $(COMPILE) - -o requirements.txt
+	$(COMPILE) requirements.txt pyproject.toml --all-extras --group dev -o requirements-dev.txt
+
+screenshot: .venv/requirements-dev.installed
+	@scripts/need redis-server chromium
+	$(BIN)/python scripts/screenshot.py
+
+.venv/%.installed: %.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing the packages in $< into .venv."
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(BIN)/pip:
+	@scripts/need venv
