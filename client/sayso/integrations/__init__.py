@@ -1,0 +1,1 @@
+"""Sayso in agent frameworks. Import the module for yours: this package loads none of them."""

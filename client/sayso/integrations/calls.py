@@ -1,0 +1,147 @@
+"""A model's tool call as a request: its key, its claim, and what the model is told."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from sayso.decorator import Gates
+from sayso.options import Terms
+from sayso.session import log
+from sayso.ticket import AsyncTicket, Claim
+from sayso_core.decision import Decision
+from sayso_core.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError, StillPending
+from sayso_core.model import digest
+from sayso_core.payload import rows, snapshot
+from sayso_core.text import clip, one_line
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of a tool."""
+
+    tool: str
+    arguments: Any = field(repr=False)
+    run: str
+    """The host's name for the thread, session or conversation."""
+    id: str
+    """The host's name for this call, which a replay repeats."""
+
+    @property
+    def key(self) -> str:
+        """Hosts and models repeat ids, so the content counts too, secrets included."""
+        plain, _, local = snapshot(self.arguments)
+        unseen = {at: getattr(value, "get_secret_value", lambda v=value: v)() for at, value in local.items()}
+        content = [self.run, self.id, self.tool, plain, to_jsonable_python(unseen, fallback=repr)]
+        return f"call-{digest(json.dumps(content, sort_keys=True))}"
+
+
+Text = str | Callable[[Call], str | None] | None
+
+
+class CallOptions(Terms, total=False):
+    """The options of `ask`. Each may also be a function of the `Call`."""
+
+    title: Text
+    target: Text
+    why: Text
+
+
+@dataclass(frozen=True)
+class Permit:
+    """A claimed approval. Run the tool with `arguments`, and pass what you see to `ticket.finish`."""
+
+    ticket: AsyncTicket
+    claim: Claim
+
+    @property
+    def arguments(self) -> Any:
+        return self.claim.payload
+
+    @property
+    def edits(self) -> str | None:
+        """Words for the model, if the reviewer changed the arguments."""
+        decision = self.claim.decision
+        return f"A reviewer changed this call before it ran: {_edits(decision)}." if decision.edited else None
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The tool must not run."""
+
+    message: str
+    """Words for the model."""
+    error: Exception | None = None
+    ticket: AsyncTicket | None = None
+
+
+class Approvals:
+    """Asks about tool calls. `edits=False` is for hosts that cannot change a call's arguments."""
+
+    def __init__(self, client: Gates, options: Mapping[str, Any], edits: bool = True) -> None:
+        if not isinstance(client, Gates):
+            raise TypeError(f"Pass a Sayso or AsyncSayso client first, not a {type(client).__name__}.")
+        if unknown := sorted(set(options) - CallOptions.__optional_keys__):
+            raise TypeError(f"There is no option {unknown[0]} for tool calls; check the spelling.")
+        self._client, self._options, self._edits = client.aio, dict(options), edits
+
+    async def submit(self, call: Call) -> AsyncTicket:
+        """Post the call's card, or rejoin it. Unlike `approve`, this raises."""
+        given = {name: option(call) if callable(option) else option for name, option in self._options.items()}
+        name = clip(call.tool, 200)
+        defaults = {
+            "title": name.replace("_", " ").strip().capitalize() or name,
+            "gate": name,
+            "run": clip(call.run, 200) or None,
+        }
+        options: Any = defaults | given | {"key": call.key}
+        options["editable"] = _present(options.get("editable"), call)
+        return await self._client.submit(options.pop("title") or defaults["title"], call.arguments, **options)
+
+    async def approve(self, call: Call, timeout: float | None = None) -> Permit | Refusal:
+        """Ask, wait and claim. Every error is a refusal. A timeout leaves the card open for a replay."""
+        ticket = None
+        try:
+            async with asyncio.timeout(timeout):
+                ticket = await self.submit(call)
+                decision = await ticket.wait()
+                if decision.approved and decision.edited and not self._edits:
+                    advice = f"A reviewer wants it changed: {_edits(decision)}. Call it again that way."
+                    return Refusal(f"Not run. {advice}", None, ticket)
+                return Permit(ticket, await ticket.begin())
+        except TimeoutError:
+            return refusal(StillPending("No answer came in time.", ticket and ticket.id), ticket)
+        except Exception as error:
+            return refusal(error, ticket)
+
+
+def refusal(error: Exception, ticket: AsyncTicket | None = None) -> Refusal:
+    """Word any error for the model, so that an outage does not pass for a person's no."""
+    if isinstance(error, NotApproved):
+        return Refusal(f"Not approved, and not run. {error}", error, ticket)
+    if isinstance(error, AlreadyRan | OutcomeUnknown):
+        return Refusal(f"Not run again. {error}", error, ticket)
+    # Our own messages never repeat a value. Anyone else's may hold a secret.
+    ours = isinstance(error, SaysoError) or type(error) in (ValueError, TypeError)
+    cause = str(error) if ours else type(error).__name__
+    log.warning("A tool call was refused: %s", one_line(cause), exc_info=None if ours else error)
+    return Refusal(f"Not run, because approval could not be obtained. {cause}", error, ticket)
+
+
+def _edits(decision: Decision) -> str:
+    values = dict(rows(to_jsonable_python(decision.payload)))
+    return ", ".join(
+        f"{at} is now {json.dumps(values.get(at), ensure_ascii=False)}" for at in decision.edited
+    )
+
+
+def _present(editable: Any, call: Call) -> Any:
+    """One `editable` serves every tool, so keep the names that this call has."""
+    if not editable or isinstance(editable, str):
+        return editable
+    labels = dict(rows(snapshot(call.arguments).payload))
+    choices = editable if isinstance(editable, Mapping) else dict.fromkeys(editable)
+    return {at: listed for at, listed in choices.items() if at in labels}
