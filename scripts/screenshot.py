@@ -15,7 +15,7 @@ with subprocess.Popen([sys.executable, "-m", "sayso_bot", "demo"], stdout=subpro
         address = next(found[1] for line in demo.stdout if (found := re.search(r"Open (\S+)", line)))
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1200, "height": 740}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": 1340, "height": 680}, device_scale_factor=1.25)
             page.goto(address)
             expect(page.get_by_role("button", name="Approve")).to_have_count(2)
             page.screenshot(path=PICTURE)

@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import shlex
+import signal
+import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,6 +17,7 @@ from sayso_bot.tasks import Tasks
 from sayso_core.change import Change
 from sayso_core.chat import Misconfigured
 from sayso_core.people import person
+from sayso_core.text import one_line
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
 
@@ -28,26 +32,34 @@ Sayso is running, with local stand-ins for Slack and Teams.
 
     Open {page}
 
-To ask from a script of your own:
+An example agent is asking Ana and Ben there. Approve, decline or reply, and watch it carry on below.
 
-    export SAYSO_URL='{url}' SAYSO_AUTHOR={author}
-    sayso ask "Delete the staging database" --target db-staging-2
+To ask from a script of your own, in another terminal:
 
-Ctrl-C stops it and forgets everything.
+    export SAYSO_URL={url} SAYSO_AUTHOR={author}
+    {python} -c 'from sayso import Sayso; print(Sayso().ask("Delete the staging database").reason)'
+
+The people here are {people}.
+Ctrl-C stops the demo and forgets everything.
 """
 
 
 @asynccontextmanager
 async def demonstration(port: int) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
+        # Closing the terminal must clean up as Ctrl-C does.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, signal.raise_signal, signal.SIGTERM)
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-demo-"))
+        if not 0 <= port <= 65535:
+            raise Misconfigured("--port is a number from 0 to 65535.")
         try:
             sandbox = await stack.enter_async_context(Sandbox(PEOPLE, port))
         except OSError as error:
             raise Misconfigured(f"Cannot use port {port} ({error.strerror}). Pass another --port.") from None
         # Whatever this shell has set up for a real bot must not leak into the demo, nor the demo into it.
-        for name in [name for name in os.environ if name.lower() in settings.Settings.model_fields]:
-            del os.environ[name]
+        for name in list(os.environ):
+            if name.lower() in settings.Settings.model_fields or name.lower().endswith("_proxy"):
+                del os.environ[name]
         os.environ.update(sandbox.settings(), PORT="0", SAYSO_DATA_DIR=folder, SAYSO_CONFIG=os.devnull)
         bot = await stack.enter_async_context(running(settings.load()))
         sandbox.connect(bot.url)
@@ -55,12 +67,20 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         await bot.desk.act(_ana_wants_both)
 
         url = bot.storage.agent_url(*await agents.add(bot.storage.store, "support-agent", http=False))
-        print(WELCOME.format(page=sandbox.url, url=url, author=ANA), flush=True)
+        people, python = ", ".join(who.email for who in PEOPLE), shlex.quote(sys.executable)
+        welcome = WELCOME.format(
+            page=sandbox.url, url=shlex.quote(url), author=ANA, python=python, people=people
+        )
+        print(welcome, flush=True)
         sayso, agent = await stack.enter_async_context(AsyncSayso(url)), Tasks()
         stack.push_async_callback(agent.stop)
         agent.start(_refunds(sayso))
         agent.start(_clean_up(sayso))
         yield
+
+
+def _say(words: str) -> None:
+    print(f"agent: {one_line(words)}", flush=True)
 
 
 def _ana_wants_both(change: Change) -> None:
@@ -82,18 +102,19 @@ async def _refunds(sayso: AsyncSayso) -> None:
         expires_in="4h",
     )
     async def refund(order: int, amount: Decimal, currency: str) -> str:
-        return f"approved, so {amount} {currency} would be refunded"
+        return f"approved, so order {order} gets its {amount} {currency} back"
 
-    for order in range(1042, 1045):
-        print(f"agent: asking Ana, in Slack and Teams, to refund order {order}", flush=True)
+    for order, amount in {1042: "120.00", 1043: "64.50", 1044: "980.00"}.items():
+        _say(f"asking Ana, in Slack and Teams, to refund order {order}")
         try:
-            print(f"agent: {await refund(order, Decimal('120.00'), 'EUR')}", flush=True)
+            _say(await refund(order, Decimal(amount), "EUR"))
         except NotApproved as refusal:
-            print(f"agent: no refund. {refusal}", flush=True)
+            _say(f"no refund for order {order}. {refusal}")
+    _say("that was the last refund. Ask something of your own, as shown above.")
 
 
 async def _clean_up(sayso: AsyncSayso) -> None:
-    print("agent: asking Ben, in Teams, to drop a table", flush=True)
+    _say("asking Ben, in Teams, to drop a table")
     decision = await sayso.ask(
         "Drop the table orders_2019",
         {"statement": "DROP TABLE orders_2019;", "rows": 1_204_551, "last_read": "14 months ago"},
@@ -102,4 +123,4 @@ async def _clean_up(sayso: AsyncSayso) -> None:
         why="It was archived to cold storage on Monday.",
         reversal="Restoring from the archive takes about two hours.",
     )
-    print(f"agent: {decision.status}. {decision.reason}", flush=True)
+    _say(f"{'dropping' if decision.approved else 'keeping'} the table. {decision.reason}")

@@ -43,8 +43,8 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
         url, private = reveal(settings.redis_url), None
         if url is None:
             private = PrivateRedis(settings.folder)
-            started = await asyncio.to_thread(private.ensure)
-            stack.push_async_callback(asyncio.to_thread, private.leave, lasting or started)
+            stack.push_async_callback(asyncio.to_thread, private.leave, lasting)
+            await asyncio.to_thread(private.ensure)
             url = private.url
         try:
             link = Link(url)

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -59,6 +59,17 @@ class Outcome:
     """The dialog or card that the platform now shows in answer, if any."""
     errors: Mapping[str, str] = field(default_factory=dict)
     """Form errors by input label."""
+
+
+def split_labels(ticked: str, offered: Container[str]) -> list[str]:
+    """The labels in a comma-separated list, any of which may hold commas. Unknown ones are kept."""
+    parts, labels = ticked.split(","), []
+    while parts:
+        ends = range(len(parts), 0, -1)
+        end = next((end for end in ends if ",".join(parts[:end]).strip() in offered), 1)
+        labels.append(",".join(parts[:end]).strip())
+        del parts[:end]
+    return [label for label in labels if label]
 
 
 class Chat(ABC):

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 import secrets
+from contextlib import suppress
 
 from redis.exceptions import ResponseError
 
@@ -14,6 +15,7 @@ from sayso_core.people import Agent
 from sayso_store import queues
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
+from sayso_store.private import USERS_FILE
 from sayso_store.store import Store
 
 
@@ -47,7 +49,7 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
             "An agent's name is up to 64 letters, digits, - and _, and starts with a letter or digit."
         )
     users = await acl_users(store)
-    if users and users.get(name) is False:
+    if name == "default" or (users and users.get(name) is False):
         raise StoreError(f"Redis already has a user named {name}. Choose another name.")
     secret = secrets.token_hex(24)
 
@@ -64,6 +66,7 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
     await queues.create(store.redis, name)
     agent = await store.change(create)
     await _grant(store, agent)
+    await _save_users(store)
     return agent, secret
 
 
@@ -85,8 +88,8 @@ async def rotate(store: Store, name: str) -> tuple[Agent, str]:
         return agent
 
     agent = await store.change(renew)
-    await _revoke(store, agent)
     await _grant(store, agent)
+    await _save_users(store)
     return agent, secret
 
 
@@ -98,6 +101,7 @@ async def remove(store: Store, name: str) -> None:
         return agent
 
     await _revoke(store, await store.change(delete))
+    await _save_users(store)
     await store.redis.call("DEL", keys.queue(name), feed_key(name))
 
 
@@ -111,11 +115,16 @@ async def restore(store: Store, agents: list[Agent]) -> None:
     for agent in agents:
         await queues.create(store.redis, agent.id)
         await _grant(store, agent)
+    await _save_users(store)
 
 
 async def _grant(store: Store, agent: Agent) -> None:
     if agent.http:
         return
+    # A new password alone would leave the old one's connections open.
+    user = await store.redis.call("ACL", "GETUSER", agent.id)
+    if user and user[user.index(b"passwords") + 1] != [agent.secret_hash.encode()]:
+        await _revoke(store, agent)
     rules = ["reset", "on", f"#{agent.secret_hash}", "resetchannels", f"&{keys.wake(agent.id)}"]
     rules += ["+ping", "+select", "+role", "+wait", "+subscribe", "+unsubscribe"]
     rules += [
@@ -123,6 +132,14 @@ async def _grant(store: Store, agent: Agent) -> None:
         f"(+get +mget %R~{keys.answer(agent.id, '*')} %R~{keys.ALIVE})",
     ]
     await store.redis.call("ACL", "SETUSER", agent.id, *rules)
+
+
+async def _save_users(store: Store) -> None:
+    """Only on the private Redis: any other's files are its operator's. `restore` mends a failed save."""
+    with suppress(ResponseError):
+        setting = await store.redis.call("CONFIG", "GET", "aclfile")
+        if setting and setting[-1].endswith(USERS_FILE.encode()):
+            await store.redis.call("ACL", "SAVE")
 
 
 async def _revoke(store: Store, agent: Agent) -> None:

@@ -7,8 +7,9 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,7 @@ import redis
 from sayso_store.connection import StoreError
 
 LONGEST_SOCKET_PATH = 100
+USERS_FILE = "sayso-users.acl"
 
 
 def owner_only(folder: Path) -> Path:
@@ -76,6 +78,8 @@ class PrivateRedis:
             self.socket = owner_only(Path(f"/tmp/sayso-{name}")) / "redis.sock"
         self._password = secret_in(self.folder / "redis.password")
         self.url = f"unix://default:{self._password}@{quote(str(self.socket))}"
+        self._log = self.folder / "redis.log"
+        self._stop_owed = self.folder / "stop.owed"
         self._user: IO[str] | None = None
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -92,14 +96,23 @@ class PrivateRedis:
                 self._user = (self.folder / "users.lock").open("a")
                 fcntl.flock(self._user, fcntl.LOCK_SH)
             # The server inherits the lock and holds it until it dies, even if we die first.
-            if started := _try_lock(alive):
-                self._spawn(alive)
-            if started or self._child is None:
-                self._await_answer(started)
-            return started
+            if not _try_lock(alive):
+                # Another process's server may be starting, or dying.
+                if self._child or self._answers(unless=lambda: _try_lock(alive)):
+                    return False
+                if not _try_lock(alive):
+                    raise StoreError(f"The private Redis does not answer. {self._log} may say why.")
+            child = self._child = self._spawn(alive)
+            if not self._answers(unless=lambda: child.poll() is not None):
+                child.kill()
+                child.wait()
+                raise StoreError(f"The private Redis did not come up. {self._log} says why.")
+            return True
 
-    def _spawn(self, lock: IO[str]) -> None:
-        program = shutil.which("redis-server") or shutil.which("valkey-server")
+    def _spawn(self, lock: IO[str]) -> subprocess.Popen[bytes]:
+        # An environment's own Redis counts even if that environment was not activated.
+        path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+        program = shutil.which("redis-server", path=path) or shutil.which("valkey-server", path=path)
         if program is None:
             raise StoreError(
                 "redis-server is not on PATH. Install it (apt install redis-server, brew install redis), "
@@ -110,7 +123,7 @@ class PrivateRedis:
             "port": 0,
             "unixsocket": self.socket,
             "unixsocketperm": 700,
-            "requirepass": self._password,
+            "aclfile": self._lock_default_user(),
             "appendonly": "yes",
             "appendfsync": "always",
             "save": "",
@@ -118,11 +131,12 @@ class PrivateRedis:
         }
         lines = [f"{name} {json.dumps(str(value), ensure_ascii=False)}\n" for name, value in settings.items()]
         write_private(self.folder / "redis.conf", "".join(lines))
+        self._stop_owed.unlink(missing_ok=True)
         if self._child:
             self._child.wait()
-        with (self.folder / "redis.log").open("w") as log:
+        with self._log.open("w") as log:
             # In its own session, so that Ctrl-C lets the bot finish its work before Redis stops.
-            self._child = subprocess.Popen(
+            return subprocess.Popen(
                 [program, str(self.folder / "redis.conf")],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -132,31 +146,38 @@ class PrivateRedis:
                 umask=0o077,
             )
 
+    def _lock_default_user(self) -> Path:
+        """Agents stay in this file, so that none is turned away in the moments after a restart."""
+        path = self.folder / USERS_FILE
+        saved = path.read_text().splitlines() if path.exists() else []
+        agents = [line for line in saved if not line.startswith("user default ")]
+        write_private(path, "\n".join([f"user default on >{self._password} ~* &* +@all", *agents, ""]))
+        return path
+
     def _client(self) -> redis.Redis:
         return redis.Redis.from_url(self.url, socket_timeout=30)
 
-    def _await_answer(self, started: bool) -> None:
+    def _answers(self, unless: Callable[[], bool]) -> bool:
         give_up = time.monotonic() + 30
         with self._client() as client:
-            while time.monotonic() < give_up and not (
-                started and self._child and self._child.poll() is not None
-            ):
+            while time.monotonic() < give_up and not unless():
                 try:
-                    client.ping()
-                    return
+                    return bool(client.ping())
                 except redis.BusyLoadingError:
                     give_up = time.monotonic() + 30
                 except redis.RedisError:
                     pass
                 time.sleep(0.005)
-        raise StoreError(f"The private Redis did not come up. {self.folder / 'redis.log'} says why.")
+        return False
 
     def leave(self, stop: bool = True) -> None:
-        """Stop the server if asked to and no other Sayso process is using it."""
+        """Stop the server if asked to, or if we started it. While others use it, the last one does."""
         if self._user is None:
             return
         with self._in_turn(), self._user, (self.folder / "redis.lock").open("a") as alive:
-            if stop and _try_lock(self._user):
+            if stop or self._child:
+                self._stop_owed.touch()
+            if self._stop_owed.exists() and _try_lock(self._user):
                 with self._client() as client, suppress(redis.RedisError):
                     client.shutdown()
                 give_up = time.monotonic() + 10

@@ -1,5 +1,6 @@
 """What the commands share: settings, the store, errors and output."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
@@ -24,10 +25,23 @@ def fail(message: object, status: int = 1) -> NoReturn:
 
 def read_dotenv() -> None:
     """The environment wins over the file."""
-    from dotenv import load_dotenv
+    from dotenv.parser import parse_stream
 
     try:
-        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+        with open(".env", encoding="utf-8-sig") as file:
+            lines = list(parse_stream(file))
+        # Skipping a line could mean starting on the wrong Redis.
+        for line in lines:
+            if line.error or (line.key and line.value is None and not line.key.isidentifier()):
+                text = line.original.string
+                number = line.original.line + text[: -len(text.lstrip())].count("\n")
+                fail(f"Line {number} of .env is not NAME=value. Mend it, or start it with #.", 2)
+        for name, value in {line.key: line.value for line in lines}.items():
+            if name and value is not None:
+                os.environ.setdefault(name, value)
+    except (FileNotFoundError, IsADirectoryError):
+        # A folder of that name is someone's virtual environment.
+        return
     except (OSError, ValueError) as error:
         fail(f".env cannot be read ({type(error).__name__}). Make it a readable UTF-8 file.", 2)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from datetime import date
 
+from ..chat import split_labels
 from .mrkdwn import unescape
 from .wire import Json
 
@@ -71,13 +72,7 @@ def _value(control: Json, given: str) -> Json:
         if given and given not in offered:
             raise LookupError(f"{given!r} is not one of {list(offered)}")
         return {"selected_option": offered.get(given)}
-    # A label may itself hold a comma, so pieces are joined until they name an option.
-    ticked, piece = [], ""
-    for part in given.split(","):
-        piece = f"{piece},{part}" if piece else part
-        if piece.strip() in offered:
-            ticked.append(offered[piece.strip()])
-            piece = ""
-    if piece.strip():
-        raise LookupError(f"{piece.strip()!r} is not one of {list(offered)}")
-    return {"selected_options": ticked}
+    ticked = split_labels(given, offered)
+    if unknown := [name for name in ticked if name not in offered]:
+        raise LookupError(f"{unknown[0]!r} is not one of {list(offered)}")
+    return {"selected_options": [offered[name] for name in ticked]}

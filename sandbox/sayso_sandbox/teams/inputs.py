@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import date, time
 
+from sayso_sandbox.chat import split_labels
 from sayso_sandbox.teams.tenant import Json
 
 
@@ -59,7 +60,7 @@ def _stored(field: Json, typed: str) -> str:
     if not typed:
         return ""
     several = field.get("isMultiSelect") and typed not in options
-    labels = [label.strip() for label in typed.split(",")] if several else [typed]
+    labels = split_labels(typed, options) if several else [typed]
     if not options.keys() >= set(labels):
         raise LookupError(f"{label_of(field)!r} offers {list(options)}, not {typed!r}.")
     return ",".join(value for label, value in options.items() if label in labels)
