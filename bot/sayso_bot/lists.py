@@ -22,6 +22,11 @@ async def load(store: Store, names: list[str]) -> list[Request | Batch]:
     ]
 
 
+def plain_reader(store: Store, who: Person) -> Reader:
+    """For email and the terminal, which have room for anything."""
+    return Reader(who.id, who.zone(store.rules.zone), store.now(), lambda block: 0)
+
+
 async def _listing(
     store: Store, listed: str, low: float | str = "-inf", high: float | str = "+inf"
 ) -> Listing:

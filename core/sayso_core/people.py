@@ -12,6 +12,8 @@ from sayso_core.chat import Account
 from sayso_core.mail import Mailed
 from sayso_core.model import Email, Model
 
+EMAIL_TRIES = 8
+
 
 class Agent(Record):
     """A credential. Only a hash of its secret is kept."""
@@ -63,9 +65,33 @@ class Person(Mailed):
     """The local day on which the last digest went out."""
     samples_since: float = 0
     samples_until: float = 0
+    """The last digest covers the samples between these two times."""
+    email_at: float | None = None
+    """When to try to send the last digest by email."""
+    email_tries: int = 0
 
     def away(self, now: float) -> bool:
         return (self.preferences.away_until or 0) > now
+
+    def last_day_away(self, now: float, default_zone: str) -> date | None:
+        until = self.preferences.away_until
+        return (
+            datetime.fromtimestamp(until - 1, self.zone(default_zone)).date()
+            if until and until > now
+            else None
+        )
+
+    def platforms(self) -> list[str]:
+        """Where they could be reached when last tried."""
+        return sorted(name for name, reach in self.reach.items() if reach.account and not reach.problem)
+
+    def samples_reported(self) -> float:
+        """Up to when samples have been in a digest that went out."""
+        unsent = any(errand.kind == "digest" for errand in self.mail.errands)
+        return self.samples_since if unsent else self.samples_until
+
+    def take_samples(self, now: float) -> None:
+        self.samples_since, self.samples_until = self.samples_reported(), now
 
     def zone(self, default: str) -> tzinfo:
         for name in (
@@ -83,6 +109,8 @@ class Person(Mailed):
             lists["people"] = self.created
         if self.digest_at:
             lists["due:digest"] = self.digest_at
+        if self.email_at:
+            lists["due:email"] = self.email_at
         return lists
 
 
@@ -184,7 +212,34 @@ def send_digest(change: Change, email: str, anything: bool, now: bool = False) -
         plan_digest(change, who)
     if not anything:
         return None
-    who.samples_since, who.samples_until = who.samples_until, change.now
+    who.take_samples(change.now)
+    # One that is still owed, after an outage, would say the same as this one.
+    who.mail.errands = [errand for errand in who.mail.errands if errand.kind != "digest"]
     who.mail.send("digest", who.id)
+    if who.preferences.digest_email:
+        who.email_at, who.email_tries = change.now, 0
     change.put(who)
     return who
+
+
+def try_email(change: Change, email: str) -> Person | None:
+    """Claim an attempt at the email, if one is due. It counts as failed until `emailed` says otherwise."""
+    who = change.get(Person, email)
+    if who is None or who.email_at is None or who.email_at > change.now:
+        return None
+    wanted = who.preferences.digest_email and bool(who.platforms())
+    who.email_tries += 1
+    again = wanted and who.email_tries < EMAIL_TRIES
+    who.email_at = change.now + 30 * 2**who.email_tries if again else None
+    change.put(who)
+    return who if wanted else None
+
+
+def emailed(change: Change, tried: Person, sent: bool) -> None:
+    who = person(change, tried.id)
+    # A newer digest may have asked for an email of its own meanwhile.
+    if who.samples_until == tried.samples_until:
+        who.email_at = None
+        change.put(who)
+    if sent:
+        change.log(who, "sent", kind="digest", person=who.id, platform="email")

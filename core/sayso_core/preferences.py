@@ -26,10 +26,12 @@ def describe(who: Person, reader: Reader) -> str:
         else ", ".join(DAYS[day][:3] for day in wishes.digest_days)
     )
     parts = [
-        f"Away until {when(wishes.away_until or 0, reader.zone)}" if who.away(reader.now) else "",
+        f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}" if who.away(reader.now) else "",
         f"Deputy: {wishes.deputy}" if wishes.deputy else "No deputy",
         f"Digest at {wishes.digest_time:%H:%M} ({reader.zone}), {days}" if wishes.digest else "No digest",
+        "Also by email" if wishes.digest_email else "",
         "A card for each request" if wishes.cards == "each" else "Digest only",
+        " and ".join(name.capitalize() for name in wishes.platforms),
     ]
     return " · ".join(filter(None, parts))
 

@@ -1,7 +1,7 @@
 """Commands that run until they are stopped."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Annotated, Any
 
 import typer
@@ -47,10 +47,20 @@ def demo(port: Annotated[int, typer.Option(help="The page's port; any free one b
 @app.command()
 def serve() -> None:
     """Run everything: the bot, its worker and, without REDIS_URL, a private Redis."""
+    from sayso_bot.jobs.email import relay
     from sayso_bot.service import running
+    from sayso_bot.supervisor import supervised_worker
 
     settings = shell.settings()
-    until_stopped(lambda: running(settings))
+
+    @asynccontextmanager
+    async def both() -> AsyncIterator[None]:
+        # A setting that the worker would refuse stops the start, instead of every restart of the child.
+        relay(settings)
+        async with running(settings), supervised_worker():
+            yield
+
+    until_stopped(both)
 
 
 @app.command()
@@ -60,3 +70,16 @@ def web() -> None:
 
     settings = shell.settings()
     until_stopped(lambda: running(settings))
+
+
+@app.command()
+def worker(child: Annotated[bool, typer.Option("--child", hidden=True)] = False) -> None:
+    """Run the scheduled jobs, such as digests, without the bot."""
+    from sayso_bot.supervisor import end_with_parent
+    from sayso_bot.worker import working
+
+    if child:
+        end_with_parent()
+    settings = shell.settings()
+    # A private Redis outlives a killed `serve`, so that agents can still submit.
+    until_stopped(lambda: working(settings, lasting=not child))
