@@ -23,6 +23,8 @@ from sayso_core.seats import (
 from sayso_core.timers import tick
 
 MAX_GUIDANCE = 3000
+GLANCE, READING_SPEED = 2, 100
+"""Nobody takes in a card in fewer seconds, or reads more characters a second (about 1,000 words a minute)."""
 NOT_YOURS = "This request is not yours to answer."
 
 
@@ -78,7 +80,27 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
     seat.voted = True
     request.mail.look += 1
     change.put(request)
-    request.log(change, "voted", reviewer=email, acting_for=acting_for, approved=yes, guidance=words)
+    ask, waited = request.ask, _time_with(change, request, seat)
+    length = len(ask.title) + len(ask.target or "") + len(str(ask.payload or ""))
+    hasty = yes and not ask.question and waited < max(GLANCE, length / READING_SPEED)
+    request.log(
+        change,
+        "voted",
+        reviewer=email,
+        acting_for=acting_for,
+        approved=yes,
+        guidance=words,
+        question=ask.question or None,
+        waited=round(waited, 3),
+        hasty=hasty or None,
+    )
+
+
+def _time_with(change: Change, request: Request, seat: Seat) -> float:
+    """Seconds since this reviewer's first card, or since the asking if they answer without one."""
+    carriers: list[Request | Batch] = [request, *change.all(Batch, request.batches)]
+    shown = [copy.at for record in carriers for copy in record.mail.copies if copy.person == seat.holder]
+    return max(0, change.now - max(request.created, min(shown, default=0)))
 
 
 def approve(change: Change, request: Request, email: str, revision: int) -> None:

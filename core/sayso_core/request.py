@@ -132,7 +132,8 @@ class Request(Mailed):
         if self.webhook == "due":
             lists["due:webhook"] = self.created
         if self.verdict is None:
-            names = ["open", f"open:{self.agent}"]
+            names = ["open", f"open:{self.agent}", f"waiting:gate:{self.ask.gate or ''}"]
+            names += [f"waiting:reviewer:{person}" for person in self.holders()]
             names += [f"inbox:{person}" for person in self.holders() if self.solo]
             names += [f"run:{self.ask.run.id}"] if self.ask.run else []
             return lists | dict.fromkeys(names, self.created)
@@ -168,6 +169,7 @@ class Batch(Mailed):
     agent: str
     title: str
     run: Run | None = None
+    gate: str | None = None
     plan: Plan
     entries: list[Entry]
     deadline: float | None = None
@@ -192,5 +194,9 @@ class Batch(Mailed):
         if ticks:
             lists["due:clock"] = min(ticks)
         if self.closed:
-            lists["closed"] = self.closed
+            lists["closed"] = lists["closed:batches"] = self.closed
         return lists
+
+    def log(self, change: Change, event: str, **details: Any) -> None:
+        run = self.run and self.run.id
+        change.log(self, event, batch=self.id, agent=self.agent, run=run, gate=self.gate, **details)

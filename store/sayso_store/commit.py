@@ -1,4 +1,4 @@
-"""The one atomic commit: compare versions, then write state, lists, answers and audit events."""
+"""The one atomic commit: compare versions, then write state, lists, answers, counts and audit events."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from sayso_core.change import Change, Record
 from sayso_core.decision import Decision
 from sayso_core.keys import PREFIX
 from sayso_core.mail import Mailed
+from sayso_store import counters
 from sayso_store.connection import Arg, Script
 
 GROUP = "bot"
@@ -16,6 +17,9 @@ RECEIPT_SECONDS = 600
 LOG = PREFIX + "log"
 LOG_HEAD = PREFIX + "log-head"
 LANES = PREFIX + "lanes"
+WAITING = PREFIX + "waiting"
+"""The names of the lists of open requests by gate and by reviewer."""
+ONCE = PREFIX + "committed:"
 DONE, STALE, TAKEN = 1, 2, 3
 
 # A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
@@ -25,6 +29,7 @@ DONE, STALE, TAKEN = 1, 2, 3
 COMMIT = Script(f"""
 local call, version, queue, entry = redis.call, ARGV[1], ARGV[2], ARGV[3]
 local time = call('TIME')
+if call('EXISTS', '{ONCE}' .. version) == 1 then return {{{DONE}, time}} end
 local stale, at = {{{STALE}, time}}, 5
 for _ = 1, tonumber(ARGV[4]) do
   local found = call('HGET', ARGV[at], 'v') or ''
@@ -51,7 +56,7 @@ local number, chain = string.match(call('GET', '{LOG_HEAD}') or '0:', '(%d+):(%x
 for _ = 1, count do
   local record, signature = ARGV[event], ARGV[event + 2]
   number = string.format('%d', number + 1)
-  local id = call('XADD', '{LOG}', '*', 'n', number, 's', signature, 'e', ARGV[event + 1])
+  local id = call('XADD', '{LOG}', '*', 'n', number, 'p', chain, 's', signature, 'e', ARGV[event + 1])
   chain = redis.sha1hex(chain .. id .. signature)
   local held = call('HMGET', record, 'v', 'log')
   if held[1] then call('HSET', record, 'log', (held[2] or '') .. id .. ' ') end
@@ -80,7 +85,10 @@ def feed_key(agent: str) -> str:
 
 def commands(change: Change, version: str, documents: dict[str, bytes | None]) -> list[Arg]:
     """What the change writes, flattened for `COMMIT`. Fills in `documents` with each record's new JSON."""
-    out: list[Arg] = []
+    out = counters.increments(change)
+    if change.events and not any(change.written.values()):
+        # No record will bear this version, so a commit that is sent again would log its events twice.
+        out += (5, "SET", ONCE + version, 1, "EX", RECEIPT_SECONDS)
     for name, record in change.written.items():
         key = PREFIX + name
         if record is None:
@@ -119,6 +127,8 @@ def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record |
         # Taking due work moves its score behind the record's back, so those are always set again.
         if before.get(listed) != score or listed.startswith(("due:", "lane:")):
             out += (4, "ZADD", list_key(listed), score, name)
+            if listed.startswith("waiting:"):
+                out += (3, "SADD", WAITING, listed)
     if isinstance(record, Mailed):
         for lane, until in record.mail.lanes.items():
             out += (4, "ZADD", LANES, until, lane)

@@ -1,0 +1,136 @@
+"""`sayso audit`: read, verify and archive the log."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso_bot.cli import shell
+
+if TYPE_CHECKING:
+    from sayso_bot.desk import Desk
+    from sayso_bot.storage import Storage
+    from sayso_store.verify import Report
+
+app = typer.Typer()
+group = typer.Typer()
+app.add_typer(group, name="audit")
+
+FOLDER = "The archive's folder. By default, archive in the data folder."
+Archive = Annotated[Path | None, typer.Option("--archive", exists=True, file_okay=False, help=FOLDER)]
+ELSEWHERE = "archived to files that are not here. Name their folder with --archive."
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+def archive_folder(storage: "Storage", given: Path | None) -> Path:
+    return given or storage.settings.folder / "archive"
+
+
+def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
+    from sayso_bot.export import moment
+
+    try:
+        return moment(text, storage.store.now(), closing)
+    except ValueError as error:
+        shell.fail(f"{option}: {error}", 2)
+
+
+@group.callback(invoke_without_command=True)
+def audit(
+    context: typer.Context,
+    since: Annotated[str | None, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = None,
+    until: Annotated[str | None, typer.Option(help="The same. A date includes that day.")] = None,
+    gate: Annotated[str | None, typer.Option(help="Only this gate's events.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's events.")] = None,
+    reviewer: Annotated[str | None, typer.Option(help="Only events that name this person.")] = None,
+    request: Annotated[str | None, typer.Option(help="Only this request's or batch's events.")] = None,
+    form: Annotated[Format, typer.Option("--format", help="How to print them.")] = Format.table,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    folder: Archive = None,
+) -> None:
+    """Read, verify and archive the audit log."""
+    if command := context.invoked_subcommand:
+        if any((since, until, gate, agent, reviewer, request, as_json, folder, form != Format.table)):
+            shell.fail(f"Options go after `{command}`. See `sayso audit {command} --help`.", 2)
+        return
+    from sayso_bot import export
+    from sayso_store.audit import FIRST, before, open_log
+
+    form = Format.jsonl if as_json else form
+    choice = export.Choice(gate, agent, reviewer and reviewer.strip().lower(), request)
+
+    async def work(storage: "Storage", desk: "Desk") -> None:
+        after = FIRST if since is None else before(_moment("--since", since, storage))
+        end = storage.store.now() + 1 if until is None else _moment("--until", until, storage, closing=True)
+        if after >= (last := before(end)):
+            shell.fail("--since must be earlier than --until, which is now by default.", 2)
+        with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
+            typer.echo(export.header(form).encode(), nl=False)
+            async for page in log.pages(after, last):
+                typer.echo(export.lines(choice.among(page), form).encode(), nl=False)
+            if await log.lacks(after, last):
+                shell.fail(f"This is incomplete: some events of that time were {ELSEWHERE}")
+
+    shell.with_store(work)
+
+
+@group.command()
+def verify(
+    head: Annotated[str | None, typer.Option(help="A head that this command printed earlier.")] = None,
+    folder: Archive = None,
+    as_json: shell.AsJson = False,
+) -> None:
+    """Check that no entry was edited, removed, reordered or replayed, and print the head."""
+    from sayso_core.text import one_line, plural
+    from sayso_store import verify as checks
+    from sayso_store.audit import open_log
+
+    if head is not None and not checks.HEAD.fullmatch(head):
+        shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
+
+    async def work(storage: "Storage", desk: "Desk") -> "Report":
+        with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
+            return await checks.verify(log, storage.store.signer.keys, head)
+
+    report = shell.with_store(work)
+    if as_json:
+        shell.print_json({"intact": not report.problems} | vars(report))
+    elif report.problems:
+        more = [f"And {plural(report.more, 'more problem')}."] if report.more else []
+        typer.echo("\n".join(["The log does not verify.", *map(one_line, report.problems), *more]))
+    else:
+        typer.echo(f"The log is intact: {plural(report.entries, 'event')}.\nHead: {report.head}")
+    raise typer.Exit(1 if report.problems else 0)
+
+
+@group.command()
+def archive(
+    before: Annotated[str, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = "90d",
+    folder: Annotated[Path | None, typer.Option("--archive", file_okay=False, help=FOLDER)] = None,
+    damaged: Annotated[bool, typer.Option("--damaged", help="Go on if the log does not verify.")] = False,
+    as_json: shell.AsJson = False,
+) -> None:
+    """Move old events out of Redis, to files that can still be verified and read."""
+    from sayso_core.text import one_line, plural
+    from sayso_store.archive import archive
+
+    async def work(storage: "Storage", desk: "Desk") -> tuple[int, Path]:
+        if folder is None and storage.private is None:
+            # On a hosted platform the data folder is often gone at the next deploy.
+            shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)
+        store, to = storage.store, archive_folder(storage, folder)
+        return await archive(
+            store.redis, store.signer.keys, to, _moment("--before", before, storage), damaged
+        ), to
+
+    moved, to = shell.with_store(work)
+    if as_json:
+        shell.print_json({"moved": moved, "folder": to})
+    else:
+        typer.echo(one_line(f"Moved {plural(moved, 'event')} to {to}."))

@@ -1,0 +1,98 @@
+"""Choosing audit events, and writing them as a table, JSON Lines or CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_json
+
+from sayso_core.model import seconds
+from sayso_core.text import one_line
+from sayso_store.audit import Logged
+
+Event = dict[str, Any]
+COLUMNS = ("number", "at", "event", "correlation", "agent", "run", "gate", "reviewer")
+_IN_COLUMNS = {*COLUMNS, "request"}
+_PEOPLE = ("reviewer", "person", "to", "acting_for")
+_TABLE = "{:>7}  {:24}  {:13}  {:24}  {:10}  {:10}  {:10}  {:18}  {}"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
+_json_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def moment(text: str, now: float, closing: bool = False) -> float:
+    """Read a date, an ISO time or a duration ago. A date that is `closing` a range includes its whole day."""
+    text = text.strip()
+    try:
+        if iso := _ISO.fullmatch(text.upper()):
+            at = datetime.fromisoformat(iso[0])
+            return at.replace(tzinfo=at.tzinfo or UTC).timestamp() + (86400 if closing and not iso[1] else 0)
+        # A bare number could be a year or a Unix time, and 3M could be months.
+        if text[-1:].isalpha() and text.islower():
+            return now - seconds(text.removesuffix(" ago"))
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(
+        f"{text!r} is not a clear time. Use a date (2026-03-31), an ISO time (2026-03-31T14:00, UTC unless "
+        "it has an offset) or a duration ago (30m, 12h, 7d)."
+    )
+
+
+@dataclass
+class Choice:
+    gate: str | None = None
+    agent: str | None = None
+    reviewer: str | None = None
+    request: str | None = None
+
+    def among(self, entries: list[Logged]) -> list[Event]:
+        # Looking for the text first spares parsing most of what does not fit.
+        for value in filter(None, vars(self).values()):
+            text = to_json(value).decode()
+            entries = [entry for entry in entries if text in entry.body]
+        return [event for entry in entries if self._fits(event := entry.event())]
+
+    def _fits(self, event: Event) -> bool:
+        return (
+            self.gate in (None, event.get("gate", ""))
+            and self.agent in (None, event.get("agent"))
+            and (self.reviewer is None or self.reviewer in map(event.get, _PEOPLE))
+            and self.request in (None, event["correlation"], event.get("batch"), *event.get("requests", ()))
+        )
+
+
+def details(event: Event) -> str:
+    """What has no column of its own, as JSON."""
+    rest = {name: value for name, value in event.items() if name not in _IN_COLUMNS}
+    return to_json(rest).decode() if rest else ""
+
+
+def _cells(event: Event) -> list[str]:
+    return [*[str(event.get(name) or "") for name in COLUMNS], details(event)]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    cell = one_line(cell)
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell[:1] == "\t" else cell
+
+
+def header(form: str) -> str:
+    names = (*COLUMNS, "details")
+    return {"csv": ",".join(names) + "\r\n", "table": _TABLE.format(*names).upper() + "\n"}.get(form, "")
+
+
+def lines(events: Iterable[Event], form: str) -> str:
+    """The table's widths are fixed, so that any number of events can stream through."""
+    if form == "jsonl":
+        return "".join([_json_line(event) + "\n" for event in events])
+    if form == "table":
+        return "".join([one_line(_TABLE.format(*_cells(event)).rstrip()) + "\n" for event in events])
+    out = io.StringIO()
+    # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_as_text, _cells(event)) for event in events)
+    return out.getvalue()

@@ -1,0 +1,96 @@
+"""Moving old entries of the audit log to files. Nothing else trims the log."""
+
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from sayso_store.audit import ARCHIVED, FIRST, File, Id, Log, before, live, open_log, read_id, write_id
+from sayso_store.commit import LOG
+from sayso_store.connection import Connection, Script, StoreError
+from sayso_store.verify import verify
+
+DAY = 86400
+DRAFT = ".draft"
+
+# ARGV: the last id to remove, and the one after it.
+_TRIM = Script(f"""
+redis.call('SET', '{ARCHIVED}', ARGV[1])
+return redis.call('XTRIM', '{LOG}', 'MINID', ARGV[2])
+""")
+
+
+async def archive(
+    redis: Connection, keys: Mapping[bytes, bytes], folder: Path, until: float, damaged: bool = False
+) -> int:
+    """Move the entries from before `until`, and count them. Running it again finishes an interrupted run."""
+    with open_log(redis, folder, alone=True) as log:
+        if await log.lacks(log.archived, before(until)):
+            raise StoreError(
+                f"Earlier entries were archived to files that are not in {folder}. Use their folder."
+            )
+        try:
+            drafts = await _write(log, folder, before(until))
+            report = await verify(Log(redis, log.files + drafts), keys)
+            if report.problems and not damaged:
+                raise StoreError(
+                    f"Nothing was archived, because the log does not verify. {report.problems[0]} "
+                    "Once you know why, --damaged archives it as it is."
+                )
+            for draft in drafts:
+                log.files.append(draft._replace(path=draft.path.rename(draft.path.with_suffix(".jsonl"))))
+                _sync(folder)
+        finally:
+            for left in folder.glob(f"????-??-??_*{DRAFT}"):
+                left.unlink()
+        # An interrupted run may have renamed a file without syncing, and the folder itself may be new.
+        _sync(folder)
+        _sync(folder.resolve().parent)
+        return sum([await _trim(redis, file) for file in log.files])
+
+
+async def _write(log: Log, folder: Path, last: Id) -> list[File]:
+    """A file for each day in UTC, so that a query opens only the days that it is about."""
+    drafts: list[File] = []
+    after = log.archived
+    # The newest entry now, or a busy bot could keep this going for ever.
+    newest = await log.redis.call("XREVRANGE", LOG, write_id(last), "-", "COUNT", 1)
+    last = read_id(newest[0][0].decode()) if newest else FIRST
+    while after < last:
+        [(first, _)] = await log.redis.call("XRANGE", LOG, f"({write_id(after)}", "+", "COUNT", 1)
+        day = read_id(first.decode())[0] // 1000 // DAY * DAY
+        name = f"{datetime.fromtimestamp(day, UTC):%Y-%m-%d}_{write_id(after)}"
+        path, end = folder / f"{name}{DRAFT}", after
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            async for page in live(log.redis, after, min(last, before(day + DAY))):
+                file.writelines(to_json(entry._asdict()) + b"\n" for entry in page)
+                end = read_id(page[-1].id)
+            file.flush()
+            os.fsync(file.fileno())
+        drafts.append(File(after, end, path.rename(folder / f"{name}_{write_id(end)}{DRAFT}")))
+        after = end
+    return drafts
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+async def _trim(redis: Connection, file: File) -> int:
+    """Remove from Redis what this file holds, once each entry has been read back from it."""
+    kept, count = file.entries(), 0
+    async for page in live(redis, FIRST, file.last):
+        for entry in page:
+            # Both are in order, so the search goes on from where it last stopped.
+            if entry not in kept:
+                raise StoreError(f"{file.path} lacks the entry {entry.id}, which therefore stays in Redis.")
+        count += len(page)
+    if count:
+        await _TRIM.run(redis, write_id(file.last), write_id((file.last[0], file.last[1] + 1)), durable=True)
+    return count

@@ -1,0 +1,153 @@
+"""Reading the audit log: the archive's files, and then the stream in Redis."""
+
+import fcntl
+import os
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from sayso_core.keys import PREFIX
+from sayso_store.commit import LOG
+from sayso_store.connection import Connection, StoreError
+
+ARCHIVED = PREFIX + "log-archived"
+"""The id of the last entry that has left Redis."""
+PAGE = 500
+Id = tuple[int, int]
+"""An entry's stream id: Redis's time in milliseconds, and a counter."""
+FIRST, LAST = (0, 0), (2**64 - 1, 2**64 - 1)
+_FILE = re.compile(r"[\d-]+_(\d+-\d+)_(\d+-\d+)\.jsonl")
+
+
+def read_id(text: str) -> Id:
+    milliseconds, sequence = text.split("-")
+    return int(milliseconds), int(sequence)
+
+
+def write_id(id: Id) -> str:
+    return "{}-{}".format(*id)
+
+
+def before(at: float) -> Id:
+    """The highest id that is earlier than this time."""
+    milliseconds = round(at * 1000)
+    return (milliseconds - 1, LAST[1]) if milliseconds > 0 else FIRST
+
+
+class Logged(NamedTuple):
+    """An entry as it is stored. Nothing in it can be trusted until it is verified."""
+
+    id: str
+    number: str
+    previous: str
+    """The running hash before it."""
+    signature: str
+    body: str
+
+    def event(self) -> dict[str, Any]:
+        """The event, with the entry's number and the id of the request or batch that it belongs to."""
+        try:
+            event = from_json(self.body)
+            correlation = event.get("request") or event.get("batch")
+            return {"number": int(self.number), "correlation": correlation, **event}
+        except (ValueError, AttributeError):
+            raise StoreError(f"The log's entry {self.id} is damaged. Run `sayso audit verify`.") from None
+
+
+class File(NamedTuple):
+    """Holds the entries whose ids are above `after`, up to `last`."""
+
+    after: Id
+    last: Id
+    path: Path
+
+    def entries(self) -> Iterator[Logged]:
+        with self.path.open("rb") as lines:
+            for at, line in enumerate(lines, 1):
+                try:
+                    entry = Logged(**from_json(line))
+                    "".join(entry)  # Refuses a field that is not text.
+                    if not self.after < read_id(entry.id) <= self.last:
+                        raise ValueError
+                except (ValueError, TypeError):
+                    raise StoreError(
+                        f"Line {at} of {self.path} is damaged, or the file was renamed. Restore the file."
+                    ) from None
+                yield entry
+
+
+async def live(redis: Connection, after: Id, last: Id) -> AsyncIterator[list[Logged]]:
+    """Pages of the stream."""
+    start = write_id(after)
+    while after < last and (
+        page := await redis.call("XRANGE", LOG, f"({start}", write_id(last), "COUNT", PAGE)
+    ):
+        yield [_logged(id, fields) for id, fields in page]
+        start = page[-1][0].decode()
+        after = read_id(start)
+
+
+def _logged(id: bytes, fields: list[bytes]) -> Logged:
+    if len(fields) != 8:
+        return Logged(id.decode(), "", "", "", b" ".join(fields).decode(errors="replace"))
+    return Logged(id.decode(), *[field.decode(errors="replace") for field in fields[1::2]])
+
+
+class Log:
+    def __init__(self, redis: Connection, files: list[File]) -> None:
+        self.redis = redis
+        self.files = files
+
+    @property
+    def archived(self) -> Id:
+        return self.files[-1].last if self.files else FIRST
+
+    async def pages(self, after: Id = FIRST, last: Id = LAST) -> AsyncIterator[list[Logged]]:
+        """The entries whose ids are above `after`, up to `last`."""
+        for file in self.files:
+            if file.last > after and file.after < last:
+                entries = (entry for entry in file.entries() if after < read_id(entry.id) <= last)
+                while page := list(islice(entries, PAGE)):
+                    yield page
+        # After a crash in the middle of archiving, Redis still has entries that the files have too.
+        async for page in live(self.redis, max(after, self.archived), last):
+            yield page
+
+    async def pick(self, ids: set[str]) -> list[Logged]:
+        """Those of these entries that can be found, in order."""
+        ordered = sorted(map(read_id, ids))
+        files = [file for file in self.files if any(file.after < id <= file.last for id in ordered)]
+        found = [entry for file in files for entry in file.entries() if entry.id in ids]
+        for id in (write_id(id) for id in ordered if id > self.archived):
+            found += [_logged(*entry) for entry in await self.redis.call("XRANGE", LOG, id, id)]
+        return found
+
+    async def lacks(self, after: Id, last: Id) -> bool:
+        """Whether some of this range was archived to files that are not here."""
+        trimmed = read_id((await self.redis.call("GET", ARCHIVED) or b"0-0").decode())
+        ends = [FIRST, *(file.last for file in self.files)]
+        starts = [*(file.after for file in self.files), trimmed]
+        return any(max(end, after) < min(start, last) for end, start in zip(ends, starts, strict=True))
+
+
+@contextmanager
+def open_log(redis: Connection, folder: Path, alone: bool = False) -> Iterator[Log]:
+    """Readers share the folder and archiving has it `alone`, so that no entry moves under a reader."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        held = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(held, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+            names = filter(None, (_FILE.fullmatch(name) for name in os.listdir(folder)))
+            yield Log(redis, sorted(File(read_id(n[1]), read_id(n[2]), folder / n[0]) for n in names))
+        finally:
+            os.close(held)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StoreError(f"{error}. Check the folder {folder}, and that the disk has room.") from None
