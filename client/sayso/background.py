@@ -1,9 +1,11 @@
 """The event loop behind the blocking client. With it, the client's logic is written once."""
 
 import asyncio
+import concurrent.futures.thread  # noqa: F401  Redis needs it, and it cannot load once the main thread ends.
 import contextvars
 import os
 import selectors
+import socket
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Iterator
 from contextlib import AbstractAsyncContextManager
@@ -16,12 +18,21 @@ _starting = threading.Lock()
 _inherited: list[object] = []
 
 
+class _Loop(asyncio.SelectorEventLoop):
+    async def getaddrinfo(self, host: Any, port: Any, **hints: Any) -> Any:
+        try:
+            return await super().getaddrinfo(host, port, **hints)
+        except RuntimeError:
+            # Python closes its thread pools when the main thread ends, though other threads may still ask.
+            return socket.getaddrinfo(host, port, **hints)
+
+
 def _running_loop() -> asyncio.AbstractEventLoop:
     global _loop
     with _starting:
         if _loop is None:
             # Unlike epoll, poll keeps no state in the kernel that a forked child could spoil for its parent.
-            _loop = asyncio.SelectorEventLoop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
+            _loop = _Loop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
             threading.Thread(target=_loop.run_forever, name="sayso", daemon=True).start()
         return _loop
 

@@ -1,7 +1,7 @@
 """The blocking client. Each method forwards to its async twin, which documents it."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
@@ -30,9 +30,11 @@ class Ticket:
         """Withdraw the request, and return the real decision: an approval may have come first."""
         return run(self.aio.cancel(timeout))
 
-    def claim(self, timeout: float | None = None) -> AbstractContextManager[Claim, None]:
+    def claim(
+        self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None
+    ) -> AbstractContextManager[Claim, None]:
         """Wait, then enter the block at most once for this approval, and report how it ended."""
-        return within(self.aio.claim(timeout))
+        return within(self.aio.claim(timeout, secrets))
 
 
 class Batch:

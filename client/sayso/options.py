@@ -56,7 +56,9 @@ class Draft(NamedTuple):
 def draft(title: str, payload: Any, options: Mapping[str, Any], author: str | None) -> Draft:
     """Raises ValueError or TypeError, before anything is sent."""
     given = dict(options)
-    reveal = given.pop("reveal", ())
+    if "types" in given:
+        raise ValueError("types: unknown name; check the spelling or remove it")
+    reveal = given.pop("reveal", None) or ()
     plain, types, local = snapshot(payload, [reveal] if isinstance(reveal, str) else reveal)
     files = _read(given.pop("attachments", None) or ())
     listed = [
@@ -68,14 +70,22 @@ def draft(title: str, payload: Any, options: Mapping[str, Any], author: str | No
         given["editable"] = _with_enum_choices(editable, local, types)
     try:
         ask = Ask.model_validate(
-            {"types": types} | given | {"title": title, "payload": plain, "attachments": listed}
+            given | {"title": title, "payload": plain, "types": types, "attachments": listed}
         )
         ask.check()
     except ValueError as error:
         raise ValueError(explain(error)) from None
     seed = digest(ask.key, ask.fingerprint()) if ask.key else mint()
-    local = {at: copy.deepcopy(value) for at, value in local.items()}
+    local = {at: _kept(value) for at, value in local.items()}
     return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local)
+
+
+def _kept(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except TypeError:
+        # Only a secret can be so opaque, such as a credentials object that holds a lock.
+        return value
 
 
 def _with_enum_choices(editable: Any, local: dict[str, Any], types: dict[str, str]) -> dict[str, Any]:
@@ -87,6 +97,8 @@ def _with_enum_choices(editable: Any, local: dict[str, Any], types: dict[str, st
             choices[at] = choices[at] or [member.value for member in type(local[at])]
         elif at in local and at not in types:
             raise TypeError(f"editable: a {type(local[at]).__name__} cannot be edited; pass {at} as text")
+        elif f"{at}[0]" in local:
+            raise TypeError(f"editable: only a list of text or whole numbers can be edited, not {at}")
     return choices
 
 

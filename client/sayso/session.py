@@ -54,6 +54,15 @@ class Session:
     async def send(self, message: bytes) -> None:
         await self._retry(lambda: self.transport.send(message))
 
+    async def send_last(self, message: bytes) -> None:
+        """For a task that may be winding up after its loop has cancelled everything else."""
+        try:
+            await self.send(message)
+        finally:
+            # A session that has never listened was opened for this alone, too late for the loop to end it.
+            if not self._wanted.is_set():
+                await self.close_if_idle()
+
     async def read(self, ids: Sequence[str]) -> list[bytes | None]:
         return await self._retry(lambda: self.transport.read(ids))
 
@@ -86,6 +95,9 @@ class Session:
                     self._deliver(id, (await self.transport.read([id]))[0])
             return await waiter.answer
         finally:
+            # A failure that nobody is left to hear would be logged by asyncio.
+            if waiter.answer.done() and not waiter.answer.cancelled():
+                waiter.answer.exception()
             self._waiters[id].discard(waiter)
             if not self._waiters[id]:
                 del self._waiters[id]
@@ -95,12 +107,22 @@ class Session:
         self._watchers.add(event) if on else self._watchers.discard(event)
         self._wanted.set()
 
-    @property
-    def idle(self) -> bool:
-        return not (self.busy or self._waiters or self._watchers)
+    async def close_if_idle(self) -> None:
+        # A task that is cancelled before its first step never tidies up.
+        await asyncio.sleep(0)
+        if not (self.busy or self._waiters or self._watchers):
+            if not self.task.cancelling():
+                self.task.cancel()
+            await asyncio.wait([self.task])
 
     async def check_bot(self) -> None:
-        running = await self.transport.bot_is_running()
+        self.busy += 1
+        try:
+            self._note_bot(await self.transport.bot_is_running())
+        finally:
+            self.busy -= 1
+
+    def _note_bot(self, running: bool) -> None:
         if not running and not self._warned:
             log.warning("No Sayso bot is running. Requests stay queued until `sayso serve` starts.")
         self._warned = not running
@@ -183,7 +205,7 @@ class Session:
                     await self._read_all(resend=connects > max(1, covered))
                     next_read, covered = time.monotonic() + READ_EVERY, connects
                 if self._waiters:
-                    await self.check_bot()
+                    self._note_bot(await self.transport.bot_is_running())
 
     async def _read_all(self, resend: bool) -> None:
         ids = list(self._waiters)
@@ -214,11 +236,8 @@ def session_for(name: Hashable, open: Callable[[], Transport]) -> Session:
 
 async def release(name: Hashable) -> None:
     """End the session, unless another client is using it."""
-    session = _sessions.get((asyncio.get_running_loop(), name))
-    if session and session.idle:
-        await asyncio.sleep(0)
-        session.task.cancel()
-        await asyncio.wait([session.task])
+    if session := _sessions.get((asyncio.get_running_loop(), name)):
+        await session.close_if_idle()
 
 
 def _after_fork() -> None:

@@ -1,6 +1,7 @@
 """A handle on one request."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,10 @@ from sayso_core import messages
 from sayso_core.decision import Decision
 from sayso_core.errors import BY_NAME, NotApproved, StillPending, Unavailable
 from sayso_core.payload import restore
-from sayso_core.text import clip
+from sayso_core.text import clip, one_line
+
+LOOKUP_PATIENCE = 1.0
+"""Even the briefest wait gives the bot this long to say that it knows no such ticket."""
 
 
 @dataclass
@@ -54,6 +58,11 @@ async def patience(session: Session, id: str, timeout: float | None) -> AsyncIte
         ) from None
 
 
+def _check(timeout: object) -> None:
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout == timeout):
+        raise TypeError("timeout: pass a number of seconds, or None to wait for ever")
+
+
 class AsyncTicket:
     def __init__(
         self,
@@ -84,14 +93,17 @@ class AsyncTicket:
 
     async def wait(self, timeout: float | None = None) -> Decision:
         """The decision. Raises `StillPending` at the timeout, which cancels nothing."""
-        session = self._session()
+        _check(timeout)
+        session, began = self._session(), time.monotonic()
         if timeout is not None or not self._known:
             await self._look()
+        if self._answer is None and not self._known:
+            async with patience(session, self.id, None if timeout is None else max(timeout, LOOKUP_PATIENCE)):
+                await session.call(messages.Lookup(mid=mint(), id=self.id))
+            self._known = True
         if self._answer is None:
-            async with patience(session, self.id, timeout):
-                if not self._known:
-                    await session.call(messages.Lookup(mid=mint(), id=self.id))
-                    self._known = True
+            left = None if timeout is None else began + timeout - time.monotonic()
+            async with patience(session, self.id, left):
                 self._answer = await session.wait(self.id, self._message, self._stale)
         self._message = None
         return read_decision(Decision.model_validate_json(self._answer), self._local)
@@ -104,6 +116,7 @@ class AsyncTicket:
 
     async def cancel(self, timeout: float | None = None) -> Decision:
         """Withdraw the request, and return the real decision: an approval may have come first."""
+        _check(timeout)
         await self._look()
         if self._answer is not None:
             return await self.wait()
@@ -119,17 +132,20 @@ class AsyncTicket:
         except asyncio.CancelledError:
             with suppress(Unavailable, TimeoutError):
                 await asyncio.wait_for(
-                    self._session().send(messages.Cancel(mid=mint(), id=self.id).encode()), 2
+                    self._session().send_last(messages.Cancel(mid=mint(), id=self.id).encode()), 2
                 )
             raise
 
     @asynccontextmanager
-    async def claim(self, timeout: float | None = None) -> AsyncIterator[Claim]:
+    async def claim(
+        self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None
+    ) -> AsyncIterator[Claim]:
         """Wait, then enter the block at most once for this approval, and report how it ended.
 
         Raises `NotApproved`, `AlreadyRan` or `OutcomeUnknown` instead of entering.
+        `secrets` gives the hidden values, by label, to a ticket that `submit` did not return.
         """
-        async with self.reporting(await self.begin(timeout)) as claim:
+        async with self.reporting(await self.begin(timeout, secrets)) as claim:
             yield claim
 
     @asynccontextmanager
@@ -141,19 +157,34 @@ class AsyncTicket:
             raise
         await self.finish(claim)
 
-    async def begin(self, timeout: float | None = None) -> Claim:
+    async def begin(self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None) -> Claim:
         """The first half of `claim`, for hosts that run the action themselves."""
         decision = await self.wait(timeout)
         if not decision.approved:
             raise NotApproved(decision)
         assert self._answer
         plain = Decision.model_validate_json(self._answer).payload
-        claim = Claim(decision, restore(plain, decision.types, self._local))
+        local = self._with_secrets(decision, secrets or {})
+        claim = Claim(decision, restore(plain, decision.types, local))
         async with patience(self._session(), self.id, None):
             receipt = await self._session().call(messages.Claim(mid=claim.id, id=self.id))
         if receipt.decision is not None:
             raise NotApproved(receipt.decision)
         return claim
+
+    def _with_secrets(self, decision: Decision, secrets: Mapping[str, Any]) -> dict[str, Any]:
+        """No action gets the marker in place of a secret, or anything in place of what was shown."""
+        hidden = {at for at, kind in decision.types.items() if kind == "hidden"}
+        if shown := sorted(set(secrets) - hidden):
+            raise ValueError(f"secrets: {one_line(shown[0])} is not a hidden value of this payload")
+        local = {**self._local, **secrets}
+        if missing := sorted(hidden - set(local)):
+            names = one_line(clip(", ".join(missing), 300))
+            raise ValueError(
+                f"This ticket lacks the hidden values {names}, so nothing was claimed. "
+                "Pass them as claim(secrets={label: value}), or submit again with the same key."
+            )
+        return local
 
     async def finish(self, claim: Claim, error: BaseException | None = None) -> None:
         """The second half of `claim`. The action has run by now, so a failure to report it is only logged."""
@@ -168,6 +199,6 @@ class AsyncTicket:
         note = clip(str(note), 300).encode(errors="replace").decode() if note else None
         report = messages.Report(mid=mint(), id=self.id, claim=claim.id, outcome=outcome, note=note)
         try:
-            await self._session().send(report.encode())
+            await self._session().send_last(report.encode())
         except Unavailable as trouble:
             log.warning("The outcome of %s (%s) could not be reported: %s", self.id, outcome, trouble)

@@ -5,13 +5,12 @@ import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
-from sayso_core.model import Count, Duration, Email, Line, Model, Prose, Reviewers, digest
-from sayso_core.payload import PARSERS, rows
+from sayso_core.model import BROKEN_TEXT, Count, Duration, Email, Line, Model, Prose, Reviewers, digest
+from sayso_core.payload import MAX_PAYLOAD, PARSERS, rows, too_large
 from sayso_core.text import one_line
 
-MAX_PAYLOAD = 256 * 1024
 MAX_FILES = 5
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_ITEMS = 200
@@ -95,7 +94,16 @@ class Ask(Model):
         """Covers what must be equal for the same key to mean the same request."""
         people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
         extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
-        content = [self.title, self.target, self.payload, self.gate, self.question, people, extras]
+        content = [
+            self.title,
+            self.target,
+            self.payload,
+            self.types,
+            self.gate,
+            self.question,
+            people,
+            extras,
+        ]
         return digest(json.dumps(content, sort_keys=True))
 
     def check(self) -> None:
@@ -108,6 +116,10 @@ class Ask(Model):
         for name in self.editable:
             if name not in values or self.types.get(name) == "hidden" or isinstance(values[name], dict):
                 raise ValueError(f"editable: {one_line(name)} is not a visible value in the payload")
+            if f"{name}[0]" in self.types:
+                raise ValueError(
+                    f"editable: only a list of text or whole numbers can be edited, not {one_line(name)}"
+                )
         if self.reviewers and self.quorum > len(set(self.reviewers)):
             raise ValueError(f"quorum: {self.quorum} is more than the number of different reviewers")
         if self.replace and not self.key:
@@ -127,6 +139,9 @@ class Ask(Model):
         for name, value in values.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
+            items = value if isinstance(value, list) else [value]
+            if any(type(item) is int and item.bit_length() > 10_000 for item in items):
+                raise ValueError(f"payload: {one_line(name)} has too many digits; send it as text")
             if (kind := self.types.get(name, "hidden")) != "hidden":
                 try:
                     PARSERS[kind](value)
@@ -137,11 +152,12 @@ class Ask(Model):
 def check_payload(payload: Any) -> None:
     if not isinstance(payload, dict | str | None):
         raise ValueError("payload: send an object or text")
-    size = len(payload.encode() if isinstance(payload, str) else to_json(payload))
+    try:
+        size = len(payload.encode() if isinstance(payload, str) else to_json(payload))
+    except (UnicodeError, PydanticSerializationError):
+        raise ValueError(f"payload: {BROKEN_TEXT}") from None
     if size > MAX_PAYLOAD:
-        raise ValueError(
-            f"payload: {size:,} bytes is over the limit of 256 KiB; attach the bulk as a file, or split it"
-        )
+        raise too_large(f"{size:,} bytes")
 
 
 class Plan(Model):

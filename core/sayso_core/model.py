@@ -16,6 +16,7 @@ UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 LONGEST = 10 * 365 * 86400
 EMAIL = r"^[\w.!#$%&'+=^`{|}~-]+@[\w-]+(\.[\w-]+)*$"
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+BROKEN_TEXT = "the text holds a lone surrogate, which is not Unicode; decode it properly or remove it"
 _SPAN = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*(ms|[smhdw])")
 
 
@@ -58,7 +59,9 @@ def explain(error: ValueError) -> str:
     """Say where each mistake is and how to mend it, without repeating the input."""
     if not isinstance(error, ValidationError):
         return str(error)
-    return "; ".join(_mistake(problem) for problem in error.errors()[:5])
+    # "default" stands for an argument that was left out, so it is no choice to offer.
+    problems = [p for p in error.errors() if "literal['default']" not in p["loc"]]
+    return "; ".join(_mistake(problem) for problem in problems[:5])
 
 
 def _mistake(problem: Any) -> str:
@@ -70,6 +73,8 @@ def _mistake(problem: Any) -> str:
         what = "unknown name; check the spelling or remove it"
     elif problem.get("ctx", {}).get("pattern") == EMAIL:
         what = "use one email address, such as ana@example.com"
+    elif problem["type"] == "string_unicode":
+        what = BROKEN_TEXT
     elif problem["type"] == "too_short":
         what = "this list is empty; name at least one, or leave it out"
     return f"{one_line(clip(where, 120))}: {what}" if where else str(what)

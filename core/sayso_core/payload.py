@@ -1,6 +1,7 @@
 """Payloads: from an agent's objects to plain JSON, to labelled rows, and back."""
 
 import dataclasses
+import itertools
 import json
 import math
 import re
@@ -20,6 +21,7 @@ from sayso_core.text import clip, one_line
 HIDDEN = "[hidden]"
 TEXT = "text"
 """The label of a payload that is plain text."""
+MAX_PAYLOAD = 256 * 1024
 MAX_DEPTH = 32
 MAX_LABEL = 300
 
@@ -35,13 +37,22 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 
 _KINDS = {Decimal: "decimal", datetime: "datetime", date: "date", time: "time", UUID: "uuid", float: "float"}
 _SECRET = re.compile(
-    r"(pass(word|wd|phrase)s?|secrets?|token|credentials?|authorization|cookies?|connection_?string"
-    r"|(api|access|private|secret|signing|encryption|auth|account|client|license)_?keys?"
-    r"|(^|_)(pwd|pass|auth|bearer|jwt|otp|pin|cvv|cvc|dsn))(_(hash|value|confirm(ation)?|[0-9]+))?$"
+    r"(pass_?(word|wd|phrase|code)s?|secrets?|token|credentials?|authorization|cookies?|connection_?string"
+    r"|(api|access|private|secret|signing|encryption|auth|account|client|license|master|session|ssh)_?keys?"
+    r"|(api|access|auth|bearer|refresh|session)_?tokens|(^|_)(pwd|pass|auth|bearer|jwt|otp|pin|cvv|cvc|dsn))"
+    r"(_(hash|value|string|header|base|base_?64|pem|json|confirm(ation)?)|_?[0-9]+)?$"
+)
+_HARMLESS = re.compile(
+    r"(^|_)((max|min|num|per|page|next|stop|eos|bos|pad)_token|(map|gpio|location)_pin"
+    r"|(boarding|season|day|parking|first|second)_pass|prior_auth(orization)?)$"
 )
 _ODD_KEY = re.compile(r'^$|^\s|\s$|[.\[\]"]')
 _WORD = re.compile(r'[^\s,"\[\]]{1,100}')
 _LOOKS_TYPED = frozenset({"", "null", "true", "false", "[]", "{}"})
+
+
+class Unshowable(TypeError):
+    """A value has no exact form that a person can read."""
 
 
 class Snapshot(NamedTuple):
@@ -75,21 +86,36 @@ def members(value: Any) -> Iterable[tuple[Any, Any]] | None:
 
 @lru_cache(maxsize=4096)
 def _names_a_secret(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|[-. ]", "_", name).lower()
-    return _SECRET.search(words) is not None
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+", "_", name).strip("_").lower()
+    return bool(_SECRET.search(words)) and not _HARMLESS.search(words)
+
+
+def is_secret(name: str, value: Any) -> bool:
+    return hasattr(value, "get_secret_value") or _names_a_secret(name)
+
+
+def key_text(key: Any) -> str:
+    return str(key.value if isinstance(key, Enum) else key)
+
+
+def too_large(size: str) -> ValueError:
+    return ValueError(f"payload: {size} is over the limit of 256 KiB; attach the bulk as a file, or split it")
 
 
 def snapshot(payload: Any, reveal: Collection[str] = ()) -> Snapshot:
     """Copy a payload as plain JSON, with secrets hidden unless `reveal` has their name or label."""
     types: dict[str, str] = {}
     local: dict[str, Any] = {}
+    seen = itertools.count()
 
     def plain(value: Any, at: str, name: str, depth: int) -> Any:
         _check_place(at, depth)
+        # Each value takes two bytes or more. Shared parts can make a small object endless to walk.
+        if next(seen) > MAX_PAYLOAD // 2:
+            raise too_large("its size")
         if value is None or isinstance(value, bool):
             return value
-        named = _names_a_secret(name) and name not in reveal and at not in reveal
-        if named or hasattr(value, "get_secret_value"):
+        if is_secret("" if name in reveal or at in reveal else name, value):
             types[at], local[at] = "hidden", value
             return HIDDEN
         if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):
@@ -98,10 +124,10 @@ def snapshot(payload: Any, reveal: Collection[str] = ()) -> Snapshot:
             local[at] = value
             return to_jsonable_python(value.value, fallback=str)
         if (parts := members(value)) is not None:
-            keyed = [(str(key.value if isinstance(key, Enum) else key), part) for key, part in parts]
+            keyed = [(key_text(key), part) for key, part in parts]
             result = {key: plain(part, label(at, key), key, depth + 1) for key, part in keyed}
             if len(result) < len(keyed):
-                raise ValueError(f"Two keys of {at or 'the payload'} read the same. Rename one.")
+                raise ValueError(f"Two keys of {one_line(at) or 'the payload'} read the same. Rename one.")
             return result
         if isinstance(value, list | tuple | set | frozenset):
             items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
@@ -125,8 +151,8 @@ def _other(value: Any, at: str) -> Any:
             return to_jsonable_python(value)
     except PydanticSerializationError:
         pass
-    raise TypeError(
-        f"{at} is a {type(value).__name__}, which a reviewer cannot be shown exactly. "
+    raise Unshowable(
+        f"{one_line(at)} is a {type(value).__name__}, which a reviewer cannot be shown exactly. "
         "Pass text, numbers, lists or dicts, and send files as attachments."
     )
 
@@ -134,8 +160,8 @@ def _other(value: Any, at: str) -> Any:
 def _check_place(at: str, depth: int) -> None:
     if depth > MAX_DEPTH or len(at) > MAX_LABEL:
         raise ValueError(
-            f"The payload is over {MAX_DEPTH} deep, or its keys add up to over {MAX_LABEL} characters, "
-            f"at {one_line(clip(at, 60))}. Flatten it or shorten the keys."
+            f"The payload contains itself, is over {MAX_DEPTH} deep, or has keys that add up to over "
+            f"{MAX_LABEL} characters, at {one_line(clip(at, 60))}. Flatten it or shorten the keys."
         )
 
 

@@ -10,18 +10,21 @@ _UNSEEN = (
     "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc\ufffe\uffff\U000110bd\U000110cd\U00013430-\U0001343f"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U0010ffff"
 )
-_PICTURE = "\u2190-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
-# A joiner between two emoji, or a selector after one, changes a picture that is in plain sight.
-_HIDDEN = re.compile(
-    f"[{_UNSEEN}](?<![{_PICTURE}]\ufe0f)(?!(?<=[{_PICTURE}\ufe0f]\u200d)[{_PICTURE}])(?!(?<=\r)\n)"
+_PICTURE = (
+    "[\xa9\xae\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23fa\u24c2\u25aa-\u27bf\u2934\u2935"
+    "\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
 )
+# One selector after an emoji, or one joiner between two, changes a picture that is in plain sight.
+# No emoji joins more than four pictures.
+_PART = f"{_PICTURE}[\ufe0f\U0001f3fb-\U0001f3ff]?"
+_HIDDEN = re.compile(f"(\r\n|[0-9#*]\ufe0f\u20e3|{_PART}(?:\u200d{_PART}){{0,3}})|[{_UNSEEN}]")
 
 
 def visible(text: str) -> str:
     """Write invisible and direction-changing characters as [U+202E], and keep everything else."""
     if text.isascii() and text.isprintable():
         return text
-    return _HIDDEN.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+    return _HIDDEN.sub(lambda found: found[1] or f"[U+{ord(found[0]):04X}]", text)
 
 
 def one_line(text: str) -> str:

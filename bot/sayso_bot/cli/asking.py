@@ -4,11 +4,23 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from sayso_bot.cli import shell
 
 app = typer.Typer()
 NOT_APPROVED, NO_DECISION = 1, 2
+
+
+class OnlyApprovalSucceeds(TyperCommand):
+    """A title that reads "--help" must not let `sayso ask "$title" … && act` go ahead."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        alone = args == ["--help"]
+        try:
+            return super().parse_args(ctx, args)
+        except typer.Exit:
+            raise typer.Exit(0 if alone else NO_DECISION) from None
 
 
 def read_payload(text: str) -> Any:
@@ -33,7 +45,7 @@ def read_payload(text: str) -> Any:
         shell.fail(f"The payload starts like JSON but is not: {error}.", NO_DECISION)
 
 
-@app.command()
+@app.command(cls=OnlyApprovalSucceeds)
 def ask(
     title: str,
     payload: Annotated[
