@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
 
@@ -15,8 +15,10 @@ from sayso.ticket import AsyncTicket, Claim
 from sayso_core.decision import Decision
 from sayso_core.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError, StillPending
 from sayso_core.model import digest
-from sayso_core.payload import rows, snapshot
+from sayso_core.payload import Unshowable, rows, snapshot
 from sayso_core.text import clip, one_line
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Call:
     """The host's name for the thread, session or conversation."""
     id: str
     """The host's name for this call, which a replay repeats."""
+    fixed: bool = False
+    """The host cannot change this call's arguments."""
 
     @property
     def key(self) -> str:
@@ -67,6 +71,11 @@ class Permit:
         decision = self.claim.decision
         return f"A reviewer changed this call before it ran: {_edits(decision)}." if decision.edited else None
 
+    async def unseen(self) -> None:
+        """Report that the host does not show how the tool ended."""
+        self.claim.note = self.claim.note or "The framework did not show how it ended."
+        await self.ticket.finish(self.claim, asyncio.CancelledError())
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -90,9 +99,9 @@ class Approvals:
 
     async def submit(self, call: Call) -> AsyncTicket:
         """Post the call's card, or rejoin it. Unlike `approve`, this raises."""
-        given = {name: option(call) if callable(option) else option for name, option in self._options.items()}
+        given = {name: _evaluate(name, option, call) for name, option in self._options.items()}
         name = clip(call.tool, 200)
-        defaults = {
+        defaults: dict[str, Any] = {
             "title": name.replace("_", " ").strip().capitalize() or name,
             "gate": name,
             "run": clip(call.run, 200) or None,
@@ -107,15 +116,47 @@ class Approvals:
         try:
             async with asyncio.timeout(timeout):
                 ticket = await self.submit(call)
-                decision = await ticket.wait()
-                if decision.approved and decision.edited and not self._edits:
-                    advice = f"A reviewer wants it changed: {_edits(decision)}. Call it again that way."
-                    return Refusal(f"Not run. {advice}", None, ticket)
-                return Permit(ticket, await ticket.begin())
+                return await self._claim(call, ticket)
         except TimeoutError:
-            return refusal(StillPending("No answer came in time.", ticket and ticket.id), ticket)
+            return refusal(StillPending("No answer came in time.", ticket.id if ticket else None), ticket)
         except Exception as error:
             return refusal(error, ticket)
+
+    async def post(self, calls: Sequence[Call]) -> list[AsyncTicket | Refusal]:
+        """Submit the calls of one step."""
+        return await asyncio.gather(*(_or_refusal(self.submit(call)) for call in calls))
+
+    async def settle(
+        self, calls: Sequence[Call], posted: Sequence[AsyncTicket | Refusal]
+    ) -> list[Permit | Refusal]:
+        """Wait for every answer before claiming any, so that a crash meanwhile spends no approval."""
+
+        async def decided(ticket: AsyncTicket | Refusal) -> AsyncTicket | Refusal:
+            if isinstance(ticket, Refusal):
+                return ticket
+            found = await _or_refusal(ticket.wait(), ticket)
+            return found if isinstance(found, Refusal) else ticket
+
+        async def claimed(call: Call, ticket: AsyncTicket | Refusal) -> Permit | Refusal:
+            if isinstance(ticket, Refusal):
+                return ticket
+            return await _or_refusal(self._claim(call, ticket), ticket)
+
+        return await asyncio.gather(*map(claimed, calls, await asyncio.gather(*map(decided, posted))))
+
+    async def _claim(self, call: Call, ticket: AsyncTicket) -> Permit | Refusal:
+        decision = await ticket.wait()
+        if decision.approved and decision.edited and (call.fixed or not self._edits):
+            advice = f"A reviewer wants it changed: {_edits(decision)}. Call it again that way."
+            return Refusal(f"Not run. {advice}", None, ticket)
+        return Permit(ticket, await ticket.begin())
+
+
+async def _or_refusal(work: Awaitable[T], ticket: AsyncTicket | None = None) -> T | Refusal:
+    try:
+        return await work
+    except Exception as error:
+        return refusal(error, ticket)
 
 
 def refusal(error: Exception, ticket: AsyncTicket | None = None) -> Refusal:
@@ -125,10 +166,18 @@ def refusal(error: Exception, ticket: AsyncTicket | None = None) -> Refusal:
     if isinstance(error, AlreadyRan | OutcomeUnknown):
         return Refusal(f"Not run again. {error}", error, ticket)
     # Our own messages never repeat a value. Anyone else's may hold a secret.
-    ours = isinstance(error, SaysoError) or type(error) in (ValueError, TypeError)
+    ours = isinstance(error, SaysoError | Unshowable) or type(error) in (ValueError, TypeError)
     cause = str(error) if ours else type(error).__name__
     log.warning("A tool call was refused: %s", one_line(cause), exc_info=None if ours else error)
     return Refusal(f"Not run, because approval could not be obtained. {cause}", error, ticket)
+
+
+def _evaluate(name: str, option: Any, call: Call) -> Any:
+    try:
+        return option(call) if callable(option) else option
+    except Exception as error:
+        # Its message may repeat an argument.
+        raise TypeError(f"The function given as {name}= raised {type(error).__name__}.") from error
 
 
 def _edits(decision: Decision) -> str:
