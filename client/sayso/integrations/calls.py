@@ -13,7 +13,7 @@ from sayso.options import Terms
 from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
 from sayso_core.decision import Decision
-from sayso_core.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError, StillPending
+from sayso_core.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
 from sayso_core.model import digest
 from sayso_core.payload import Unshowable, rows, snapshot
 from sayso_core.text import clip, one_line
@@ -98,7 +98,7 @@ class Approvals:
         self._client, self._options, self._edits = client.aio, dict(options), edits
 
     async def submit(self, call: Call) -> AsyncTicket:
-        """Post the call's card, or rejoin it. Unlike `approve`, this raises."""
+        """Post the call's card, or rejoin it. Unlike `post`, this raises."""
         given = {name: _evaluate(name, option, call) for name, option in self._options.items()}
         name = clip(call.tool, 200)
         defaults: dict[str, Any] = {
@@ -110,20 +110,8 @@ class Approvals:
         options["editable"] = _present(options.get("editable"), call)
         return await self._client.submit(options.pop("title") or defaults["title"], call.arguments, **options)
 
-    async def approve(self, call: Call, timeout: float | None = None) -> Permit | Refusal:
-        """Ask, wait and claim. Every error is a refusal. A timeout leaves the card open for a replay."""
-        ticket = None
-        try:
-            async with asyncio.timeout(timeout):
-                ticket = await self.submit(call)
-                return await self._claim(call, ticket)
-        except TimeoutError:
-            return refusal(StillPending("No answer came in time.", ticket.id if ticket else None), ticket)
-        except Exception as error:
-            return refusal(error, ticket)
-
     async def post(self, calls: Sequence[Call]) -> list[AsyncTicket | Refusal]:
-        """Submit the calls of one step."""
+        """Submit the calls of one step. Every error is a refusal."""
         return await asyncio.gather(*(_or_refusal(self.submit(call)) for call in calls))
 
     async def settle(
