@@ -16,6 +16,7 @@ from sayso_bot.calls import Calls
 from sayso_bot.delivery import Delivery
 from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory
+from sayso_bot.gates_file import Watch
 from sayso_bot.intake import Intake
 from sayso_bot.metrics import Metrics
 from sayso_bot.queries import Queries
@@ -46,12 +47,14 @@ class Bot:
 async def running(settings: Settings) -> AsyncIterator[Bot]:
     """Serve for the length of the block, then finish the work in hand."""
     adapters, metrics = platforms.configured(settings), Metrics()
+    gates = Watch(settings.sayso_config)
     async with AsyncExitStack() as stack:
         storage = await stack.enter_async_context(open_storage(settings, lasting=True))
         store = storage.store
         await _check_redis(storage)
         if storage.private:
             await _leave_local_credential(storage)
+        await gates.start(store)
         reader = Link(storage.url)
         stack.push_async_callback(reader.close)
         for adapter in adapters.values():
@@ -87,6 +90,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             "take-over": intake.take_over,
             "timers": partial(due_work.turn, desk, "clock"),
             "mail": partial(due_work.turn, desk, "mail"),
+            "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage),
         }
         for name, turn in turns.items():

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sayso_core.ask import Ask
 from sayso_core.change import Change, Record
-from sayso_core.closing import DAY, History, cancel, close, history
+from sayso_core.closing import DAY, History, cancel, close, fingerprint, history
 from sayso_core.messages import ticket_id
 from sayso_core.model import digest
 from sayso_core.payload import changes
@@ -81,12 +81,17 @@ def submit(
             raise Refused(refusal)
         past = history(change, agent, ask, ask.payload)
         _stop_after_two_declines(change, ask, past)
-        ruling = rule(change, agent, request.ask)
+        standing = [] if past.settled else past.recent(change.now)
+        declined = any(decline.content == fingerprint(ask.payload) for decline in standing)
+        ruling = rule(change, agent, request.ask, declined)
     except Refused as refused:
         close(change, request, "refused", "policy", str(refused))
         return request
 
     request.terms = ruling.terms
+    if standing and request.terms.on_timeout == "proceed":
+        # Silence does not overrule a no.
+        request.terms.on_timeout = "halt"
     change.files |= {file_name(id, index): data for index, data in enumerate(files)}
     if ruling.automatic:
         _count_automatic(change, request, ruling)
@@ -131,7 +136,7 @@ def _with_author(change: Change, agent: str, ask: Ask) -> Ask:
 
 
 def _stop_after_two_declines(change: Change, ask: Ask, past: History) -> None:
-    recent = [decline for decline in past.declines if decline.at > change.now - DAY]
+    recent = past.recent(change.now)
     if len(recent) >= 2 and not ask.question:
         first, second = (f"“{decline.guidance}”" if decline.guidance else "no reason" for decline in recent)
         raise Refused(

@@ -23,6 +23,8 @@ class Decline(Model):
     request: str
     at: float
     guidance: str | None
+    content: str = ""
+    """The payload's `fingerprint`."""
 
 
 class History(Record):
@@ -33,6 +35,13 @@ class History(Record):
     declines: list[Decline] = Field(default_factory=list)
     settled: bool = False
     """An approval has come since the last decline."""
+
+    def recent(self, now: float) -> list[Decline]:
+        return [decline for decline in self.declines if decline.at > now - DAY]
+
+
+def fingerprint(payload: Any) -> str:
+    return digest(json.dumps(payload, sort_keys=True))
 
 
 def history(change: Change, agent: str, ask: Ask, payload: Any) -> History:
@@ -82,7 +91,7 @@ def _remember(change: Change, request: Request, verdict: Verdict) -> None:
     if verdict.status == "declined":
         past.declines = [
             *past.declines[-1:],
-            Decline(request=request.id, at=change.now, guidance=verdict.guidance),
+            Decline(request=request.id, at=change.now, guidance=verdict.guidance, content=fingerprint(asked)),
         ]
     if past.declines:
         past.settled = verdict.status == "approved"

@@ -5,20 +5,49 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from sayso_core.ask import OnReject, Style, Trigger
-from sayso_core.model import Count, Duration, Email, Line, Model, Reviewers
+from sayso_core.model import NAME, Count, Duration, Email, Line, Model, Reviewers
+
+MAX_STARS = 3
+"""With the limit on a star's length, this keeps a match quick whatever an agent sends."""
+
+
+def _patterns(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise ValueError('put a dotted field in quotes, as in "customer.email" = ["*@acme.com"]')
+    if not (isinstance(value, list) and all(isinstance(pattern, str) for pattern in value)):
+        raise ValueError('give a list of patterns in quotes, as in ["*@acme.com"]')
+    if any(pattern.count("*") > MAX_STARS or len(pattern) > 300 for pattern in value):
+        raise ValueError(f"a pattern has up to {MAX_STARS} stars and 300 characters; split it")
+    return value
+
+
+def _addresses(patterns: list[str]) -> list[str]:
+    if not all(re.fullmatch(r"\*|[^\s,;@]+@[^\s,;@]+", pattern.strip()) for pattern in patterns):
+        raise ValueError('give one address or pattern in each string, as in ["*@example.com"]')
+    return [pattern.strip().lower() for pattern in patterns]
+
+
+def _path(name: str) -> str:
+    if not all(step and step == step.strip() for step in name.split(".")):
+        raise ValueError('name a payload field, as in "amount" or "customer.email"')
+    return name
+
 
 Amount = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 Sentence = Annotated[str, Field(min_length=1, max_length=500)]
-Patterns = list[Annotated[str, Field(max_length=300)]]
+Patterns = Annotated[list[str], BeforeValidator(_patterns)]
+People = Annotated[Patterns, AfterValidator(_addresses)]
+Place = Annotated[Line, AfterValidator(_path)]
+LabelText = Annotated[str, Field(min_length=1, max_length=30)]
 
 
 class Tier(Model):
-    field: Line | None = None
+    field: Place | None = None
     below: Amount | None = None
     up_to: Amount | None = None
     decide: Literal["approve", "ask", "refuse"] = "ask"
@@ -29,11 +58,23 @@ class Tier(Model):
     def _makes_sense(self) -> Self:
         if self.below is not None and self.up_to is not None:
             raise ValueError("give below or up_to, not both")
-        if self.field is None and (self.below, self.up_to) != (None, None):
+        if self.field is None and self.bounded:
             raise ValueError('name the payload field to compare, as in field = "amount"')
         if self.decide != "ask" and (self.reviewers or self.quorum):
             raise ValueError(f'a tier with decide = "{self.decide}" asks nobody; remove reviewers and quorum')
         return self
+
+    @property
+    def bounded(self) -> bool:
+        return (self.below, self.up_to) != (None, None)
+
+    def covers(self, later: "Tier") -> bool:
+        """Whether this leaves nothing for a tier that comes after it."""
+        if not self.bounded or self.field != later.field:
+            return not self.bounded
+        if later.below is not None:
+            return later.below == self.below or self.fits(later.below)
+        return later.up_to is not None and self.fits(later.up_to)
 
     def fits(self, amount: Decimal) -> bool:
         return (self.below is None or amount < self.below) and (self.up_to is None or amount <= self.up_to)
@@ -50,7 +91,7 @@ class Sample(Model):
 
 
 class Label(Model):
-    text: Annotated[str, Field(min_length=1, max_length=30)]
+    text: LabelText
     style: Literal["plain", "primary", "danger"] = "plain"
 
 
@@ -66,7 +107,7 @@ class BatchRules(Model):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if self.trigger == "threshold" and self.count is None:
-            raise ValueError("the threshold trigger needs a count of items")
+            raise ValueError("the threshold trigger needs a number of items; set count, or thresholdCount")
         return self
 
 
@@ -76,8 +117,8 @@ class Gate(Model):
     review_by: date | None = None
     reversal: Sentence | None = None
     fail_line: Sentence | None = None
-    require: list[Line] = Field(default_factory=list)
-    allow: dict[str, Patterns] = Field(default_factory=dict)
+    require: list[Place] = Field(default_factory=list)
+    allow: dict[Place, Patterns] = Field(default_factory=dict)
     tiers: list[Tier] = Field(default_factory=list)
     daily_total: Amount | None = None
     calibrate: Annotated[int, Field(ge=0, strict=True)] = 0
@@ -87,7 +128,7 @@ class Gate(Model):
     quorum: Count = 1
     self_approval: StrictBool = True
     deputy: Email | None = None
-    deputies: Patterns = Field(default_factory=list)
+    deputies: People = Field(default_factory=list)
     expires_in: Duration | None = None
     remind_after: Duration | None = None
     on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
@@ -106,7 +147,14 @@ class Gate(Model):
             )
         if self.daily_total is not None and not all(tier.field for tier in automatic):
             raise ValueError("daily_total adds up a field; give each automatic tier one")
-        for tier in self.tiers or [Tier()]:
+        for index, tier in enumerate(self.tiers):
+            if any(earlier.covers(tier) for earlier in self.tiers[:index]):
+                raise ValueError(
+                    f"tiers[{index}] is never reached; order the tiers from the lowest amount up"
+                )
+        if len({label.text.strip().casefold() for label in self.labels.values()}) < len(self.labels):
+            raise ValueError("labels: two buttons would read the same; reword one")
+        for tier in [tier for tier in self.tiers if tier.decide == "ask"] or [Tier()]:
             named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
             if named and quorum > len(set(named)):
                 raise ValueError(f"a quorum of {quorum} needs as many different reviewers; name more")
@@ -117,7 +165,7 @@ class Binding(Model):
     """What one agent may ask, and whom. None allows anything."""
 
     gates: list[Line] | None = None
-    people: Patterns | None = None
+    people: People | None = None
 
 
 class Gates(Model):
@@ -127,6 +175,8 @@ class Gates(Model):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         for agent, binding in self.agents.items():
+            if not re.fullmatch(NAME, agent):
+                raise ValueError(f"agents.{agent}: use an agent's exact name, with no pattern or space")
             if unknown := sorted(set(binding.gates or ()) - set(self.gates)):
                 raise ValueError(
                     f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
@@ -154,7 +204,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
     # A star stands for one word: it cannot swallow a second address, another host or a step up a path.
     if pattern == "*":
         return re.compile(".+", re.DOTALL)
-    body = r"[\w.+'=-]*".join(map(re.escape, pattern.removesuffix("*").split("*")))
+    body = r"[\w.+'=-]{0,128}".join(map(re.escape, pattern.removesuffix("*").split("*")))
     if pattern.endswith("*"):
         body += r"[\w./+=&?~-]*"
     guard = r"(?!.*\.\.)" if "*" in pattern else ""

@@ -1,6 +1,7 @@
 """The operator's rules applied to one ask: refuse it, approve it, or say whom to ask on what terms."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -53,8 +54,8 @@ def ledger(change: Change, gate: str) -> Ledger:
     return change.get(Ledger, gate) or Ledger(id=gate)
 
 
-def rule(change: Change, agent: str, ask: Ask) -> Ruling:
-    """Raises `Refused`. Reads the gate's ledger and changes nothing."""
+def rule(change: Change, agent: str, ask: Ask, declined: bool = False) -> Ruling:
+    """Raises `Refused`, and changes nothing. No tier approves a payload that a person has `declined`."""
     binding = change.rules.file.agents.get(agent)
     gate = _gate(change.rules.file, binding, ask)
     if gate is None:
@@ -69,6 +70,7 @@ def rule(change: Change, agent: str, ask: Ask) -> Ruling:
     calibrating = bool(gate.calibrate) and ledger(change, ask.gate or "").calibrated < gate.calibrate
     caution = f"The first {gate.calibrate} requests at this gate go to a person." if calibrating else None
     if tier.decide == "approve":
+        caution = "A person declined this before." if declined else caution
         caution = caution or _caution(change, gate, ask, amount)
         if not caution:
             reason = f"Approved by the operator's rule for {ask.gate}: {tier.condition()}."
@@ -98,26 +100,45 @@ def _gate(file: Gates, binding: Binding | None, ask: Ask) -> Gate | None:
     return file.gates[ask.gate]
 
 
-def _values(payload: Any, field: str) -> list[Any]:
+def _plain(key: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKC", key).casefold() if c.isalnum() or c == ".")
+
+
+def _member(parent: Any, steps: list[str], field: str) -> Any:
+    """What the first step names, or None. The rule and the tool must not read different values."""
+    if parent is None:
+        return None
+    if not isinstance(parent, dict):
+        raise Refused(f"The gate checks {field}, so send an object that has that field.", field)
+    # Many tools read "Amount" as "amount", and "a.b" as the b inside a.
+    names = {_plain(".".join(steps[: depth + 1])) for depth in range(len(steps))}
+    for key in parent:
+        if key != steps[0] and _plain(key) in names:
+            raise Refused(
+                f"The gate checks {field}, and “{clip(key, 60)}” could pass for it; rename that.", field
+            )
+    return parent.get(steps[0])
+
+
+def _values(payload: Any, steps: list[str], field: str) -> list[Any]:
     """Whatever a dotted field names, through any lists on the way. None stands for each that is missing."""
     if isinstance(payload, list):
-        return [value for member in payload or [None] for value in _values(member, field)]
-    if not field:
-        return [payload]
-    first, _, rest = field.partition(".")
-    return _values(payload.get(first), rest) if isinstance(payload, dict) else [None]
+        return [value for member in payload or [None] for value in _values(member, steps, field)]
+    return _values(_member(payload, steps, field), steps[1:], field) if steps else [payload]
 
 
 def _check_content(gate: Gate, ask: Ask) -> None:
+    if ask.question and ask.payload is not None:
+        # Any answer closes a question as approved, even "No".
+        raise Refused(f"A question at the gate {ask.gate} cannot carry a payload; ask for approval instead.")
     for field in gate.require:
         own = field in ("why", "target", "reversal", "run", "author", "key", "attachments")
-        values = (
-            [getattr(ask, field) or None] if own else _values(ask.payload, field.removeprefix("payload."))
-        )
-        if any(value is None or not str(value).strip() for value in values):
+        steps = field.removeprefix("payload.").split(".")
+        values = [getattr(ask, field) or None] if own else _values(ask.payload, steps, field)
+        if any(value in (None, {}) or not str(value).strip() for value in values):
             raise Refused(f"The gate {ask.gate} requires {field}; ask again with it.", field)
     for field, patterns in gate.allow.items():
-        for value in _values(ask.payload, field):
+        for value in _values(ask.payload, field.split("."), field):
             text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
             if isinstance(value, dict) or not matches(text, patterns):
                 what = f"{clip(text, 100)} as" if text else "a missing"
@@ -128,9 +149,9 @@ def _tier(tiers: list[Tier], payload: Any) -> tuple[Tier | None, Decimal]:
     for tier in tiers:
         amount = Decimal(0)
         if tier.field:
-            value = payload
-            for step in tier.field.split("."):
-                value = value.get(step) if isinstance(value, dict) else None
+            value, steps = payload, tier.field.split(".")
+            for depth in range(len(steps)):
+                value = _member(value, steps[depth:], tier.field)
             if not _AMOUNT.fullmatch(str(value)):
                 raise Refused(f"{tier.field} must be a number, zero or more, such as 120.00.", tier.field)
             amount = Decimal(str(value))

@@ -1,0 +1,87 @@
+"""`sayso gates`: check and try the gates file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sayso_bot.cli import shell
+from sayso_bot.cli.asking import read_payload
+
+if TYPE_CHECKING:
+    from sayso_bot.gates_file import GatesFile
+
+app = typer.Typer()
+gates = typer.Typer(help="Check and try the gates file.", no_args_is_help=True)
+app.add_typer(gates, name="gates")
+File = Annotated[Path | None, typer.Option(help="SAYSO_CONFIG, or ./sayso.toml, by default.")]
+SOME_AUTHOR = "author@example.com"
+
+
+def _load(named: Path | None) -> "GatesFile":
+    from sayso_bot.gates_file import load
+
+    with shell.plain_errors():
+        file = load(named or shell.settings().sayso_config)
+    if not file.texts:
+        shell.fail(f"There is no {file.path} here. Write one, or name it in SAYSO_CONFIG or --file.")
+    return file
+
+
+def _say(*lines: str) -> None:
+    from sayso_core.text import one_line
+
+    typer.echo("\n".join(map(one_line, lines)))
+
+
+@gates.command()
+def check(file: File = None) -> None:
+    """Validate the file, print each gate, and flag what is unbounded or overdue for review."""
+    from datetime import UTC, datetime
+
+    from sayso_core import gate_card
+    from sayso_core.text import plural
+
+    loaded = _load(file)
+    for name, gate in loaded.rules.gates.items():
+        rows = gate_card.rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
+        rows += [("Warning", flag) for flag in gate_card.flags(gate, datetime.now(UTC).date())]
+        _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
+    _say(
+        *gate_card.bindings(loaded.rules),
+        f"{loaded.path} is valid: {plural(len(loaded.rules.gates), 'gate')}.",
+    )
+
+
+@gates.command()
+def test(
+    name: str,
+    payload: Annotated[str, typer.Argument(help="A JSON object or text; - reads standard input.")],
+    agent: Annotated[str, typer.Option(help="Apply this agent's [agents] table.")] = "",
+    author: Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")] = None,
+    reviewer: Annotated[list[str] | None, typer.Option(help="An email; may be repeated.")] = None,
+    target: str | None = None,
+    why: str | None = None,
+    reversal: str | None = None,
+    run: str | None = None,
+    key: str | None = None,
+    attach: Annotated[list[Path] | None, typer.Option(help="A file; may be repeated.")] = None,
+    file: File = None,
+) -> None:
+    """Say what would happen to this request. Nothing is asked or recorded."""
+    import os
+
+    from sayso.options import draft
+    from sayso_core.gate_card import forecast
+
+    rules = _load(file).rules
+    options = {"gate": name, "reviewers": reviewer or None, "target": target, "why": why, "run": run}
+    options |= {"reversal": reversal, "key": key}
+    author = author or os.environ.get("SAYSO_AUTHOR") or SOME_AUTHOR
+    try:
+        ask = draft(name, read_payload(payload), options | {"attachments": attach}, author).message.ask
+    except (ValueError, TypeError, OSError) as error:
+        shell.fail(error, 2)
+    if agent and agent not in rules.agents:
+        _say(f"There is no [agents.{agent}], so that agent is unbound.")
+    _say(*forecast(rules, agent, ask))

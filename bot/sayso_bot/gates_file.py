@@ -1,0 +1,133 @@
+"""Reading the gates file, and following its changes while the bot runs."""
+
+import asyncio
+import json
+import os
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from sayso_core.chat import Misconfigured
+from sayso_core.envelope import overlay, read_envelope
+from sayso_core.gates import Gates
+from sayso_core.model import explain
+from sayso_store import agents
+from sayso_store.store import Store
+
+log = structlog.get_logger()
+DEFAULT = Path("sayso.toml")
+MAX_BYTES = 1024 * 1024
+LOOK_EVERY = 0.5
+STEADY_LOOKS = 3
+"""Half a file can be valid and laxer than the whole, so a change must stand still before it counts."""
+
+
+@dataclass
+class GatesFile:
+    path: Path
+    rules: Gates = field(default_factory=Gates)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """For each gate from an envelope, what became of its actions."""
+    texts: list[str] = field(default_factory=list)
+    """The file and its envelopes as they were read."""
+
+
+def load(named: Path | None) -> GatesFile:
+    """Raises `Misconfigured`. Only the default file may be absent."""
+    file = GatesFile((named or DEFAULT).expanduser())
+    if named is None and not os.path.lexists(DEFAULT):
+        return file
+    with _blame(file.path, "TOML", "SAYSO_CONFIG"):
+        # As text, 0.1 reaches Decimal without passing through a float.
+        document = tomllib.loads(_read(file, file.path), parse_float=str)
+        include = document.pop("include", [])
+        if not (isinstance(include, list) and all(isinstance(name, str) for name in include)):
+            raise ValueError('include: give a list of files, as in include = ["team.envelope.json"]')
+    tables: dict[str, Any] = {}
+    for path in (file.path.parent / name for name in include):
+        with _blame(path, "JSON", f"include in {file.path}"):
+            for gate in read_envelope(json.loads(_read(file, path), object_pairs_hook=_each_key_once)):
+                if gate.name in tables:
+                    raise ValueError(f"name: an included gate is already called {gate.name}; rename one")
+                tables[gate.name], file.notes[gate.name] = gate.table(), gate.notes()
+    with _blame(f"{file.path} with {', '.join(include)}" if include else file.path, "TOML", ""):
+        file.rules = Gates.model_validate(overlay({"gates": tables}, document))
+    return file
+
+
+def _read(file: GatesFile, path: Path) -> str:
+    with path.open("rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError("it is over the limit of 1 MiB; check that it is the right file")
+    file.texts.append(data.decode("utf-8-sig"))
+    return file.texts[-1]
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"{key}: this key appears twice in one object; remove one")
+        found[key] = value
+    return found
+
+
+@contextmanager
+def _blame(path: object, syntax: str, named_by: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Misconfigured(f"{path}: {error.strerror}; mend that, or correct {named_by}") from None
+    except UnicodeError:
+        raise Misconfigured(f"{path}: it is not UTF-8; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, json.JSONDecodeError, RecursionError) as error:
+        raise Misconfigured(f"{path}: not valid {syntax}: {error}; correct the syntax there") from None
+    except ValueError as error:
+        raise Misconfigured(f"{path}: {explain(error)}") from None
+
+
+class Watch:
+    """Keeps a store's rules in step with the file. Making one raises `Misconfigured` for a bad file."""
+
+    def __init__(self, named: Path | None) -> None:
+        self._named = named
+        self._first = load(named)
+        self._seen: GatesFile | str = self._first
+        self._looks = STEADY_LOOKS
+
+    async def start(self, store: Store) -> None:
+        await _adopt(store, self._first)
+
+    async def turn(self, store: Store) -> float:
+        found: GatesFile | str
+        try:
+            found = await asyncio.to_thread(load, self._named)
+        except Misconfigured as error:
+            found = str(error)
+        self._looks = self._looks + 1 if found == self._seen else 1
+        self._seen = found
+        if self._looks == STEADY_LOOKS:
+            if isinstance(found, str):
+                log.error("gates_kept", problem=found)
+            elif found.rules == Gates() != store.rules.file:
+                log.error("gates_kept", problem=f"{found.path}: gone or empty; restart to run without gates")
+            else:
+                await _adopt(store, found)
+        return LOOK_EVERY
+
+
+async def _adopt(store: Store, file: GatesFile) -> None:
+    store.rules.file = file.rules
+    if file.rules != Gates():
+        log.info("gates_loaded", file=str(file.path), gates=list(file.rules.gates))
+    if bound := set(file.rules.agents):
+        known = {agent.id for agent in await agents.everyone(store)}
+        for name in sorted(bound - known):
+            fix = f"No agent is called {name}, so [agents.{name}] binds nobody. Correct it, or add the agent."
+            log.warning("gates_unknown_agent", agent=name, unbound=sorted(known - bound), fix=fix)
