@@ -86,7 +86,9 @@ def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None
 def _brief(event: dict[str, Any], shown: str) -> dict[str, Any]:
     """Without what is already printed above the timeline."""
     item = {"item": event["request"]} if event.get("request", shown) != shown else {}
-    return item | {name: value for name, value in event.items() if name not in ("ask", "requests")}
+    # An edit replaces the payload above, so the one that was asked for stays.
+    asked = {"payload": event["ask"].get("payload")} if "ask" in event else {}
+    return item | asked | {name: value for name, value in event.items() if name not in ("ask", "requests")}
 
 
 @app.command()
