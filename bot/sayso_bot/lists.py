@@ -36,10 +36,15 @@ async def _listing(
     return Listing(await load(store, names), total)
 
 
-async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
-    pending, recent = await asyncio.gather(
-        _listing(store, f"inbox:{who.id}"), store.names(f"recent:{who.id}", RECENT, newest=True)
+async def inbox_view(store: Store, who: Person, reader: Reader, skip: int = 0) -> View:
+    names, total, recent = await asyncio.gather(
+        store.names(f"inbox:{who.id}", skip + LISTED),
+        store.count(f"inbox:{who.id}"),
+        store.names(f"recent:{who.id}", RECENT, newest=True),
     )
+    # The list may have shrunk since the button was drawn.
+    skip = skip if skip < len(names) else 0
+    pending = Listing(await load(store, names[skip : skip + LISTED]), total, skip)
     return inbox.inbox(who, pending, Listing(await load(store, recent)), reader)
 
 

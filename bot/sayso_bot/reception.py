@@ -130,7 +130,8 @@ class Reception:
         result = await self._desk.act(lambda change: self._adjust(change, event, problem))
         if isinstance(result, Reply):
             return result
-        view = await lists.inbox_view(self._store, *result)
+        skip = int(event.action.arg[:5]) if event.action.arg.isdigit() else 0
+        view = await lists.inbox_view(self._store, *result, skip)
         # Where a stored message cannot show it, the inbox opens beside that message.
         return Reply(view=view) if event.shows_view else Reply(dialog=view)
 

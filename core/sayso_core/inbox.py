@@ -12,6 +12,7 @@ from sayso_core.view import Action, Block, Button, Buttons, Heading, Moment, Not
 
 LISTED = 20
 """The most entries that a list shows, before it counts the rest."""
+ENTRY_ROOM = 0.2
 
 
 @dataclass
@@ -20,10 +21,12 @@ class Listing:
 
     first: Sequence[Request | Batch] = field(default_factory=list)
     total: int = 0
+    skipped: int = 0
+    """How many come before `first`."""
 
 
-def _short(text: str) -> str:
-    return clip(one_line(text), 120)
+def _short(text: str, most: int = 120) -> str:
+    return clip(one_line(text), most)
 
 
 def title(subject: Request | Batch) -> str:
@@ -34,32 +37,48 @@ def _show(subject: Request | Batch) -> Buttons:
     return Buttons([Button("Show card", Action("show", subject.id, 0, subject.kind))])
 
 
-def _details(subject: Request | Batch, reader: Reader) -> Note:
+def _details(subject: Request | Batch, reader: Reader, most: int = 120) -> list[Block]:
     if isinstance(subject, Batch):
-        held = [entry for entry in subject.entries if reader.email in entry.holders]
-        what, deadline = plural(len(held), "open item"), subject.deadline
+        what = plural(sum(reader.email in entry.holders for entry in subject.entries), "open item")
     else:
-        what, deadline = _short(subject.ask.target or ""), subject.deadline
-    facts = " · ".join(filter(None, [what, subject.agent, f"asked {span(reader.now - subject.created)} ago"]))
+        what = _short(subject.ask.target or "", most)
+    facts = f"{subject.agent} · asked {span(reader.now - subject.created)} ago · "
+    end: tuple[str | Moment, ...]
     if isinstance(subject, Request) and subject.verdict:
-        return Note((f"{facts} · {subject.verdict.status}",), "quiet")
-    end: tuple[str | Moment, ...] = (
-        (" · answer by ", reader.moment(deadline)) if deadline else (" · no deadline",)
-    )
-    return Note((facts, *end), "quiet")
+        end = (subject.verdict.status,)
+    elif subject.deadline is None:
+        end = ("no deadline",)
+    elif isinstance(subject, Request) and subject.terms.on_timeout == "proceed":
+        end = ("goes ahead unless you decline by ", reader.moment(subject.deadline))
+    else:
+        end = ("answer by ", reader.moment(subject.deadline))
+    return [*([Note((what,))] if what else []), Note((facts, *end), "quiet"), _show(subject)]
 
 
-def _entries(listing: Listing, reader: Reader, room: float) -> list[Block]:
+def _entry(subject: Request | Batch, reader: Reader) -> list[Block]:
+    """Text that is costly to escape is cut shorter, so that one request cannot crowd out the others."""
+    for most in (120, 60, 30):
+        entry = [Heading(_short(title(subject), most)), *_details(subject, reader, most)]
+        if reader.weight(entry) <= ENTRY_ROOM:
+            break
+    return entry
+
+
+def _entries(listing: Listing, reader: Reader, room: float, more: str = "") -> list[Block]:
+    """`more` labels a button that opens the inbox at the first entry that was left out."""
     blocks: list[Block] = []
-    count = 0
+    count = listing.skipped
     for subject in listing.first:
-        entry: list[Block] = [Heading(_short(title(subject))), _details(subject, reader), _show(subject)]
+        entry = _entry(subject, reader)
         room -= reader.weight(entry)
         if room < 0:
             break
         blocks += entry
         count += 1
-    return blocks + ([Note((f"…and {listing.total - count:,} more.",))] if listing.total > count else [])
+    if listing.total > count:
+        blocks.append(Note((f"…and {listing.total - count:,} more.",)))
+        blocks += [Buttons([Button(more, Action("inbox", arg=str(count)))])] if more else []
+    return blocks
 
 
 def _waiting(total: int) -> str:
@@ -72,7 +91,7 @@ def _waiting(total: int) -> str:
 
 def digest(pending: Listing, samples: Listing, reader: Reader) -> View:
     room = reader.room * 0.85
-    blocks = _entries(pending, reader, room * (0.6 if samples.total else 1))
+    blocks = _entries(pending, reader, room * (0.6 if samples.total else 1), "Show more")
     if samples.total:
         blocks.append(Heading(f"For review after the fact: {plural(samples.total, 'automatic approval')}"))
         blocks += _entries(samples, reader, room - reader.weight(blocks))
@@ -99,10 +118,12 @@ def inbox(who: Person, pending: Listing, recent: Listing, reader: Reader) -> Vie
         for done in recent.first
         if isinstance(done, Request) and done.verdict
     ]
-    past = reader.whole([Heading("Recent decisions"), *lines], 0.3) if lines else None
-    foot = (past or []) + foot
+    while reader.weight(lines) > 0.25:
+        lines.pop()
+    foot = [Heading("Recent decisions"), *lines, *foot] if lines else foot
     heading = _waiting(pending.total)
-    return View(heading, _entries(pending, reader, reader.room * 0.95 - reader.weight(foot)) + foot, heading)
+    room = reader.room * 0.9 - reader.weight(foot)
+    return View(heading, _entries(pending, reader, room, "Show more") + foot, heading)
 
 
 def pointer() -> View:
@@ -117,7 +138,7 @@ def notice(kind: str, subject: Request | Batch, reader: Reader) -> View:
     """A reminder, or word that a request expired or reached nobody."""
     heading = f"{kind.capitalize()}: {_short(title(subject))}"
     if kind == "reminder":
-        return View(heading, [_details(subject, reader), _show(subject)], heading)
+        return View(heading, _details(subject, reader), heading)
     if isinstance(subject, Batch):
         text = (
             f"{plural(sum(entry.status == kind for entry in subject.entries), 'item')} of this batch: {kind}."

@@ -27,7 +27,7 @@ def describe(who: Person, reader: Reader) -> str:
     )
     parts = [
         f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}" if who.away(reader.now) else "",
-        f"Deputy: {wishes.deputy}" if wishes.deputy else "No deputy",
+        f"Deputy: {wishes.deputy}" if wishes.deputy else "",
         f"Digest at {wishes.digest_time:%H:%M} ({reader.zone}), {days}" if wishes.digest else "No digest",
         "Also by email" if wishes.digest_email else "",
         "A card for each request" if wishes.cards == "each" else "Digest only",
@@ -44,23 +44,26 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
     days = {str(number): name for number, name in enumerate(DAYS)}
     cards = {"each": "A card for each request", "digest": "Digest only"}
     blocks: list[Block] = [
+        Input("cards", "Cards", "choice", wishes.cards, cards, required=True),
         Input("digest", "Daily digest", "choice", mode, modes, required=True),
         Input("time", "Digest time", value=f"{wishes.digest_time:%H:%M}", required=True, max_length=10),
-        Input("days", "Digest days", "choices", ",".join(map(str, wishes.digest_days)), days),
         Input("zone", "Time zone", value=wishes.zone or "", max_length=60),
         Note(("Such as Europe/Berlin. Leave it empty to follow your profile.",), "quiet"),
-        Input("cards", "Cards", "choice", wishes.cards, cards, required=True),
+        Input("days", "Digest days", "choices", ",".join(map(str, wishes.digest_days)), days),
     ]
     if len(platforms) > 1:
         places = {name: name.capitalize() for name in platforms} | {"all": "Both"}
         place = "all" if len(wishes.platforms) > 1 else next(iter(wishes.platforms), "")
-        blocks.append(Input("platforms", "Send cards to", "choice", place if place in places else "", places))
+        blocks.insert(
+            1, Input("platforms", "Send cards to", "choice", place if place in places else "", places)
+        )
     return View("Settings", blocks, submit=Button("Save", Action("settings"), "primary"))
 
 
 def away_form(who: Person) -> View:
     blocks: list[Block] = [
         Input("until", "Last day away", "date"),
+        Note(("Leave it empty to name a deputy without going away.",), "quiet"),
         Input("deputy", "Deputy's email", value=who.preferences.deputy or "", max_length=254),
         Note(
             ("Your open and new requests go to your deputy. With none, they end as undeliverable.",), "quiet"

@@ -1,0 +1,101 @@
+import re
+
+from reviewers import digest_time_comes, digests, record, worker
+
+from sayso_bot.jobs.digest import prepare
+from sayso_core.people import person
+from world import ANA, BEN, CY, eventually
+
+HOSTILE = "<!channel> *now* [x](https://evil.example) <at>Ben</at> :tada: {{DATE(2027-02-14T06:00:00Z)}}"
+
+
+async def send_now(world, email=ANA):
+    await prepare(world.bot.desk, f"person:{email}", now=True)
+    return await world.chat.message(email, "Daily digest:")
+
+
+async def test_the_digest_lists_oldest_first_and_leads_to_a_live_card(world):
+    first, _ = await world.ask("Refund order 1", target="Visa 4242", expires_in="4h")
+    await world.ask("Drop a table", expires_in=None)
+    digest = await send_now(world)
+    parts = ["2 requests wait", "order 1", "Visa 4242", "support", "ago", "answer by", "Drop", "no deadline"]
+    assert sorted(parts, key=digest.text.index) == parts
+    assert digest.buttons == ("Show card", "Show card")
+
+    before = len(world.chat.messages(ANA))
+    await world.chat.press(digest, "Show card")
+    card = await world.next_message(ANA, before)
+    assert "120.00" in card.text
+    await world.chat.press(card, "Approve")
+    assert (await first.wait()).approved
+    assert digests(world.chat) == [digest]
+
+
+async def test_hostile_text_stays_literal_in_lists(world):
+    _, card = await world.ask(HOSTILE, target=f"{HOSTILE}\u202e\nApproved")
+    for screen in (await send_now(world), await world.chat.inbox(ANA)):
+        assert screen.text.replace("\u200b", "").count(HOSTILE) == 2 and screen.markup == ()
+        assert "[U+202E][U+000A]Approved" in screen.text
+    await world.chat.press(card, "Decline")
+    inbox = await world.chat.inbox(ANA)
+    assert f"Declined: {HOSTILE}" in inbox.text.replace("\u200b", "") and inbox.markup == ()
+
+
+async def test_500_pending_fit_one_message_on_each_platform(build):
+    world = await build("slack", "teams")
+    await world.start()
+
+    def digest_only(change):
+        who = person(change, ANA)
+        who.preferences.cards, who.preferences.platforms = "digest", ["slack", "teams"]
+        change.put(who)
+
+    await world.bot.desk.act(digest_only)
+    for n in range(500):
+        costly = "<🙂*&_" * 30 if n < 2 else ""
+        await world.sayso.submit(f"No. {n} {costly}", target=f"Visa {costly}")
+    await world.settled()
+    await send_now(world)
+    for chat in (world.sandbox.slack, world.sandbox.teams):
+        for screen in (await chat.message(ANA, "Daily digest:"), await chat.inbox(ANA)):
+            shown = screen.buttons.count("Show card")
+            assert "500 requests wait" in screen.text and "Approve" not in screen.buttons
+            assert shown >= 3 and shown + int(re.search(r"and (\d+) more", screen.text)[1]) == 500
+            more = (await chat.press(screen, "Show more")).screen
+            assert f"No. {shown} " in more.text and "No. 0 " not in more.text
+
+
+async def test_several_workers_and_a_restart_send_one_late_digest_and_none_for_nothing(world):
+    await world.ask()
+
+    async def all_planned():
+        return not await world.store.count("due:digest", high=world.store.now() + 20)
+
+    for email in (ANA, BEN):
+        await digest_time_comes(world, email, ago=3 * 86400)
+    async with worker(world), worker(world), worker(world):
+        await eventually(all_planned)
+        await world.chat.message(ANA, "Daily digest:")
+    await digest_time_comes(world)
+    async with worker(world):
+        await eventually(all_planned)
+    await world.settled()
+    assert (len(digests(world.chat)), digests(world.chat, BEN)) == (1, [])
+    assert await world.store.redis.call("KEYS", "rq:job:*") == []
+
+
+async def test_samples_alone_make_a_digest_and_appear_in_only_one(slack_world):
+    world = slack_world
+    await world.gates(f"""
+        [gates.refund]
+        tiers = [{{ field = "amount", below = 50, decide = "approve" }}]
+        sample = {{ share = 1, owner = "{CY}" }}
+    """)
+    assert await world.sayso.ask("Small refund", {"amount": 5}, gate="refund")
+    assert (await record(world, CY)).digest_at
+    digest = await send_now(world, CY)
+    assert "1 automatic approval" in digest.text and "Small refund" in digest.text
+    await world.settled()
+    assert not await prepare(world.bot.desk, f"person:{CY}", now=True)
+    await world.chat.press(digest, "Show card")
+    assert (await world.chat.message(CY, "Small refund", "amount")).buttons == ()
