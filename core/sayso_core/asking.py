@@ -89,8 +89,8 @@ def submit(
         return request
 
     request.terms = ruling.terms
-    if standing and request.terms.on_timeout == "proceed":
-        # Silence does not overrule a no.
+    if (standing or request.mail.copies) and request.terms.on_timeout == "proceed":
+        # Silence does not overrule a no, and a replaced request's dead card gave nobody a chance to object.
         request.terms.on_timeout = "halt"
     change.files |= {file_name(id, index): data for index, data in enumerate(files)}
     if ruling.automatic:
@@ -122,7 +122,7 @@ def _take_place(request: Request, old: Request) -> None:
     request.mail.errands = []
     request.mail.copies = old.mail.stale()
     for copy in request.mail.copies:
-        copy.moved = True
+        copy.moved, copy.at = True, request.created
 
 
 def _with_author(change: Change, agent: str, ask: Ask) -> Ask:
