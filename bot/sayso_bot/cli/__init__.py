@@ -2,7 +2,7 @@
 
 import typer
 
-from sayso_bot.cli import agents, asking, serving, setup
+from sayso_bot.cli import agents, asking, audit, gates, hosts, people, requests, serving, setup
 
 app = typer.Typer(
     help="An approval bot for AI agents.",
@@ -11,5 +11,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (serving, asking, setup, agents):
+for module in (serving, asking, hosts, requests, people, agents, gates, audit, setup):
     app.add_typer(module.app)

@@ -1,0 +1,132 @@
+"""`sayso hook claude` and `sayso mcp`: the gate, for hosts that run a command.
+
+Neither reads `.env`: the agent behind the gate may be able to write there.
+"""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from sayso_bot.cli import shell
+
+app = typer.Typer()
+hook = typer.Typer(help="Ask before a coding agent uses a tool.", no_args_is_help=True)
+app.add_typer(hook, name="hook")
+
+BLOCK = 2
+"""The only exit status that stops a tool in Claude Code."""
+STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+
+Author = Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")]
+Reviewers = Annotated[list[str] | None, typer.Option(help="An email; may be repeated.")]
+GateName = Annotated[str | None, typer.Option(help="A gate in the gates file; the tool's name by default.")]
+Editable = Annotated[
+    list[str] | None, typer.Option(help="An argument that a reviewer may change; may be repeated.")
+]
+
+
+def _given(**options: Any) -> Any:
+    return {name: value for name, value in options.items() if value}
+
+
+@hook.command()
+def claude(
+    wait: Annotated[str, typer.Option(help="Deny after this long. Keep it under the hook's timeout.")] = "9m",
+    author: Author = None,
+    reviewer: Reviewers = None,
+    gate: GateName = None,
+    editable: Editable = None,
+) -> None:
+    """Claude Code's PreToolUse hook. Anything but an approval exits 2, which blocks the tool."""
+    status = BLOCK
+    try:
+        _answer_claude(wait, author, _given(reviewers=reviewer, gate=gate, editable=editable))
+        status = 0
+    except typer.Exit:
+        pass
+    except KeyboardInterrupt:
+        shell.fail("Not run, because the hook was stopped before there was a decision.")
+    except BaseException as error:
+        cause = error if isinstance(error, ValueError | ImportError) else type(error).__name__
+        shell.fail(f"Not run, because the hook failed: {cause}")
+    finally:
+        # Whatever else goes wrong, such as a second signal or a closed pipe, this status stands.
+        os._exit(status)
+
+
+def _answer_claude(wait: str, author: str | None, options: Any) -> None:
+    import signal
+
+    for name in STOPS:
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+
+    import json
+
+    from sayso import AsyncSayso, address
+    from sayso.background import run
+    from sayso.integrations.claude import Hook
+    from sayso.integrations.claude_claims import ClaimFiles
+    from sayso_core.model import seconds
+
+    try:
+        seconds(wait)
+    except ValueError as error:
+        raise ValueError(f"--wait: {error}") from None
+    callback = Hook(AsyncSayso(author=author), wait, **options)
+    callback.claims = ClaimFiles(address.data_dir() / "claims")
+    if hasattr(signal, "alarm"):
+        # For a hang that the callback's own deadline does not cover, such as input that never ends.
+        signal.alarm(int(callback.wait) + 4)
+    try:
+        event = json.loads(sys.stdin.buffer.read().decode())
+    except ValueError:
+        raise ValueError("standard input is not the JSON that Claude Code sends") from None
+    answer = run(callback(event))
+    verdict = answer.get("hookSpecificOutput")
+    if verdict and verdict["permissionDecision"] != "allow":
+        shell.fail(verdict["permissionDecisionReason"])
+    typer.echo(json.dumps(answer))
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def mcp(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND…", help="Starts the MCP server.")],
+    free: Annotated[
+        list[str] | None, typer.Option(help="A tool that needs no approval; may be repeated.")
+    ] = None,
+    trust_read_only: Annotated[
+        bool, typer.Option("--trust-read-only", help="Free the tools that the server calls read-only.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The server's name on cards.")] = None,
+    author: Author = None,
+    reviewer: Reviewers = None,
+    gate: GateName = None,
+    editable: Editable = None,
+    expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
+) -> None:
+    """Put a stdio MCP server behind the gate: each tool call waits for an approval."""
+    import asyncio
+
+    from sayso import AsyncSayso
+    from sayso.integrations.calls import Approvals
+    from sayso.integrations.mcp_proxy import serve
+    from sayso.options import draft
+    from sayso.session import mint
+
+    # Not the whole command, whose arguments often hold a password.
+    run = {"id": f"mcp-{mint()[:12]}", "workflow": name or os.path.basename(command[0])}
+    options = _given(reviewers=reviewer, gate=gate, expires_in=expires_in, run=run)
+    try:
+        client = AsyncSayso(author=author)
+        # A mistake in the options shows now, rather than at every call.
+        draft("A tool call", None, options, client.author)
+        approvals = Approvals(client, options | _given(editable=editable))
+        status = asyncio.run(serve(command, approvals, run["id"], free or (), trust_read_only))
+    except ValueError as error:
+        shell.fail(error, 2)
+    except OSError as error:
+        shell.fail(f"{command[0]} could not be run: {error.strerror}. Check the command after --.", 2)
+    raise typer.Exit(status)

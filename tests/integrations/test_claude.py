@@ -1,0 +1,164 @@
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from sayso import AsyncSayso
+from sayso.integrations.claude import Hook, hooks
+from world import ANA, BEN, eventually
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def event(name="PreToolUse", id="toolu_1", command="make deploy", **more):
+    call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id}
+    return {"hook_event_name": name, "session_id": "s1", "cwd": "/app"} | call | more
+
+
+def verdict(answer):
+    said = answer["hookSpecificOutput"]
+    return said["permissionDecision"], said["permissionDecisionReason"]
+
+
+async def start(world, work):
+    before = len(world.chat.messages(ANA))
+    task = asyncio.create_task(work)
+    return task, await world.next_message(ANA, before)
+
+
+def without(*modules):
+    """Runs the command as if these were not installed."""
+    block = f"import sys; sys.modules.update(dict.fromkeys({modules}))"
+    return "-c", f"{block}; from sayso_bot.__main__ import main; main()"
+
+
+async def test_an_approval_allows_one_call_once_and_its_outcome_is_reported(slack_world):
+    world, hook = slack_world, Hook(slack_world.sayso)
+    endings = [
+        event("PostToolUse"),
+        event("PostToolUseFailure"),
+        event("PostToolUseFailure", is_interrupt=True),
+    ]
+    for number, ending in enumerate(endings):
+        asked = event(command=f"deploy {number}")
+        answer, card = await start(world, hook(asked, "toolu_1", {"signal": None}))
+        assert f"deploy {number}" in card.text
+        await world.chat.press(card, "Approve")
+        assert verdict(await answer)[0] == "allow"
+        assert verdict(await hook(asked))[0] == "deny"
+        assert await hook(ending) == {}
+    assert await hook(event("PostToolUse", id="never asked")) == {}
+    await world.settled()
+    assert [e["outcome"] for e in await world.events(kind="outcome")] == ["done", "failed", "unknown"]
+
+
+async def test_guidance_reaches_the_model(slack_world):
+    answer, card = await start(slack_world, Hook(slack_world.sayso)(event()))
+    await slack_world.fill(card, "Reply…", {"Your reply": "Staging first."}, "Send")
+    decision, reason = verdict(await answer)
+    assert decision == "deny" and "Staging first." in reason
+
+
+async def test_the_deadline_denies_and_withdraws_the_card(slack_world):
+    decision, reason = verdict(await Hook(slack_world.sayso, wait=0.001)(event()))
+    assert decision == "deny" and "in time" in reason
+    assert [e["status"] for e in await slack_world.events(kind="decided")] == ["cancelled"]
+
+
+async def test_a_host_that_gives_up_withdraws_the_card(slack_world):
+    answer, card = await start(slack_world, Hook(slack_world.sayso)(event()))
+    answer.cancel()
+    await slack_world.redrawn(card, "Cancelled")
+
+
+async def test_every_error_denies(slack_world):
+    hook = Hook(slack_world.sayso)
+    bad = [None, {}, event("Stop"), event(id=""), event(tool_input="ls"), event(command="x" * 300_000)]
+    answers = [await hook(one) for one in bad]
+    answers.append(await Hook(slack_world.sayso, why=lambda call: 1 / 0)(event()))
+    answers.append(await Hook(AsyncSayso())(event()))
+    assert {verdict(answer)[0] for answer in answers} == {"deny"}
+    assert await slack_world.events(kind="asked") == []
+
+
+def test_the_sdk_is_told_to_block_on_failure_and_to_outwait_the_hook(monkeypatch):
+    monkeypatch.setitem(sys.modules, "claude_agent_sdk", SimpleNamespace(HookMatcher=SimpleNamespace))
+    made = hooks(AsyncSayso(), "Bash", wait="5m")
+    [before] = made["PreToolUse"]
+    assert (before.matcher, before.on_failure, before.timeout) == ("Bash", "block", 310)
+    assert made["PostToolUse"][0].hooks == made["PostToolUseFailure"][0].hooks == before.hooks
+
+
+async def test_the_command_passes_on_an_edit_without_the_bot_extra_or_a_dotenv(slack_world):
+    world = slack_world
+    (world.folder / ".env").write_text(f"SAYSO_AUTHOR={BEN}\nnot a setting\n")
+    bare = without("sayso_store", "sayso_adapters", "pydantic_settings", "structlog", "rich", "dotenv", "mcp")
+
+    async def run(sent, *args):
+        process = await world.spawn(*bare, *args, stdin=asyncio.subprocess.PIPE)
+        out, err = await process.communicate(json.dumps(sent).encode())
+        assert process.returncode == 0, err
+        return json.loads(out)
+
+    answer, card = await start(world, run(event(), "hook", "claude", "--editable", "command"))
+    await world.fill(card, "Edit…", {"command": "make staging"}, "Save")
+    await world.chat.press(await world.redrawn(card, "Edited by"), "Approve")
+    said = (await answer)["hookSpecificOutput"]
+    assert (said["permissionDecision"], said["updatedInput"]) == ("allow", {"command": "make staging"})
+    assert "make staging" in said["additionalContext"]
+
+    assert await run(event("PostToolUse", command="make staging"), "hook", "claude") == {}
+    assert (await eventually(lambda: world.events(kind="outcome")))[0]["outcome"] == "done"
+    assert list((world.folder / "data/claims").iterdir()) == []
+    ping = {"method": "ping"}
+    assert await run(ping, "mcp", "--", sys.executable, "-c", "print(input())") == ping
+
+
+async def test_the_command_exits_2_for_anything_but_an_approval(slack_world):
+    world = slack_world
+
+    async def run(*options, sent=None, python=("-m", "sayso_bot"), env=None, then=None):
+        process = await world.spawn(
+            *python, "hook", "claude", *options, env=env, stdin=asyncio.subprocess.PIPE
+        )
+        ended = asyncio.create_task(process.communicate(sent or json.dumps(event()).encode()))
+        if then:
+            await then(process)
+        out, err = await ended
+        assert (process.returncode, out) == (2, b""), err
+        return err.decode()
+
+    async def stop(process):
+        card = await world.chat.message(ANA, "make deploy")
+        process.terminate()
+        await world.redrawn(card, "Cancelled")
+
+    cases = {
+        "--wiat": run("--wiat", "1m"),
+        "--wait: use a duration": run("--wait", "soon"),
+        "not the JSON": run(sent=b"\xff"),
+        "sayso.client": run(python=without("sayso.client")),
+        "SAYSO_URL": run(env={"SAYSO_URL": "nonsense"}),
+        "in time": run("--wait", "1ms", sent=json.dumps(event(command="other")).encode()),
+        "was stopped": run(then=stop),
+    }
+    for words, said in zip(cases, await asyncio.gather(*cases.values()), strict=True):
+        assert words in said
+
+
+@pytest.mark.xfail(strict=True, reason="__main__ exits 1 for an import that fails before the command starts")
+def test_the_command_exits_2_when_the_command_line_itself_cannot_load():
+    ran = subprocess.run(
+        [sys.executable, *without("typer"), "hook", "claude"], input=b"", capture_output=True
+    )
+    assert ran.returncode == 2
+
+
+async def test_the_example_runs(slack_world):
+    example = await slack_world.spawn(EXAMPLES / "claude_hook.py")
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "git push"), "Approve")
+    assert (await example.communicate())[0].startswith(b"allow")

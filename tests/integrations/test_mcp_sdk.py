@@ -1,0 +1,90 @@
+"""`sayso mcp` between the real MCP client and a real MCP server."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.types import ElicitResult
+
+from world import ANA, eventually
+
+SHOP = Path(__file__).with_name("mcp_shop.py")
+
+
+async def by_post(context, params):
+    return ElicitResult(action="accept", content={"name": "post"})
+
+
+def said(result):
+    return " ".join(part.text for part in result.content)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approval(slack_world, mode):
+    world, ran = slack_world, slack_world.folder / "ran.txt"
+    options = ["--free", "settings", "--trust-read-only", "--editable", "amount", "--name", "The shop"]
+    proxy = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "sayso_bot", "mcp", *options, "--", sys.executable, str(SHOP)],
+        env={"SAYSO_URL": world.url, "SAYSO_AUTHOR": ANA, "SHOP_KEY": "1"},
+        cwd=world.folder,
+    )
+
+    async def start(tool, **arguments):
+        before = len(world.chat.messages(ANA))
+        call = asyncio.create_task(shop.call_tool(tool, arguments))
+        return call, await world.next_message(ANA, before)
+
+    async with Client(proxy, mode=mode, elicitation_callback=by_post) as shop:
+        assert len((await shop.list_tools()).tools) == 4
+        assert (await shop.read_resource("shop://hours")).contents[0].text == "9 to 5"
+        assert (await shop.get_prompt("greet")).messages[0].content.text == "Hello"
+        assert said(await shop.call_tool("look_up")) == "in stock"
+        assert said(await shop.call_tool("settings")) == "SHOP_KEY"
+        assert world.chat.messages(ANA) == []
+
+        # The host gives up, the answer comes while it is away, and its retry spends that.
+        with pytest.raises(MCPError):
+            await shop.call_tool("refund", {"amount": "120"}, read_timeout_seconds=0.05)
+        await shop.call_tool("look_up")
+        card = await world.chat.message(ANA, "Refund", "120", "The shop")
+        await world.chat.press(card, "Approve")
+        await world.settled()
+        assert not ran.exists()
+        assert said(await shop.call_tool("refund", {"amount": "120"})) == "refunded 120"
+        assert len(await world.events(kind="asked")) == 1
+
+        call, card = await start("refund", amount="120")
+        await world.fill(card, "Reply…", {"Your reply": "Only half."}, "Send")
+        assert (await call).is_error and "Only half." in said(await call)
+
+        call, card = await start("refund", amount="100")
+        await world.fill(card, "Edit…", {"amount": "60"}, "Save")
+        await world.chat.press(await world.redrawn(card, "Edited by"), "Approve")
+        assert "refunded 60" in said(await call) and 'amount is now "60"' in said(await call)
+
+        call, card = await start("refund", amount="all")
+        await world.chat.press(card, "Approve")
+        assert (await call).is_error
+
+        call, card = await start("ship")
+        await world.chat.press(card, "Approve")
+        assert said(await call) == "shipped by post"
+
+        call, left_open = await start("refund", amount="1")
+        call.cancel()
+
+    await world.redrawn(left_open, "Cancelled")
+    assert ran.read_text().splitlines() == ["refunded 120", "refunded 60", "shipped by post"]
+    outcomes = [event["outcome"] for event in await world.events(kind="outcome")]
+    assert outcomes == ["done", "done", "failed", "done"]
+
+
+async def test_the_example_runs(slack_world):
+    example = await slack_world.spawn(Path(__file__).parents[2] / "examples/mcp_host.py")
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund", "1042"), "Approve")
+    out, err = await example.communicate()
+    assert b"Refunded 120.00 EUR" in out, err
+    assert await eventually(lambda: slack_world.events(kind="outcome"))
