@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from sayso import AsyncSayso, Run
+from sayso_core.people import learn, person
 from sayso_core.preferences import set_away
 from sayso_sandbox import Person
 from world import ANA, BEN, CY, DEE, GUEST, NOBODY, ROBOT, told
@@ -37,7 +40,7 @@ async def test_going_away_moves_what_is_already_open(world):
 
 
 async def test_leaving_moves_what_is_already_open_and_ends_their_say(world):
-    ticket, anas = await world.ask(deputy=BEN)
+    ticket, _ = await world.ask(deputy=BEN)
     await world.settled()
     await world.chat.leave(ANA)
     await world.chat.press(await world.chat.message(BEN, f"acting for {ANA}"), "Approve")
@@ -106,7 +109,7 @@ async def test_two_addresses_of_one_person_are_one_say(build):
     decision = await world.sayso.ask("Refund", reviewers=["eve@example.com", "e123@corp.example"], quorum=2)
     assert decision.status == "undeliverable" and "same person" in decision.reason
 
-    ticket, card = await world.ask("By sign-in name", author="e123@corp.example", to="eve@example.com")
+    ticket, _ = await world.ask("By sign-in name", author="e123@corp.example", to="eve@example.com")
     await world.chat.press(await world.chat.message("eve@example.com", "By sign-in name"), "Approve")
     assert (await ticket.wait()).reviewer == "eve@example.com"
 
@@ -130,3 +133,16 @@ async def test_a_scheduler_can_ask_who_is_covered(world):
         (False, False, False),
     ]
     assert found[1].deputy == CY and world.chat.messages(ANA) == []
+
+
+async def test_open_requests_follow_a_changed_address(slack_world):
+    ticket, card = await slack_world.ask()
+    await slack_world.settled()
+    account = (await slack_world.store.change(lambda change: person(change, ANA))).reach["slack"].account
+    await slack_world.store.change(
+        lambda change: learn(change, replace(account, email="ana.silva@example.com"))
+    )
+    await slack_world.settled()
+    assert await slack_world.store.count("inbox:ana.silva@example.com") == 1
+    await slack_world.chat.press(card, "Approve")
+    assert (await ticket.wait()).reviewer == "ana.silva@example.com"

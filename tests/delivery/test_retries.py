@@ -69,7 +69,7 @@ async def test_a_request_that_closes_before_its_card_went_out_posts_none(world):
 
 async def test_a_card_that_is_refused_for_size_is_drawn_smaller(world):
     world.chat.fail("post", "too_large", times=4)
-    ticket, card = await world.ask(payload={"body": "word " * 1000})
+    _, card = await world.ask(payload={"body": "word " * 1000})
     assert "Review all" in card.buttons and "Approve" not in card.buttons
 
 

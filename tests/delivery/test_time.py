@@ -2,7 +2,7 @@ from world import ANA, BEN, told
 
 
 async def test_one_reminder_comes_half_way_and_leads_to_the_card(world):
-    ticket, card = await world.ask(expires_in="4h", target="Visa ending 4242")
+    ticket, _ = await world.ask(expires_in="4h", target="Visa ending 4242")
     await world.age(ticket, 7201)
     reminder = await world.chat.message(ANA, "Reminder", "Visa ending 4242")
     assert reminder.buttons == ("Show card",)
@@ -52,6 +52,6 @@ async def test_a_timer_fires_after_a_restart(world):
 
 
 async def test_a_request_without_a_deadline_waits(world):
-    ticket, card = await world.ask(expires_in=None)
+    _, card = await world.ask(expires_in=None)
     assert "No deadline" in card.text
     assert await world.store.count("due:clock") == 0

@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+from world import ANA
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+async def test_the_renewal_emails_example_sends_what_is_approved(slack_world):
+    agent = await slack_world.spawn(EXAMPLES / "renewal_emails.py")
+    card = await slack_world.chat.message(ANA, "Renewal emails")
+    await slack_world.chat.press(card, "Discard")
+    await slack_world.chat.press(card, "Approve this page")
+    while "Next" in card.buttons:
+        last = int(re.search(r"Items \d+–(\d+)", card.text)[1])
+        await slack_world.chat.press(card, "Next")
+        card = await slack_world.redrawn(card, f"Items {last + 1}–")
+        await slack_world.chat.press(card, "Approve this page")
+    printed = (await agent.stdout.read()).decode()
+    assert printed.count("sent to") == 11 and "skipped kim@acme.example" in printed
+    assert len(slack_world.chat.messages(ANA)) == 1
+
+
+async def test_the_blog_post_example_publishes_the_revision(slack_world):
+    agent = await slack_world.spawn(EXAMPLES / "blog_post.py")
+    card = await slack_world.chat.message(ANA, "Faster exports")
+    await slack_world.fill(card, "Reply…", {"Your reply": "a number"}, "Send")
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Revised for: a number"), "Approve")
+    assert re.match(r"published.*Revised for: a number", (await agent.stdout.read()).decode(), re.DOTALL)

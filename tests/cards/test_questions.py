@@ -1,0 +1,50 @@
+import asyncio
+from decimal import Decimal
+
+import pytest
+
+from world import ANA
+
+
+async def asking(world, *args, **options):
+    question = asyncio.ensure_future(world.sayso.question("Which account?", *args, **options))
+    return question, await world.next_message(ANA, 0)
+
+
+async def test_a_few_choices_are_buttons_and_come_back_typed(world):
+    question, card = await asking(world, [1001, Decimal("2.50"), "Neither"])
+    assert card.buttons[:4] == ("1001", "2.50", "Neither", "Decline")
+    await world.chat.press(card, "2.50")
+    decision = await question
+    assert decision and decision.answer == Decimal("2.50") and decision.reviewer == ANA
+    assert (await world.redrawn(card, f"Answered by {ANA}", "Answer: 2.50")).buttons == ()
+    assert [event["answer"] for event in await world.events(kind="decided")] == ["2.50"]
+
+
+async def test_many_choices_are_a_list(world):
+    question, card = await asking(world, [f"Account {n}" for n in range(100)])
+    await world.fill(card, "Answer…", {"Your answer": "Account 42"}, "Send")
+    assert (await question).answer == "Account 42"
+
+
+async def test_without_choices_the_answer_is_text(world):
+    question, card = await asking(world)
+    await world.fill(card, "Answer…", {"Your answer": "The <old> one"}, "Send")
+    assert (await question).answer == "The <old> one"
+
+
+async def test_a_false_choice_is_still_an_answer(slack_world):
+    question, card = await asking(slack_world, [True, False])
+    await slack_world.chat.press(card, "False")
+    assert (await question).answer is False
+
+
+async def test_an_unanswered_question_expires(slack_world):
+    decision = await slack_world.sayso.question("Which account?", ["a", "b"], expires_in=0.05)
+    assert (decision.status, decision.answer) == ("expired", None)
+
+
+@pytest.mark.parametrize("choices", [[], ["a", "a"], ["x" * 76], list(range(101))])
+async def test_bad_choices_are_refused(build, choices):
+    with pytest.raises(ValueError, match="choices"):
+        await (await build("slack")).sayso.question("Which account?", choices)
