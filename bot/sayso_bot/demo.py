@@ -14,6 +14,7 @@ from sayso import AsyncSayso, NotApproved, Run
 from sayso_bot import settings
 from sayso_bot.service import running
 from sayso_bot.tasks import Tasks
+from sayso_bot.worker import working
 from sayso_core.change import Change
 from sayso_core.chat import Misconfigured
 from sayso_core.people import person
@@ -62,6 +63,7 @@ async def demonstration(port: int) -> AsyncIterator[None]:
                 del os.environ[name]
         os.environ.update(sandbox.settings(), PORT="0", SAYSO_DATA_DIR=folder, SAYSO_CONFIG=os.devnull)
         bot = await stack.enter_async_context(running(settings.load()))
+        await stack.enter_async_context(working(bot.storage.settings))
         sandbox.connect(bot.url)
         await asyncio.gather(*(sandbox.teams.join(who.email) for who in PEOPLE if "teams" in who.platforms))
         await bot.desk.act(_ana_wants_both)

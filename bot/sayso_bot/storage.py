@@ -60,7 +60,7 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
         store = Store(link, signer, Rules(zone=settings.sayso_timezone, contact=settings.sayso_contact))
         try:
             await fitness.check_format(link)
-            await fitness.check_audit_key(link, signer.key_id, bool(chosen))
+            await fitness.check_audit_key(link, signer.key_id, bool(chosen), lasting)
             await store.start()
         except RedisError as error:
             raise StoreError(f"Cannot use the Redis at REDIS_URL: {error}") from None

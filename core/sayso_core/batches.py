@@ -19,7 +19,16 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
     refusal = None
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."
-    batch = Batch(id=id, agent=agent, title=message.title, run=first.run, plan=plan, entries=[], created=at)
+    batch = Batch(
+        id=id,
+        agent=agent,
+        title=message.title,
+        run=first.run,
+        gate=first.gate,
+        plan=plan,
+        entries=[],
+        created=at,
+    )
     change.put(batch)
     for item in message.items:
         request = submit(change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal)
@@ -96,9 +105,7 @@ def _release(change: Change, batch: Batch) -> None:
     if ready and not batch.released:
         batch.released = change.now
         change.answers[batch.agent, batch.id] = Receipt(message="released")
-        change.log(
-            batch, "released", batch=batch.id, agent=batch.agent, trigger=plan.trigger, approved=approved
-        )
+        batch.log(change, "released", trigger=plan.trigger, approved=approved)
         change.put(batch)
     if finished and batch.released and not batch.closed:
         batch.closed = change.now

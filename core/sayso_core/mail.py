@@ -89,6 +89,6 @@ class Mailed(Record):
 
     def lists(self) -> dict[str, float]:
         lists = {f"lane:{lane}": self.created for lane in self.mail.lanes}
-        if self.mail.due is not None:
-            lists["due:mail"] = self.mail.due
+        if self.mail.due is not None or (not lists and self.mail.owed):
+            lists["due:mail"] = self.mail.due or 0
         return lists

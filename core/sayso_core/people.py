@@ -12,6 +12,8 @@ from sayso_core.chat import Account
 from sayso_core.mail import Mailed
 from sayso_core.model import Email, Model
 
+EXTRA = 1
+"""Marks the errand of a digest that the operator asked for, which is not the day's own."""
 EMAIL_TRIES = 8
 
 
@@ -150,6 +152,7 @@ def learn(change: Change, account: Account) -> Person:
         # Their address changed. What waits under the old one still has to be theirs to answer.
         renamed.same_as, renamed.digest_at, renamed.reach = account.email, None, {}
         known.preferences = known.preferences if known.reach else renamed.preferences
+        renamed.mail.send("reroute", renamed.id)
         change.put(renamed)
     before = known.reach.get(account.platform)
     if before and before.account and before.account.user != account.user:
@@ -215,11 +218,19 @@ def send_digest(change: Change, email: str, anything: bool, now: bool = False) -
     who.take_samples(change.now)
     # One that is still owed, after an outage, would say the same as this one.
     who.mail.errands = [errand for errand in who.mail.errands if errand.kind != "digest"]
-    who.mail.send("digest", who.id)
+    who.mail.send("digest", who.id, index=EXTRA if now else 0)
     if who.preferences.digest_email:
         who.email_at, who.email_tries = change.now, 0
     change.put(who)
     return who
+
+
+def digest_arrived(change: Change, who: Person) -> None:
+    """One that an outage held past midnight is that day's digest too."""
+    today = datetime.fromtimestamp(change.now, who.zone(change.rules.zone)).date()
+    if who.digest_day and who.digest_day < today:
+        who.digest_day, who.digest_at = today, None
+        plan_digest(change, who)
 
 
 def try_email(change: Change, email: str) -> Person | None:

@@ -7,7 +7,7 @@ from sayso_core.change import Change
 from sayso_core.chat import Account, Ref
 from sayso_core.mail import Copy, Errand, Mailed
 from sayso_core.model import digest
-from sayso_core.people import Person, person
+from sayso_core.people import EXTRA, Person, digest_arrived, person
 from sayso_core.request import Batch, Request
 from sayso_core.seats import absent, rename
 
@@ -157,6 +157,8 @@ def posted(change: Change, record: Mailed, errand: Errand, ref: Ref, look: int) 
     details = {"person": errand.person, "platform": errand.platform, "message": ref.id}
     if errand.kind not in ("card", "show"):
         note(change, record, "sent", kind=errand.kind, **details)
+        if isinstance(record, Person) and errand.index != EXTRA:
+            digest_arrived(change, record)
         return
     earlier = [c for c in mail.copies if (c.person, c.platform) == (errand.person, errand.platform)]
     copy = adopt(change, record, errand.person, errand.platform, ref)
@@ -185,7 +187,7 @@ def note(change: Change, record: Mailed, event: str, **details: object) -> None:
         record.log(change, event, revision=record.revision, **details)
     elif isinstance(record, Batch):
         items = [entry.id for entry in record.entries if details["person"] in entry.readers]
-        change.log(record, event, batch=record.id, agent=record.agent, requests=items, **details)
+        record.log(change, event, requests=items, **details)
     else:
         change.log(record, event, **details)
 

@@ -21,7 +21,7 @@ async def check_format(redis: Connection) -> None:
         )
 
 
-async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool) -> None:
+async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool, serving: bool) -> None:
     """A key that was only generated here must not quietly take over from the one that signed the log."""
     found = await redis.call("GET", SIGNER_KEY)
     if found not in (None, key_id) and not chosen:
@@ -30,7 +30,8 @@ async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool) -> Non
             "SAYSO_AUDIT_KEY, on every replica, to the contents of audit.key in the first one's data folder. "
             "If that is lost, set it to any new secret: earlier events can then no longer be verified."
         )
-    if found != key_id:
+    # A passing command with a mistyped key must not lock out the right one.
+    if found is None or (serving and found != key_id):
         await redis.call("SET", SIGNER_KEY, key_id)
 
 

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 
-import pytest
 from operator_desk import as_json, audited, sayso
 
 from sayso import AsyncSayso
@@ -149,7 +148,6 @@ async def test_an_items_timeline_has_its_batchs_events_also_once_archived(slack_
     assert (await as_json(world, "list", "--closed", "--limit", 1))["more"] == 1
 
 
-@pytest.mark.xfail(strict=True, reason="routing.note and batches._release do not call Batch.log")
 async def test_a_batchs_own_events_carry_its_run_and_gate(slack_world):
     await batch_of_two(slack_world)
     events = await audited(slack_world, "--gate", "mail")

@@ -119,7 +119,6 @@ async def test_a_new_key_needs_the_old_one_beside_it_and_the_empty_key_is_never_
     assert list(Signer([b"new", b""]).keys.values()) == [b"new"]
 
 
-@pytest.mark.xfail(strict=True, reason="check_audit_key records the key of any command that opens the store")
 async def test_verifying_with_the_wrong_key_does_not_lock_out_the_right_one(quiet):
     await sayso(quiet, "audit", "verify", SAYSO_AUDIT_KEY="mistyped")
     assert (await sayso(quiet, "audit", "verify")).status == 0
