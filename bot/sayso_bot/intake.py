@@ -88,7 +88,7 @@ class Intake:
                 return await self._set_aside(entry, explain(error))
             if not isinstance(message, Command):
                 return await self._queries.answer(entry, message)
-            await self._admit(entry, message)
+            await self.admit(entry.agent, message, entry)
         except (Taken, RedisError):
             pass
         except Exception as error:
@@ -98,9 +98,8 @@ class Intake:
             if slot:
                 self._slots.release()
 
-    async def _admit(self, entry: Entry, message: Command) -> None:
+    async def admit(self, agent: str, message: Command, entry: Entry | None = None) -> None:
         """Counts an agent's open requests only now and then, until it is close to its limit."""
-        agent = entry.agent
         size = len(message.items) if isinstance(message, SubmitBatch) else int(isinstance(message, Submit))
         if size and self._headroom.get(agent, 0) < size:
             async with self._near_limit[agent]:
@@ -108,36 +107,29 @@ class Intake:
                     free = self._max_open - await self._store.count(f"open:{agent}")
                     self._headroom[agent] = free - AT_ONCE * size
                     if self._headroom[agent] < size:
-                        await self._run(entry, message, full=free < size)
+                        await (self._run if free >= size else self._turn_away)(agent, message, entry)
                         return
         self._headroom[agent] = self._headroom.get(agent, 0) - size
-        await self._run(entry, message)
+        await self._run(agent, message, entry)
 
-    async def _run(self, entry: Entry, message: Command, full: bool = False) -> None:
-        agent, at = entry.agent, queues.queued_at(entry, self._store.now())
-        if isinstance(message, Submit):
-            key = [f"key:{agent}:{message.ask.key}"] if message.ask.key else []
-            locks = [f"request:{ticket_id(agent, message.seed)}", *key]
-        else:
-            locks = [
-                f"batch:{ticket_id(agent, message.seed)}"
-                if isinstance(message, SubmitBatch)
-                else f"request:{message.id}"
-            ]
-        if full:
-            reason = (
-                f"The agent {agent} has {self._max_open:,} open requests, its limit; cancel some or wait."
-            )
-            return await self._desk.act(
-                lambda change: rules.turn_away(change, agent, _seeds(message), reason), entry=entry
-            )
+    def limit_reached(self, agent: str) -> str:
+        return f"The agent {agent} has {self._max_open:,} open requests, its limit; cancel some or wait."
+
+    async def _turn_away(self, agent: str, message: Command, entry: Entry | None) -> None:
+        seeds, reason = _seeds(message), self.limit_reached(agent)
+        await self._desk.act(lambda change: rules.turn_away(change, agent, seeds, reason), entry=entry)
+
+    async def _run(self, agent: str, message: Command, entry: Entry | None) -> None:
+        at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
+        locks = _locks(agent, message)
 
         def receive(change: Change, in_order: bool) -> None:
             rules.receive(change, agent, message, at, in_order)
 
         try:
-            await self._desk.act(partial(receive, in_order=False), *locks, entry=entry)
+            await self._desk.act(partial(receive, in_order=entry is None), *locks, entry=entry)
         except rules.TooEarly:
+            assert entry
             await queues.wait_for_earlier(self._store.redis, entry)
             await self._desk.act(partial(receive, in_order=True), *locks, entry=entry)
 
@@ -159,6 +151,16 @@ class Intake:
             await queues.set_aside(self._store.redis, entry, reason)
         except (Taken, RedisError):
             pass
+
+
+def _locks(agent: str, message: Command) -> list[str]:
+    """Messages about one request, or with one key, are dealt with in the order in which they came."""
+    if isinstance(message, SubmitBatch):
+        return [f"batch:{ticket_id(agent, message.seed)}"]
+    if isinstance(message, Submit):
+        key = [f"key:{agent}:{message.ask.key}"] if message.ask.key else []
+        return [f"request:{ticket_id(agent, message.seed)}", *key]
+    return [f"request:{message.id}"]
 
 
 def _is_id(value: object) -> TypeGuard[str]:

@@ -76,10 +76,10 @@ class Queries:
         if isinstance(query, AskReviewer):
             return await self._directory.reviewer(query.email)
         if isinstance(query, ListPending):
-            return await self._pending(agent, query.after)
+            return await self.pending(agent, query.after)
         return await self._feed(agent, query)
 
-    async def _pending(self, agent: str, after: float | None) -> Any:
+    async def pending(self, agent: str, after: float | None) -> Any:
         # A page starts again at the last one's final score, because the items of a batch share theirs.
         names = await self._store.names(f"open:{agent}", PAGE, "-inf" if after is None else after)
         requests = [found for found in await lists.load(self._store, names) if isinstance(found, Request)]

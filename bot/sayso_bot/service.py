@@ -11,7 +11,7 @@ import structlog
 
 from sayso.address import LOCAL_URL
 from sayso.link import Link
-from sayso_bot import due_work, platforms, web
+from sayso_bot import api, due_work, platforms, web
 from sayso_bot.calls import Calls
 from sayso_bot.delivery import Delivery
 from sayso_bot.desk import Desk
@@ -24,10 +24,9 @@ from sayso_bot.reception import Reception
 from sayso_bot.settings import Settings
 from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
-from sayso_core import keys
 from sayso_core.chat import ChatError, Host, Outage, Platform
 from sayso_core.people import Agent
-from sayso_store import agents, fitness
+from sayso_store import agents, fitness, queues
 from sayso_store.connection import StoreError
 from sayso_store.private import write_private
 
@@ -64,18 +63,23 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         directory = Directory(store, calls)
         delivery = Delivery(desk, calls, directory, metrics)
         reception = Reception(desk, calls, directory, email_digests=settings.smtp_url is not None)
-        intake = Intake(desk, reader, Queries(desk, directory), settings.sayso_max_open, metrics)
+        queries, access = Queries(desk, directory), api.Access(store)
+        intake = Intake(desk, reader, queries, settings.sayso_max_open, metrics)
+        relay = api.Relay(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
         async def drain() -> None:
             health.serving = False
             await loops.stop()
+            await relay.close()
             await intake.tasks.stop(1)
             await delivery.tasks.stop(DRAIN_SECONDS)
             # Clicks still count from here on. Their cards are left to another replica, or the next start.
             desk.start = None
 
-        routes = [*health.routes(), *(route for adapter in adapters.values() for route in adapter.routes())]
+        requests = api.Requests(access, desk, intake, queries, relay.session)
+        routes = [*health.routes(), *requests.routes(), *relay.routes()]
+        routes += [route for adapter in adapters.values() for route in adapter.routes()]
         server = await web.listen(routes, settings.host, settings.port)
         stack.push_async_callback(server.cleanup)
         stack.push_async_callback(drain)
@@ -138,7 +142,7 @@ async def _beat(storage: Storage) -> float:
     restarted = await asyncio.to_thread(storage.private.ensure) if storage.private else False
     if restarted:
         log.warning("private_redis_restarted")
-    await storage.store.redis.call("SET", keys.ALIVE, 1, "PX", 2500)
+    await queues.announce(storage.store.redis)
     return 1
 
 

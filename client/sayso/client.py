@@ -13,7 +13,7 @@ from sayso.decorator import Gates
 from sayso.options import Draft, Options, draft
 from sayso.session import Session, mint, release, session_for
 from sayso.ticket import AsyncTicket, patience, read_decision
-from sayso.transport import Transport, open_transport
+from sayso.transport import open_transport
 from sayso_core import messages
 from sayso_core.ask import MAX_ITEMS, Plan
 from sayso_core.decision import Decision, Pending, Reviewer
@@ -40,11 +40,11 @@ class AsyncSayso(Gates):
         self._given = self._given or address.local()
         return self._given
 
-    def _open(self) -> Transport:
-        return open_transport(self._address)
+    def _start(self) -> Session:
+        return Session(open_transport(self._address))
 
     def _session(self) -> Session:
-        return session_for(self._address, self._open)
+        return session_for(self._address, self._start)
 
     async def ask(self, title: str, payload: Any = None, **options: Unpack[Options]) -> Decision:
         """Ask and wait. Interrupting it withdraws the card, unless there is a `key` to come back with."""

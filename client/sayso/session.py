@@ -224,12 +224,12 @@ _sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}
 _inherited: list[object] = []
 
 
-def session_for(name: Hashable, open: Callable[[], Transport]) -> Session:
+def session_for(name: Hashable, start: Callable[[], Session]) -> Session:
     """Clients with the same credential share a session on each loop, until that cancels its tasks."""
     key = (asyncio.get_running_loop(), name)
     session = _sessions.get(key)
     if session is None or session.task.cancelling() or session.task.done():
-        session = _sessions[key] = Session(open())
+        session = _sessions[key] = start()
         session.task.add_done_callback(lambda _: _sessions.get(key) is session and _sessions.pop(key))
     return session
 

@@ -14,7 +14,7 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
         return Receipt(error="StillPending", message="The request has not been answered yet.")
     if verdict.status != "approved":
         return Receipt(decision=decision(request))
-    if earlier and earlier.id == claim_id:
+    if earlier and earlier.id == claim_id and not earlier.reported:
         return Receipt()
     if refusal := _spent(request, earlier) if earlier else _lapsed(change, request, verdict.at):
         change.put(request)

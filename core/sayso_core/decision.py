@@ -67,13 +67,13 @@ class Pending(Answer):
 
     id: str
     title: str
-    target: str | None
-    key: str | None
-    gate: str | None
-    run: Run | None
+    target: str | None = None
+    key: str | None = None
+    gate: str | None = None
+    run: Run | None = None
     reviewers: list[str]
     asked_at: datetime
-    deadline: datetime | None
+    deadline: datetime | None = None
 
 
 class Reviewer(Answer):

@@ -14,6 +14,7 @@ from sayso_core.messages import (
     Cancel,
     Claim,
     Command,
+    Lookup,
     Receipt,
     Report,
     Submit,
@@ -52,20 +53,18 @@ def receive(change: Change, agent: str, message: Command, at: float, in_order: b
     elif isinstance(message, SubmitBatch):
         submit_batch(change, agent, message, at)
     else:
-        request = change.get(Request, message.id)
-        if request is None or request.agent != agent:
-            receipt = Receipt(
-                error="UnknownTicket", message=f"The agent {agent} has no request {message.id}."
-            )
-        else:
-            receipt = _handle(change, request, message)
+        receipt = handle(change, agent, message)
         if receipt.error in ("UnknownTicket", "OutcomeUnknown") and not in_order:
             raise TooEarly
         if receipt.error or not isinstance(message, Report):
             change.answers[agent, receipt_id(message.mid)] = receipt
 
 
-def _handle(change: Change, request: Request, message: Command) -> Receipt:
+def handle(change: Change, agent: str, message: Cancel | Lookup | Claim | Report) -> Receipt:
+    """An agent's message about one of its requests. Another agent's is as unknown as one that never was."""
+    request = change.get(Request, message.id)
+    if request is None or request.agent != agent:
+        return Receipt(error="UnknownTicket", message=f"The agent {agent} has no request {message.id}.")
     if isinstance(message, Claim):
         return claim(change, request, message.mid)
     if isinstance(message, Report):

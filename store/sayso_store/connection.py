@@ -22,9 +22,9 @@ class StoreError(Exception):
 
 
 class Script:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, when_full: bool = True) -> None:
         # Work on what is already stored goes on when Redis is full. New requests are refused at the queue.
-        self._source = "#!lua flags=allow-oom\n" + source
+        self._source = ("#!lua flags=allow-oom\n" if when_full else "#!lua\n") + source
         self._sha = hashlib.sha1(self._source.encode(), usedforsecurity=False).hexdigest()
 
     async def run(self, redis: Connection, *args: Arg, durable: bool = False) -> Any:

@@ -8,17 +8,20 @@ from redis.exceptions import ResponseError
 
 from sayso_core import keys
 from sayso_store.commit import GROUP, Entry
-from sayso_store.connection import Connection
+from sayso_store.connection import Connection, Script
 
 ABANDONED_MS = 5000
 BLOCK_SECONDS = 0.5
 COUNT = 32
 SET_ASIDE = keys.PREFIX + "set-aside"
+_CHECK_ROOM = Script("return 1", when_full=False)
+_CREATE = Script(f"redis.call('XGROUP', 'CREATE', ARGV[1], '{GROUP}', 0, 'MKSTREAM')")
+_ANNOUNCE = Script(f"redis.call('SET', '{keys.ALIVE}', 1, 'PX', 2500)")
 
 
 async def create(redis: Connection, agent: str) -> None:
     try:
-        await redis.call("XGROUP", "CREATE", keys.queue(agent), GROUP, 0, "MKSTREAM")
+        await _CREATE.run(redis, keys.queue(agent))
     except ResponseError as error:
         if "BUSYGROUP" not in str(error):
             raise
@@ -72,3 +75,13 @@ def queued_at(entry: Entry, now: float) -> float:
     """An agent can choose its entries' ids, so a time in the future counts as now."""
     milliseconds, _, sequence = entry.id.partition(b"-")
     return min(now, int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6)
+
+
+async def check_room(redis: Connection) -> None:
+    """For a request that does not come through a queue: raises if Redis is too full to have queued it."""
+    await _CHECK_ROOM.run(redis)
+
+
+async def announce(redis: Connection) -> None:
+    """Tell waiting agents that a bot is reading, for the next few seconds."""
+    await _ANNOUNCE.run(redis)

@@ -10,8 +10,8 @@ from world import ANA, NOBODY
 
 
 @pytest.fixture
-def world(slack_world):
-    return slack_world
+def world(client_world):
+    return client_world
 
 
 async def quiet_run(world, script):

@@ -9,8 +9,8 @@ TITLE, PAYLOAD = "Refund order 1042", {"amount": "120.00"}
 
 
 @pytest.fixture
-def world(slack_world):
-    return slack_world
+def world(client_world):
+    return client_world
 
 
 async def cards(world):
@@ -26,7 +26,8 @@ async def test_a_restart_with_the_key_finds_the_one_card_and_its_answer(world):
     )
     assert again.id == first.id and await cards(world) == 1
     await world.chat.press(card, "Approve")
-    await world.stop()
+    if not world.url.startswith("http"):
+        await world.stop()
     assert await restarted.ask(TITLE, PAYLOAD, key="k")
 
 

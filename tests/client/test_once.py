@@ -14,8 +14,8 @@ from world import ANA, eventually
 
 
 @pytest.fixture
-def world(slack_world):
-    return slack_world
+def world(client_world):
+    return client_world
 
 
 async def approved(world, **options):

@@ -1,0 +1,142 @@
+"""`/v1/requests`: the life of a request, for agents in any language."""
+
+import asyncio
+import json
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from typing import TypeVar
+
+from aiohttp import web
+
+from sayso.options import draft
+from sayso.session import Session, mint
+from sayso.ticket import read_decision
+from sayso_bot.api import shapes
+from sayso_bot.api.access import Access, Refusal, read_body, refuse, respond
+from sayso_bot.api.shapes import Problem, State
+from sayso_bot.desk import Desk
+from sayso_bot.intake import Intake
+from sayso_bot.queries import Queries
+from sayso_core import messages, rules
+from sayso_core.errors import SaysoError, Unavailable
+from sayso_core.model import Model, explain
+from sayso_store import queues
+
+M = TypeVar("M", bound=Model)
+LONGEST_WAIT = 60
+About = messages.Cancel | messages.Lookup | messages.Claim | messages.Report
+
+
+class Requests:
+    def __init__(
+        self, access: Access, desk: Desk, intake: Intake, queries: Queries, session: Callable[[str], Session]
+    ) -> None:
+        self._access = access
+        self._desk = desk
+        self._intake = intake
+        self._queries = queries
+        self._session = session
+
+    def routes(self) -> list[web.RouteDef]:
+        handlers = (self._submit, self._list, self._read, self._cancel, self._claim, self._report)
+        pairs = zip(shapes.OPERATIONS, handlers, strict=True)
+        routes = [
+            web.route(method.upper(), path, self._access.guard(handler))
+            for (method, path, *_), handler in pairs
+        ]
+        return [*routes, web.get("/v1/openapi.json", self._describe)]
+
+    async def _describe(self, request: web.Request) -> web.Response:
+        return web.json_response(shapes.openapi())
+
+    async def _submit(self, agent: str, request: web.Request) -> web.Response:
+        wait, body = _number(request, "wait"), await read_body(request)
+        given = _parse(shapes.NewRequest, body)
+        options = {name: value for name, value in given if name in given.model_fields_set}
+        options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
+        try:
+            # Read again, for the payload alone, so that 120.10 is shown as 120.10.
+            payload = json.loads(body, parse_float=Decimal).get("payload")
+            message = draft(options.pop("title"), payload, options, None).message
+        except (ValueError, TypeError, ArithmeticError) as error:
+            raise refuse(400, "BadRequest", str(error)) from None
+        await queues.check_room(self._desk.store.redis)
+        await self._intake.admit(agent, message)
+        try:
+            return await self._state(agent, messages.ticket_id(agent, message.seed), request, wait)
+        except Refusal as refusal:
+            full = refusal.problem.error == "UnknownTicket"
+            raise refuse(429, "Unavailable", self._intake.limit_reached(agent)) if full else refusal from None
+
+    async def _list(self, agent: str, request: web.Request) -> web.Response:
+        return respond(await self._queries.pending(agent, _number(request, "after") or None))
+
+    async def _read(self, agent: str, request: web.Request) -> web.Response:
+        return await self._state(agent, _id(request), request, _number(request, "wait"))
+
+    async def _cancel(self, agent: str, request: web.Request) -> web.Response:
+        await self._tell(agent, messages.Cancel(mid=mint(), id=_id(request)))
+        return await self._state(agent, _id(request), request)
+
+    async def _claim(self, agent: str, request: web.Request) -> web.Response:
+        claim = _parse(shapes.NewClaim, await read_body(request) or b"{}").claim or mint()
+        if (
+            refused := (await self._tell(agent, messages.Claim(mid=claim, id=_id(request)))).decision
+        ) is not None:
+            raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
+        decision = (await self._look(agent, _id(request))).decision
+        assert decision is not None
+        return respond(shapes.Granted(claim=claim, payload=decision.payload))
+
+    async def _report(self, agent: str, request: web.Request) -> web.Response:
+        outcome = _parse(shapes.Outcome, await read_body(request))
+        await self._tell(agent, messages.Report(mid=mint(), id=_id(request), **dict(outcome)))
+        return await self._state(agent, _id(request), request)
+
+    async def _tell(self, agent: str, message: About) -> messages.Receipt:
+        receipt = await self._desk.act(
+            lambda change: rules.handle(change, agent, message), f"request:{message.id}"
+        )
+        if receipt.error:
+            raise refuse(404 if receipt.error == "UnknownTicket" else 409, receipt.error, receipt.message)
+        return receipt
+
+    async def _look(self, agent: str, id: str) -> State:
+        receipt = await self._tell(agent, messages.Lookup(mid=mint(), id=id))
+        if receipt.decision is None:
+            return State(id=id, status="open", request=receipt.data)
+        try:
+            return State(id=id, status=receipt.decision.status, decision=read_decision(receipt.decision))
+        except SaysoError as error:
+            raise refuse(409, type(error).__name__, str(error)) from None
+
+    async def _state(self, agent: str, id: str, request: web.Request, wait: float = 0) -> web.Response:
+        state = await self._look(agent, id)
+        if state.decision is None and wait:
+            with suppress(TimeoutError, Unavailable):
+                await asyncio.wait_for(self._session(agent).wait(id), min(wait, LONGEST_WAIT))
+            state = await self._look(await self._access.agent(request), id)
+        return respond(state)
+
+
+def _id(request: web.Request) -> str:
+    if not re.fullmatch(messages.ID, request.match_info["id"]):
+        raise refuse(404, "UnknownTicket", "That is not a request's id.")
+    return request.match_info["id"]
+
+
+def _number(request: web.Request, name: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(request.query.get(name, 0))) and number >= 0:
+            return number
+    raise refuse(400, "BadRequest", f"{name}: use a number, zero or more")
+
+
+def _parse(model: type[M], body: bytes) -> M:
+    try:
+        return model.model_validate_json(body)
+    except ValueError as error:
+        raise refuse(400, "BadRequest", explain(error)) from None

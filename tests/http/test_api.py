@@ -1,0 +1,176 @@
+import asyncio
+import base64
+import json
+import shutil
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import aiohttp
+import pytest
+
+from sayso_bot.api.shapes import OPERATIONS
+from sayso_store import agents
+from world import ANA
+
+
+class Caller:
+    def __init__(self, http, url):
+        parts = urlsplit(url)
+        self.http, self.base = http, f"http://{parts.hostname}:{parts.port}/v1"
+        self.headers = {"Authorization": f"Bearer {parts.username}:{parts.password}"}
+
+    async def __call__(self, method, path, body=None, **headers):
+        data = body if isinstance(body, str | bytes | None) else json.dumps(body)
+        async with self.http.request(
+            method, self.base + path, data=data, headers=self.headers | headers
+        ) as r:
+            return r.status, json.loads(await r.text(), parse_float=Decimal) if r.content_type.endswith(
+                "json"
+            ) else None
+
+    async def submit(self, **more):
+        status, state = await self("POST", "/requests", {"title": "Refund", "author": ANA} | more)
+        assert status == 200, state
+        return f"/requests/{state['id']}"
+
+
+@pytest.fixture
+async def caller(slack_world):
+    async with aiohttp.ClientSession() as http:
+
+        async def make(name):
+            return Caller(http, await slack_world.agent(name, http=True))
+
+        yield make
+
+
+@pytest.fixture
+async def api(caller):
+    return await caller("billing")
+
+
+async def test_submit_wait_claim_and_report(slack_world, api):
+    body = '{"title": "Refund", "author": "ana@example.com", "payload": {"amount": 120.10, "password": "x1"}}'
+    status, state = await api("POST", "/requests", body)
+    assert (status, state["status"], state["request"]["reviewers"]) == (200, "open", [ANA])
+    path = f"/requests/{state['id']}"
+    assert [row["id"] for row in (await api("GET", "/requests"))[1]["requests"]] == [state["id"]]
+    assert (await api("POST", f"{path}/claim"))[1]["error"] == "StillPending"
+
+    polling = asyncio.ensure_future(api("GET", f"{path}?wait=30"))
+    card = await slack_world.chat.message(ANA, "amount: 120.10", "password: [hidden]")
+    await slack_world.chat.press(card, "Approve")
+    assert (await polling)[1]["decision"]["reviewer"] == ANA
+
+    mine = {"claim": "ab" * 12}
+    status, granted = await api("POST", f"{path}/claim", mine)
+    assert (status, str(granted["payload"]["amount"])) == (200, "120.10")
+    assert await api("POST", f"{path}/claim", mine) == (200, granted)
+    assert (await api("POST", f"{path}/claim"))[1]["error"] == "OutcomeUnknown"
+    assert (await api("POST", f"{path}/report", {"claim": "cd" * 12, "outcome": "done"}))[0] == 404
+    assert (await api("POST", f"{path}/report", mine | {"outcome": "done", "note": "Paid"}))[0] == 200
+    for again in (None, mine):
+        status, problem = await api("POST", f"{path}/claim", again)
+        assert (status, problem["error"]) == (409, "AlreadyRan")
+    await slack_world.redrawn(card, "Ran: done", "Paid")
+
+
+async def test_what_was_not_approved_cannot_be_claimed(api):
+    path = await api.submit()
+    assert (await api("GET", f"{path}?wait=0.01"))[1]["status"] == "open"
+    assert (await api("POST", f"{path}/cancel"))[1]["status"] == "cancelled"
+    status, problem = await api("POST", f"{path}/claim")
+    assert (status, problem["error"], problem["decision"]["status"]) == (409, "NotApproved", "cancelled")
+
+
+async def test_keys_rejoin_and_conflict(api):
+    assert await api.submit(key="k") == await api.submit(key="k")
+    status, problem = await api("POST", "/requests", {"title": "Other", "author": ANA, "key": "k"})
+    assert (status, problem["error"]) == (409, "KeyConflict")
+
+
+async def test_attachments_are_base64(slack_world, api):
+    await api.submit(attachments=[{"name": "a.pdf", "content": base64.b64encode(b"\xff\x00").decode()}])
+    assert await slack_world.chat.until(lambda: slack_world.chat.files(ANA)) == {"a.pdf": b"\xff\x00"}
+
+
+async def test_an_agent_sees_nothing_of_another(caller, api):
+    path, other = await api.submit(), await caller("other")
+    for method, suffix in (("GET", ""), ("POST", "/cancel"), ("POST", "/claim")):
+        assert (await other(method, path + suffix))[0] == 404
+    assert (await other("GET", "/requests"))[1]["requests"] == []
+
+
+async def test_every_route_needs_a_current_credential(slack_world, api):
+    path = await api.submit()
+    routes = [(method.upper(), route[3:].replace("/requests/{id}", path)) for method, route, *_ in OPERATIONS]
+    routes += [("POST", "/client/send"), ("POST", "/client/read"), ("GET", "/client/answers")]
+    await agents.rotate(slack_world.store, "billing")
+    for method, route in routes:
+        for header in (
+            {},
+            {"Authorization": ""},
+            {"Authorization": "Bearer billing:"},
+            {"Authorization": "Basic é"},
+        ):
+            assert (await api(method, route, **header))[0] == 401, route
+
+
+async def test_no_route_or_field_lets_an_agent_approve(api):
+    path = await api.submit()
+    assert (await api("POST", f"{path}/approve"))[0] == 404
+    assert (await api("PUT", path, {"status": "approved"}))[0] == 405
+    for field in ({"status": "approved"}, {"on_timeout": "proceed"}):
+        assert (await api("POST", "/requests", {"title": "x", "author": ANA} | field))[0] == 400
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("{", "JSON"),
+        ({}, "title"),
+        ({"title": "x", "reviewers": []}, "reviewers"),
+        ({"title": "x", "expires_in": "soon"}, "duration"),
+        ({"title": "x", "payload": [1]}, "payload"),
+        ({"title": "x", "payload": "x" * 300_000}, "256 KiB"),
+    ],
+)
+async def test_a_bad_body_is_told_the_cause(api, body, cause):
+    status, problem = await api("POST", "/requests", body)
+    assert status == 400 and cause in problem["message"]
+
+
+async def test_limits_refuse_quickly(slack_world, caller):
+    await slack_world.restart(SAYSO_MAX_OPEN="1")
+    api = await caller("billing")
+    await api.submit()
+    assert (await api("POST", "/requests", {"title": "x", "author": ANA}))[0] == 429
+    reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(api.base).port)
+    head = f"POST /v1/requests HTTP/1.1\r\nHost: x\r\nAuthorization: {api.headers['Authorization']}\r\n"
+    writer.write(f"{head}Content-Length: 99000000\r\n\r\n".encode())
+    assert b" 413 " in await reader.readline()
+    writer.close()
+
+
+async def test_the_openapi_document_describes_the_routes(api):
+    _, document = await api("GET", "/openapi.json")
+    assert sum(map(len, document["paths"].values())) == 6
+    assert {"title", "payload", "key"} <= set(document["components"]["schemas"]["NewRequest"]["properties"])
+    refs = {
+        part.split('"')[0] for part in json.dumps(document, default=str).split("#/components/schemas/")[1:]
+    }
+    assert refs <= set(document["components"]["schemas"])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+async def test_the_curl_example_runs(slack_world):
+    script = Path(__file__).parents[2] / "examples/curl.sh"
+    url = await slack_world.agent("billing", http=True)
+    shell = await slack_world.spawn(
+        "-c", f"import os; os.execvp('sh', ['sh', {str(script)!r}])", env={"SAYSO_URL": url}
+    )
+    card = await slack_world.chat.message(ANA, "amount: 120.00")
+    await slack_world.chat.press(card, "Approve")
+    assert await shell.stdout.read() == b"refunding\n"
+    await slack_world.redrawn(card, "Ran: done")
