@@ -1,0 +1,126 @@
+"""The client that a test scripts."""
+
+import asyncio
+import tomllib
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from sayso.blocking import Sayso
+from sayso.client import AsyncSayso
+from sayso.session import Session, mint
+from sayso.testing.memory import AGENT, MemoryBot, Move
+from sayso_core import answering
+from sayso_core.answering import Mistake, Rebuff
+from sayso_core.ask import Ask
+from sayso_core.change import Change
+from sayso_core.chat import Ref
+from sayso_core.gates import Gates, Rules
+from sayso_core.payload import snapshot
+from sayso_core.request import Request
+from sayso_core.routing import adopt
+from sayso_core.timers import tick
+
+
+class _Impatient(Session):
+    """A test that forgot to script an answer fails, rather than hangs."""
+
+    def __init__(self, bot: MemoryBot, patience: float) -> None:
+        super().__init__(bot)
+        self._patience = patience
+
+    async def wait(self, *args: Any, **kwargs: Any) -> bytes:
+        try:
+            async with asyncio.timeout(self._patience):
+                return await super().wait(*args, **kwargs)
+        except TimeoutError:
+            raise AssertionError("Nobody answered. Script an answer, as in fake.approve().") from None
+
+
+class _Client(AsyncSayso):
+    def __init__(self, bot: MemoryBot, author: str, patience: float) -> None:
+        super().__init__(f"redis://{AGENT}:{mint()}@in-memory", author)
+        self._bot = bot
+        self._patience = patience
+
+    def _start(self) -> Session:
+        return _Impatient(self._bot, self._patience)
+
+
+class FakeSayso(Sayso):
+    """A `Sayso` whose reviewers follow a script; `aio` is its async twin.
+
+    Each scripted answer goes to the oldest open request, or else to the next one that needs a person.
+    """
+
+    def __init__(self, author: str = "author@example.com", gates: str = "", patience: float = 3) -> None:
+        """`gates` is the text of a gates file. `patience` is how long a wait may go unanswered."""
+        self._bot = MemoryBot(Rules(Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))))
+        self._aio = _Client(self._bot, author, patience)
+
+    @property
+    def asked(self) -> list[Ask]:
+        """Each request as a reviewer would first see it, in order: `title`, `payload`, `target` and so on."""
+        return [
+            request.ask.model_copy(update={"payload": request.edited.original})
+            if request.edited
+            else request.ask
+            for request in self._bot.requests()
+        ]
+
+    @property
+    def outcomes(self) -> list[str | None]:
+        """For each of `asked`, what was reported after its claim: "done", "failed", "unknown" or None."""
+        return [request.claim.outcome if request.claim else None for request in self._bot.requests()]
+
+    @property
+    def unused(self) -> int:
+        return len(self._bot.moves)
+
+    def approve(self, by: str | None = None) -> None:
+        self._script(lambda change, r: answering.approve(*_click(change, r, by)))
+
+    def decline(self, guidance: str | None = None, by: str | None = None) -> None:
+        self._script(lambda change, r: answering.decline(*_click(change, r, by), guidance))
+
+    def edit(self, values: Mapping[str, Any], by: str | None = None) -> None:
+        """Change editable values. As on a real card, the result still needs `approve`."""
+        plain = {label: snapshot({"value": value}).payload["value"] for label, value in values.items()}
+        self._script(lambda change, r: answering.edit(*_click(change, r, by), plain))
+
+    def answer(self, value: Any, by: str | None = None) -> None:
+        """Answer a question, with one of its choices or with text."""
+
+        def move(change: Change, request: Request) -> None:
+            text, choices = str(getattr(value, "value", value)), list(map(str, request.ask.choices or ()))
+            assert not choices or text in choices, f"{text} is not one of {choices}."
+            answering.answer(*_click(change, request, by), str(choices.index(text)) if choices else text)
+
+        self._script(move)
+
+    def expire(self) -> None:
+        """Let the deadline pass, with whatever `on_timeout` makes of that."""
+
+        def move(change: Change, request: Request) -> None:
+            assert request.deadline, "This request has no deadline."
+            sender = request.post(change)
+            for email in request.holders():
+                adopt(change, sender, email, "test", Ref(email, request.id)).at = 0
+            request.deadline = request.remind_at = change.now
+            tick(change, request)
+
+        self._script(move)
+
+    def _script(self, move: Move) -> None:
+        def checked(change: Change, request: Request) -> None:
+            try:
+                move(change, request)
+            except (Mistake, Rebuff) as refusal:
+                raise AssertionError(f"A real reviewer could not do that: {refusal}") from None
+
+        self._bot.moves.append(checked)
+        self._bot.advance()
+
+
+def _click(change: Change, request: Request, by: str | None) -> tuple[Change, Request, str, int]:
+    return change, request, (by or request.holders()[0]).lower(), request.revision

@@ -1,0 +1,128 @@
+"""A bot without Redis or a chat platform: the core rules over a dict."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pydantic_core import from_json, to_json
+
+from sayso_core import messages, rules
+from sayso_core.change import Change
+from sayso_core.decision import Decision, Reviewer
+from sayso_core.gates import Rules
+from sayso_core.request import Request
+
+T = TypeVar("T")
+AGENT = "test"
+Move = Callable[[Change, Request], None]
+
+
+class MemoryBot:
+    """Also its own `Transport`."""
+
+    def __init__(self, operator: Rules) -> None:
+        self.moves: deque[Move] = deque()
+        """Scripted answers that wait for a request."""
+        self.ids: dict[str, None] = {}
+        self._rules = operator
+        self._records: dict[str, bytes] = {}
+        self._answers: dict[str, bytes] = {}
+        self._feed: list[str] = []
+        self._cursors: dict[str, int] = {}
+        self._listeners: set[tuple[asyncio.AbstractEventLoop, asyncio.Queue[bytes]]] = set()
+        self._lock = threading.RLock()
+
+    def change(self, rule: Callable[[Change], T]) -> T:
+        with self._lock:
+            change = Change(time.time(), self._rules, self._records.get)
+            result = rules.apply(change, rule)
+            for name, record in change.written.items():
+                if record:
+                    self._records[name] = to_json(record)
+                if isinstance(record, Request):
+                    self.ids[record.id] = None
+            for (_, id), answer in change.answers.items():
+                self._answers.pop(id, None)
+                if answer is not None:
+                    self._publish(id, to_json(answer))
+                if isinstance(answer, Decision) and not answer.error:
+                    self._feed.append(id)
+            return result
+
+    def _publish(self, id: str, answer: bytes) -> None:
+        self._answers[id] = answer
+        for loop, queue in self._listeners:
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(queue.put_nowait, id.encode() + b" " + answer)
+
+    def requests(self) -> list[Request]:
+        return self.change(lambda change: change.all(Request, self.ids))
+
+    def advance(self) -> None:
+        """Fire the timers that are due, then give each waiting move to the oldest open request."""
+        with self._lock:
+            self.change(self._fire_timers)
+            while self.moves and (waiting := next((r.id for r in self.requests() if not r.verdict), None)):
+                self.change(lambda change: self.moves.popleft()(change, change.all(Request, [waiting])[0]))
+
+    def _fire_timers(self, change: Change) -> None:
+        for name in [name for name in self._records if name.startswith(("request:", "batch:"))]:
+            record = rules.named(change, name)
+            if record and record.lists().get("due:clock", change.now + 1) <= change.now:
+                rules.revisit(change, name, "clock")
+
+    async def send(self, message: bytes) -> None:
+        parsed = messages.parse(message)
+
+        def receive(change: Change) -> None:
+            if isinstance(parsed, messages.Command):
+                rules.receive(change, AGENT, parsed, change.now)
+            else:
+                receipt = messages.Receipt(data=self._query(change, parsed))
+                change.answers[AGENT, messages.receipt_id(parsed.mid)] = receipt
+
+        self.change(receive)
+        self.advance()
+
+    def _query(self, change: Change, query: messages.Query) -> Any:
+        waiting = [request for request in change.all(Request, self.ids) if not request.verdict]
+        if isinstance(query, messages.CancelRun):
+            return sum(
+                rules.withdraw(change, r, "agent") for r in waiting if r.ask.run and r.ask.run.id == query.run
+            )
+        if isinstance(query, messages.ListPending):
+            return {"requests": [rules.pending(request) for request in waiting], "next": None}
+        if isinstance(query, messages.AskReviewer):
+            return Reviewer(email=query.email, reachable=True, away=False, covered=True, reason="Scripted.")
+        if query.ack:
+            self._cursors[query.consumer] = int(query.ack.partition("-")[0])
+        start = self._cursors.get(query.consumer, 0)
+        found = enumerate(self._feed[start : start + query.count], start + 1)
+        return [(f"{at}-0", from_json(self._answers.get(id, b"null"))) for at, id in found]
+
+    async def read(self, ids: Sequence[str]) -> list[bytes | None]:
+        self.advance()
+        return [self._answers.get(id) for id in ids]
+
+    async def bot_is_running(self) -> bool:
+        self.advance()
+        return True
+
+    async def listen(self) -> AsyncGenerator[bytes | None, None]:
+        listener = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+        with self._lock:
+            self._listeners.add(listener)
+        try:
+            yield None
+            while True:
+                yield await listener[1].get()
+        finally:
+            with self._lock:
+                self._listeners.discard(listener)
+
+    async def close(self) -> None:
+        pass
