@@ -2,17 +2,24 @@
 
 import sys
 
+BLOCK = 2
+"""The only exit status that Claude Code takes for a no. After any other failure of a hook, the tool runs."""
+
 
 def main() -> None:
-    from sayso_bot.cli import app
-
     try:
+        from sayso_bot.cli import app
+
         app(prog_name="sayso")
-    except ModuleNotFoundError as error:
-        extra = "mcp" if (error.name or "").startswith("mcp") else "bot"
+    except Exception as error:
+        if sys.argv[1:2] == ["hook"]:
+            print(f"Not run, because Sayso's hook could not start ({type(error).__name__}).", file=sys.stderr)
+            sys.exit(BLOCK)
+        if not isinstance(error, ModuleNotFoundError):
+            raise
         sys.exit(
             f"This command needs {error.name}, which the client does not bring. "
-            f"In Sayso's checkout, run:\n\n    pip install '.[{extra}]'\n"
+            "In Sayso's checkout, run:\n\n    pip install '.[bot]'\n"
         )
 
 

@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import pytest
-
 from sayso import AsyncSayso
 from sayso.integrations.claude import Hook, hooks
 from world import ANA, BEN, eventually
@@ -150,7 +148,6 @@ async def test_the_command_exits_2_for_anything_but_an_approval(slack_world):
         assert words in said
 
 
-@pytest.mark.xfail(strict=True, reason="__main__ exits 1 for an import that fails before the command starts")
 def test_the_command_exits_2_when_the_command_line_itself_cannot_load():
     ran = subprocess.run(
         [sys.executable, *without("typer"), "hook", "claude"], input=b"", capture_output=True

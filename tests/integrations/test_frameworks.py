@@ -23,7 +23,7 @@ from langgraph.types import RetryPolicy, interrupt
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 from pydantic_ai.models.function import FunctionModel
 
-from sayso import AsyncSayso, Sayso
+from sayso import AsyncSayso, OutcomeUnknown, Sayso
 from sayso.integrations.calls import Call
 from sayso.integrations.langgraph import SaysoGraph, approval
 from sayso.integrations.openai_agents import SaysoRunner
@@ -318,6 +318,27 @@ async def test_a_retried_node_cannot_use_its_approval_twice(world):
     graph = graph_of(RetryPolicy(initial_interval=0, jitter=False), pay=pay)
     assert "Not run again" in (await SaysoGraph(world.sayso, graph).ainvoke({"log": []}, THREAD))["log"][0]
     assert (paid, await outcomes(world)) == ([20], ["failed"])
+
+
+@pytest.mark.parametrize("host", [Batched, PerCall])
+async def test_a_tool_that_failed_after_its_approval_is_not_retried(world, host):
+    agent = host(world.sayso, [call(13)])
+    task = agent.begin()
+    await press(world, "Approve", "amount: 13")
+    with pytest.raises(RuntimeError, match="bank"):
+        await task
+    with pytest.raises(OutcomeUnknown):
+        await agent.begin()
+
+
+async def test_a_node_that_failed_after_a_plain_interrupt_is_not_retried(world):
+    graph = SaysoGraph(world.sayso, graph_of(pay=lambda state: interrupt({"amount": 5}) and 1 / 0))
+    task = asyncio.create_task(graph.ainvoke({}, THREAD))
+    await press(world, "Approve", "amount: 5")
+    with pytest.raises(ZeroDivisionError):
+        await task
+    with pytest.raises(OutcomeUnknown):
+        await graph.ainvoke(None, THREAD)
 
 
 async def test_a_node_that_asks_for_something_else_when_resumed_gets_a_no(world):

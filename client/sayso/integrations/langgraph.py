@@ -1,31 +1,26 @@
 """LangGraph's interrupts, including those of LangChain's human-in-the-loop middleware."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, Unpack, cast
-from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
-from langchain_core.tools import ToolException
-from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, Interrupt, StateSnapshot, interrupt
 
 from sayso import background
 from sayso.decorator import Gates
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit, Refusal, refusal
+from sayso.integrations.langgraph_claims import Outcomes, Use, holds_a_spent_yes
 from sayso.ticket import AsyncTicket
-from sayso_core.errors import StillPending
+from sayso_core.errors import OutcomeUnknown, StillPending
 from sayso_core.payload import members
 
 T = TypeVar("T")
-_outcomes: ContextVar["_Outcomes"] = ContextVar("sayso_outcomes")
+_outcomes: ContextVar[Outcomes] = ContextVar("sayso_outcomes")
 
 
 @dataclass(frozen=True)
@@ -128,7 +123,26 @@ class _Drive:
     blocking: bool
 
     async def run(self, input: Any, wait: bool) -> Any:
+        if input is None:
+            await self._refuse_to_repeat()
         return await self._carry_on(await self._invoke(input, self.config), wait)
+
+    async def _refuse_to_repeat(self) -> None:
+        saver, state = self.graph.checkpointer, await self._state(self.config)
+
+        async def stored(config: RunnableConfig | None) -> Any:
+            return config and (saver.get_tuple(config) if self.blocking else await saver.aget_tuple(config))
+
+        if state.next and holds_a_spent_yes(
+            state, await stored(self.config), await stored(state.parent_config)
+        ):
+            raise OutcomeUnknown(
+                "This thread stopped in a step that had already been approved, and retrying it could repeat "
+                "the action. Check what happened, then go on with new input."
+            )
+
+    async def _state(self, config: RunnableConfig) -> Any:
+        return self.graph.get_state(config) if self.blocking else await self.graph.aget_state(config)
 
     async def resume(self) -> Any:
         pauses, posted = await self._post()
@@ -151,21 +165,20 @@ class _Drive:
         return {**self.config, "configurable": {k: v for k, v in given.items() if k != "checkpoint_id"}}
 
     async def _post(self) -> tuple[list["_Pause"], list[AsyncTicket | Refusal]]:
-        graph, config = self.graph, self._latest
-        state = graph.get_state(config) if self.blocking else await graph.aget_state(config)
-        pauses = list(_pauses(state, str(config["configurable"]["thread_id"])))
+        thread = str(self.config["configurable"]["thread_id"])
+        pauses = list(_pauses(await self._state(self._latest), thread))
         return pauses, await self._do(self.approvals.post([call for p in pauses for call in p.calls]))
 
     async def _answer(self, pauses: list["_Pause"], posted: list[AsyncTicket | Refusal]) -> Any:
         calls = [call for pause in pauses for call in pause.calls]
         answers = iter(await self._do(self.approvals.settle(calls, posted)))
-        outcomes, replies = _Outcomes(), {}
+        outcomes, replies = Outcomes(), {}
         for pause in pauses:
             own = [next(answers) for _ in pause.calls]
             replies[pause.interrupt.id] = pause.reply(own)
             for call, answer in zip(pause.calls, own, strict=True):
                 if isinstance(answer, Permit):
-                    outcomes.uses.append(_Use(answer, call.tool if pause.of_tools else None))
+                    outcomes.uses.append(Use(answer, call.tool if pause.of_tools else None))
         token = _outcomes.set(outcomes)
         try:
             config = merge_configs(self._latest, {"callbacks": [outcomes]})
@@ -244,57 +257,3 @@ def _tool(action: dict[str, Any], allowed: Sequence[str], thread: str, id: str) 
     if not {"approve", "reject"} <= set(allowed):
         raise ValueError(f'Add "approve" and "reject" to the allowed_decisions of {action["name"]!r}.')
     return Call(action["name"], action["args"], thread, id, fixed="edit" not in allowed)
-
-
-@dataclass
-class _Use:
-    """What became of one claim."""
-
-    permit: Permit
-    tool: str | None
-    """None where a node, not a LangChain tool, does the work."""
-    started: str | None = None
-    ended: bool = False
-    error: BaseException | None = None
-
-    def end(self, error: BaseException | None) -> None:
-        self.ended, self.error = not isinstance(error, GraphBubbleUp), error
-
-
-class _Outcomes(BaseCallbackHandler):
-    """Watches the approved calls of one resume."""
-
-    run_inline = True
-
-    def __init__(self) -> None:
-        self.uses: list[_Use] = []
-        self._running: dict[UUID, _Use] = {}
-        self._lock = threading.Lock()
-
-    def take(self, ticket: str) -> _Use | None:
-        use = next((use for use in self.uses if use.permit.ticket.id == ticket and not use.started), None)
-        if use:
-            use.started = ticket
-        return use
-
-    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any) -> None:
-        # A batched interrupt does not name its calls, so they are known by their content.
-        id, started = more.get("tool_call_id"), (serialized.get("name"), more.get("inputs"))
-        with self._lock:
-            for use in self.uses:
-                if id and use.started in (None, id) and (use.tool, use.permit.arguments) == started:
-                    use.started, use.ended, self._running[run_id] = id, False, use
-                    return
-
-    def on_tool_end(self, output: Any, *, run_id: UUID, **more: Any) -> None:
-        if use := self._running.pop(run_id, None):
-            use.end(ToolException() if isinstance(output, ToolMessage) and output.status == "error" else None)
-
-    def on_tool_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
-        if use := self._running.pop(run_id, None):
-            use.end(error)
-
-    async def report(self) -> None:
-        for use in self.uses:
-            permit = use.permit
-            await (permit.ticket.finish(permit.claim, use.error) if use.ended else permit.unseen())
