@@ -24,13 +24,18 @@ from sayso_bot.jobs.kind import Kind
 from sayso_bot.logs import where
 from sayso_bot.settings import Settings
 from sayso_bot.storage import Storage, open_storage
-from sayso_bot.tasks import Tasks
+from sayso_bot.tasks import Tasks, forever
+from sayso_core.keys import PREFIX
+from sayso_store.connection import Script
 
 log = structlog.get_logger()
 T = TypeVar("T")
 LONGEST_PAUSE = 0.5
 DRAIN_SECONDS = 2
 KEEP_FAILED = 3600
+HEARTBEAT = PREFIX + "worker-alive"
+"""Exists while a worker is running, and for a few seconds more."""
+_BEAT = Script(f"redis.call('SET', '{HEARTBEAT}', 1, 'EX', 6)")
 _shift: ContextVar["Shift"] = ContextVar("shift")
 
 
@@ -86,6 +91,15 @@ class Shift(threading.Thread):
         names, wait = self.wait(self._kind.take(self._store))
         if not names:
             return min(wait, LONGEST_PAUSE)
+        try:
+            self._through_rq(names)
+        except redis.ResponseError:
+            # A full Redis takes no job, and it is this work that makes room.
+            self._worker = None
+            self.wait(self.work(names))
+        return 0
+
+    def _through_rq(self, names: list[str]) -> None:
         queue = Queue(f"sayso-{self.name}", self._redis, serializer=JSONSerializer)
         lease = int(self._kind.lease) + 1
         queue.enqueue_call(
@@ -101,7 +115,6 @@ class Shift(threading.Thread):
             [queue], connection=self._redis, serializer=JSONSerializer, worker_ttl=30
         )
         self._worker.work(burst=True, logging_level="WARNING")
-        return 0
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         async def tracked() -> T:
@@ -111,6 +124,9 @@ class Shift(threading.Thread):
         return asyncio.run_coroutine_threadsafe(tracked(), self._loop).result()
 
     async def work(self, names: list[str]) -> None:
+        await asyncio.wait([self._tasks.start(self._run(names))], timeout=self._kind.patience)
+
+    async def _run(self, names: list[str]) -> None:
         """Errors end here, since RQ would log and store their messages, which can quote a payload."""
         runs = (asyncio.wait_for(self._kind.run(name), self._kind.lease) for name in names)
         results = await asyncio.gather(*runs, return_exceptions=True)
@@ -126,8 +142,15 @@ def _describe(error: Exception) -> str:
 async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[None]:
     """Work for the length of the block. `lasting` is as for `open_storage`."""
     async with open_storage(settings, lasting) as storage:
-        tasks, stop = Tasks(), threading.Event()
+        tasks, pulse, stop = Tasks(), Tasks(), threading.Event()
         shifts = [Shift(kind, storage, tasks, stop) for kind in jobs.kinds(Desk(storage.store), settings)]
+
+        async def beat() -> float:
+            await _BEAT.run(storage.store.redis)
+            return 2
+
+        await beat()
+        pulse.start(forever("heartbeat", beat))
         for shift in shifts:
             shift.start()
         log.info("worker_ready", jobs=[shift.name for shift in shifts])
@@ -135,5 +158,6 @@ async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[Non
             yield
         finally:
             stop.set()
+            await pulse.stop()
             await tasks.stop(DRAIN_SECONDS)
             await asyncio.gather(*(asyncio.to_thread(shift.join, 1) for shift in shifts))

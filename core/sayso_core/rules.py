@@ -119,24 +119,44 @@ def pending(request: Request) -> Pending:
     )
 
 
-def purge(change: Change, name: str) -> bool:
-    """Remove a closed record that nothing needs. An approved key leaves a mark, and never runs again."""
+def purge(change: Change, name: str, before: float = float("inf")) -> bool:
+    """Remove a record that ended by `before` and that nothing needs. An approved key leaves a mark."""
     record = named(change, name)
-    if isinstance(record, Batch) and record.closed and not record.mail.owed:
-        change.answers[record.agent, record.id] = None
-        change.drop(record)
-        return True
-    if not isinstance(record, Request) or record.verdict is None or record.mail.owed or record.next_tick():
+    if isinstance(record, Batch):
+        # It has its items' cards and clocks, and is what keeps a halted one from being claimed.
+        items = change.all(Request, [entry.id for entry in record.entries])
+        needed = any(_needed(change, item, before) for item in items if record.id in item.batches)
+        if needed or record.closed is None or record.closed > before or record.mail.owed:
+            return False
+    elif isinstance(record, Request):
+        if _needed(change, record, before) or change.all(Batch, record.batches):
+            return False
+        _retire_key(change, record)
+        change.files |= {file_name(record.id, index): None for index in range(len(record.ask.attachments))}
+    else:
         return False
-    approved = record.verdict.status == "approved"
-    claimable = approved and not record.claim and change.now <= record.verdict.at + record.terms.valid_for
-    if claimable or any(not batch.closed for batch in change.all(Batch, record.batches)):
-        return False
-    key = change.get(Key, key_id(record.agent, record.ask.key)) if record.ask.key else None
-    if key and key.request == record.id:
-        key.spent = True
-        change.put(key) if approved else change.drop(key)
-    change.files |= {file_name(record.id, index): None for index in range(len(record.ask.attachments))}
     change.answers[record.agent, record.id] = None
     change.drop(record)
     return True
+
+
+def _needed(change: Change, request: Request, before: float) -> bool:
+    verdict = request.verdict
+    if verdict is None or request.mail.owed or request.webhook == "due" or request.next_tick():
+        return True
+    if request.claim:
+        return request.claim.at > before
+    claimable = verdict.status == "approved" and change.now <= verdict.at + request.terms.valid_for
+    return claimable or verdict.at > before
+
+
+def _retire_key(change: Change, request: Request) -> None:
+    key = change.get(Key, key_id(request.agent, request.ask.key)) if request.ask.key else None
+    # The refusal of a spent key's replay has the first request's id, and must not take the mark along.
+    if key is None or key.request != request.id or key.spent:
+        return
+    if request.verdict and request.verdict.status == "approved":
+        key.spent = True
+        change.put(key)
+    else:
+        change.drop(key)

@@ -75,14 +75,53 @@ def rotate(name: str) -> None:
 
 
 @group.command()
+def webhook(
+    name: str,
+    url: Annotated[str | None, typer.Argument(help="https, or http on loopback.")] = None,
+    off: Annotated[bool, typer.Option("--off", help="Stop posting.")] = False,
+) -> None:
+    """Post the agent's decisions to a URL, and print a new signing secret."""
+    if off == (url is not None):
+        shell.fail("Give either a URL, or --off.", 2)
+    from urllib.parse import urlsplit
+
+    from sayso_bot.jobs.webhook import acceptable, new_secret
+    from sayso_core.change import Change
+    from sayso_store import agents
+
+    if url is not None and not acceptable(url):
+        shell.fail("Use an https:// URL, or http:// on loopback, without spaces, a user or a password.", 2)
+    secret = url and new_secret()
+
+    def point(change: Change) -> None:
+        agent = agents.existing(change, name)
+        agent.webhook, agent.webhook_secret = url, secret
+        change.put(agent)
+        # The rest of the address can hold a token.
+        host = url and urlsplit(url).hostname
+        change.log(agent, "webhook_set" if url else "webhook_removed", agent=name, host=host)
+
+    shell.with_store(lambda storage, _: storage.store.change(point))
+    if secret:
+        typer.echo(secret)
+        typer.echo("Verify each post with this secret. It is not shown again.", err=True)
+    else:
+        typer.echo(f"{name} has no webhook now.")
+
+
+@group.command()
 def remove(name: str) -> None:
     """Revoke a credential, and cancel the agent's open requests."""
     from sayso_bot.queries import cancel_all
     from sayso_core.text import plural
     from sayso_store import agents
+    from sayso_store.commit import feed_key
 
     async def work(storage: "Storage", desk: "Desk") -> int:
         await agents.remove(storage.store, name)
-        return await cancel_all(desk, f"open:{name}", "operator")
+        cancelled = await cancel_all(desk, f"open:{name}", "operator")
+        # The cancellations began a new feed, which nothing would ever trim.
+        await storage.store.redis.call("DEL", feed_key(name))
+        return cancelled
 
     typer.echo(f"Removed {name}, and cancelled {plural(shell.with_store(work), 'open request')}.")

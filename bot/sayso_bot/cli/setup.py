@@ -1,4 +1,4 @@
-"""`sayso manifest`: the apps to create in Slack and Teams."""
+"""Setting up: the apps to create in Slack and Teams, and the check of it all."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,48 @@ group = typer.Typer(help="Write the Slack manifest or the Teams app package.", n
 app.add_typer(group, name="manifest")
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
+
+
+@app.command()
+def doctor(
+    person: Annotated[
+        str | None, typer.Option(metavar="EMAIL", help="Send them a test card, and wait for the click.")
+    ] = None,
+    wait: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds to wait for the click.")] = 300,
+    as_json: shell.AsJson = False,
+) -> None:
+    """Check the set-up, and say how to mend it. Exits 1 if any check fails."""
+    import asyncio
+
+    from pydantic import TypeAdapter
+
+    from sayso_bot.doctor import examine
+    from sayso_core.chat import Finding
+    from sayso_core.model import Email, explain
+    from sayso_core.text import one_line
+
+    try:
+        person = TypeAdapter(Email).validate_python(person) if person is not None else None
+    except ValueError as error:
+        shell.fail(f"--person: {explain(error)}.", 2)
+    findings: list[Finding] = []
+
+    async def report() -> None:
+        async for found in examine(person, wait):
+            findings.append(found)
+            if not as_json:
+                typer.echo(f"{found.level:8} {found.subject}: {one_line(found.detail)}")
+                if found.fix:
+                    typer.echo(f"{'':8} Fix: {one_line(found.fix)}")
+
+    shell.read_dotenv()
+    if person:
+        typer.echo(f"The last check waits up to {wait:g} seconds for a click from {person}.", err=True)
+    with shell.plain_errors():
+        asyncio.run(report())
+    if as_json:
+        shell.print_json(findings)
+    raise typer.Exit(int(any(found.level == "failure" for found in findings)))
 
 
 def _templates() -> Path:

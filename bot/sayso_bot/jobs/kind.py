@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 from sayso_core.keys import PREFIX
 from sayso_store import due
+from sayso_store.connection import Script
 from sayso_store.store import Store
+
+# A script, because a plain SET is refused when Redis is full, which is when retention matters most.
+_FIRST_IN = Script("return redis.call('SET', ARGV[1], 1, 'NX', 'EX', ARGV[2])")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Kind:
     """Seconds after which the job is cancelled and its work comes due again."""
     every: int | None = None
     """For work without a list: one worker runs it every so many seconds, with an empty name."""
+    patience: float | None = None
+    """Seconds after which the next job may start, while this one's slow records run on to their lease."""
 
     async def take(self, store: Store) -> tuple[list[str], float]:
         """The names that are due, and the seconds until more are."""
@@ -31,4 +37,4 @@ class Kind:
 
 
 async def _first_in(store: Store, name: str, seconds: int) -> bool:
-    return bool(await store.redis.call("SET", f"{PREFIX}ran:{name}", 1, "NX", "EX", seconds))
+    return bool(await _FIRST_IN.run(store.redis, f"{PREFIX}ran:{name}", seconds))

@@ -1,0 +1,202 @@
+"""`sayso doctor`: every check of the set-up, each going on whatever the others found."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from redis.exceptions import RedisError, ResponseError
+
+from sayso_bot import gates_file, platforms
+from sayso_bot.desk import Desk
+from sayso_bot.jobs import email
+from sayso_bot.settings import Settings, load
+from sayso_bot.storage import open_storage
+from sayso_bot.worker import HEARTBEAT
+from sayso_core import keys, rules
+from sayso_core.ask import Ask, Run
+from sayso_core.change import Change
+from sayso_core.chat import ChatError, Finding, Misconfigured, Platform
+from sayso_core.messages import Submit, ticket_id
+from sayso_core.request import Request
+from sayso_core.text import plural, span
+from sayso_store import agents, fitness
+from sayso_store.commit import feed_key
+from sayso_store.connection import StoreError
+from sayso_store.store import Store
+
+ASKER = "sayso.doctor"
+"""No real agent's name has a dot."""
+
+
+def _failure(subject: str, detail: object, fix: str = "") -> Finding:
+    """Our own errors end with their fix."""
+    return Finding(subject, str(detail), "failure", fix=fix)
+
+
+async def examine(person: str | None, wait: float) -> AsyncIterator[Finding]:
+    settings, mistakes = _settings()
+    for finding in mistakes or [Finding("Settings", "understood")]:
+        yield finding
+    bound: set[str] = set()
+    try:
+        file = gates_file.load(settings.sayso_config)
+        bound = set(file.rules.agents)
+        held = f"{file.path} has {plural(len(file.rules.gates), 'gate')}"
+        yield Finding("Gates file", held if file.texts else "none, so every request goes to a person")
+    except Misconfigured as error:
+        yield _failure("Gates file", error)
+    for finding in await _platforms(settings):
+        yield finding
+    try:
+        async for finding in _store(settings, bound, person, wait):
+            yield finding
+    except (StoreError, RedisError) as error:
+        yield _failure("Redis", error, "Check that Redis runs, and that REDIS_URL names the right one.")
+        unchecked = "The bot, the worker and the test card" if person else "The bot and the worker"
+        yield Finding("Processes", f"{unchecked} were not checked.", "warning", fix="Mend Redis first.")
+
+
+def _settings() -> tuple[Settings, list[Finding]]:
+    """A bad setting gives way to its default, so that the rest can be checked."""
+    defaults: dict[str, object] = {}
+    mistakes = []
+    while True:
+        try:
+            settings = load(**defaults)
+            break
+        except Misconfigured as error:
+            name = str(error).partition(":")[0].lower()
+            if name in defaults or name not in Settings.model_fields:
+                raise
+            defaults[name] = Settings.model_fields[name].get_default(call_default_factory=True)
+            mistakes.append(_failure("Settings", error, f"Correct {name.upper()}, or unset it."))
+    try:
+        email.relay(settings)
+    except Misconfigured as error:
+        mistakes.append(_failure("Settings", error))
+    return settings, mistakes
+
+
+async def _platforms(settings: Settings) -> list[Finding]:
+    findings = []
+    try:
+        adapters = platforms.configured(settings)
+    except Misconfigured as error:
+        findings, adapters = [_failure("Chat", error)], {}
+        # An unreadable certificate says nothing about Slack.
+        without_teams = {name: None for name in Settings.model_fields if name.startswith("teams_")}
+        with suppress(Misconfigured):
+            adapters = platforms.configured(settings.model_copy(update=without_teams))
+    for found in await asyncio.gather(*map(_platform, adapters.values())):
+        findings += found
+    return findings
+
+
+async def _platform(platform: Platform) -> list[Finding]:
+    """It never listens: Slack would hand this process a share of the running bot's clicks."""
+    subject = platform.name.title()
+    try:
+        await platform.connect()
+        return await platform.examine()
+    except Misconfigured as error:
+        return [_failure(subject, error)]
+    except ChatError as error:
+        return [_failure(subject, error, f"Check that this machine can reach {subject}, and try again.")]
+    finally:
+        await platform.close()
+
+
+async def _store(
+    settings: Settings, bound: set[str], person: str | None, wait: float
+) -> AsyncIterator[Finding]:
+    async with open_storage(settings) as storage:
+        store = storage.store
+        for finding in [*await fitness.examine(store.redis), await _default_user(store)]:
+            yield finding
+        if not (storage.private or settings.sayso_audit_key):
+            path = settings.folder / "audit.key"
+            fix = "Set SAYSO_AUDIT_KEY to that file's contents, for every process."
+            yield Finding("Audit key", f"It exists only in {path}.", "warning", fix=fix)
+        for name in sorted(bound - {agent.id for agent in await agents.everyone(store)}):
+            fix = f"Correct the name, or run `sayso agent add {name}`."
+            yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
+        bot, worker = await store.redis.call("MGET", keys.ALIVE, HEARTBEAT)
+        for subject, alive, part, loss in [
+            ("Bot", bot, "web", "no card goes out"),
+            ("Worker", worker, "worker", "there are no digests or webhooks, and nothing is purged"),
+        ]:
+            fix = f"Start `sayso serve`, or `sayso {part}`, with these settings."
+            yield Finding(subject, "running") if alive else _failure(subject, f"None runs, so {loss}.", fix)
+        if person and bot:
+            yield await _test_card(Desk(store), person, wait)
+        elif person:
+            yield _failure("Test card", "It was not sent.", "Start the bot first.")
+
+
+async def _default_user(store: Store) -> Finding:
+    subject, fix = "Redis default user", "Give it a password (requirepass), or turn it off."
+    try:
+        user = await store.redis.call("ACL", "GETUSER", "default")
+    except ResponseError:
+        fix = "Make sure that it refuses a connection without a password."
+        return Finding(subject, "This Redis does not say whether it is open.", "warning", fix=fix)
+    if user and {b"on", b"nopass"} <= set(user[user.index(b"flags") + 1]):
+        return _failure(subject, "It needs no password, so whoever reaches Redis can approve anything.", fix)
+    return Finding(subject, "locked")
+
+
+async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
+    """An ordinary request, which the running bot delivers and whose click it takes."""
+    mid = secrets.token_hex(12)
+    ask = Ask(
+        title="Test card from sayso doctor",
+        why="Someone is checking that cards reach you. Press Approve or Decline: neither does anything.",
+        author=person,
+        # A run of its own, so that earlier declines do not count against it.
+        run=Run(mid),
+        expires_in=wait * 3,
+        valid_for=1,
+    )
+
+    def current(change: Change) -> Request:
+        request = change.get(Request, ticket_id(ASKER, mid))
+        assert request
+        return request
+
+    def withdraw(change: Change) -> Request:
+        rules.withdraw(change, current(change), "operator")
+        return current(change)
+
+    await desk.act(
+        lambda change: rules.receive(change, ASKER, Submit(mid=mid, seed=mid, ask=ask), change.now)
+    )
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait):
+                while not (await desk.store.change(current)).verdict:
+                    await asyncio.sleep(0.1)
+    finally:
+        request = await desk.act(withdraw)
+        await desk.store.redis.call("DEL", feed_key(ASKER))
+    return _judge(request, person, wait)
+
+
+def _judge(request: Request, person: str, wait: float) -> Finding:
+    subject, verdict = "Test card", request.verdict
+    assert verdict
+    if verdict.by == "reviewer":
+        detail = f"{verdict.status} by {verdict.reviewer}"
+        if cause := next((seat.cause for seat in request.seats if seat.cause), None):
+            return Finding(subject, f"{detail}, as {cause}.", "warning", fix="See `sayso people`.")
+        return Finding(subject, detail)
+    if verdict.status == "undeliverable":
+        return _failure(subject, verdict.reason, "Check the address. In Teams, have them add the app.")
+    if not request.mail.copies:
+        fix = "See the bot's /readyz and its log, and `sayso people` for someone who takes digests only."
+        return _failure(subject, f"No card went to {person} within {span(wait)}.", fix)
+    fix = (
+        "If they did press a button, check Slack's Interactivity setting or the Azure Bot's messaging "
+        "endpoint. Otherwise raise --wait."
+    )
+    return _failure(subject, f"The card went out, and no click came back within {span(wait)}.", fix)

@@ -1,0 +1,210 @@
+"""Posting each decision to its agent's webhook, signed as Standard Webhooks describes."""
+
+import asyncio
+import base64
+import hmac
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import ip_address
+from typing import ClassVar
+
+import aiohttp
+import structlog
+from pydantic_core import to_json
+from yarl import URL
+
+from sayso_bot.desk import Desk
+from sayso_core import rules
+from sayso_core.change import Change, Record
+from sayso_core.closing import DAY, decision
+from sayso_core.model import digest
+from sayso_core.people import Agent
+from sayso_core.request import Request
+from sayso_store.commit import list_key
+from sayso_store.connection import Script
+
+log = structlog.get_logger()
+TIMEOUT = 10
+AT_ONCE = 16
+"""Posts in flight to one agent."""
+TURN_WITHIN = 15
+LEASE = TURN_WITHIN + TIMEOUT + 5
+FIRST_PAUSE, LONGEST_PAUSE = 5, 3600
+SECRET_PREFIX = "whsec_"
+_POSTPONE = Script(f"redis.call('ZADD', '{list_key('due:webhook')}', 'XX', ARGV[1], ARGV[2])")
+
+
+class Attempts(Record):
+    """The tries at posting one decision. Its id is the message's.
+
+    Every write of a request makes its webhook due again, so this is what spaces the tries.
+    """
+
+    kind: ClassVar[str] = "webhook"
+    keep_for: ClassVar[int | None] = 7 * DAY
+    first: float
+    next: float = 0
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class Post:
+    id: str
+    url: str = field(repr=False)
+    secret: str = field(repr=False)
+    body: bytes = field(repr=False)
+
+    def headers(self, now: int) -> dict[str, str]:
+        key = base64.b64decode(self.secret.removeprefix(SECRET_PREFIX))
+        signature = hmac.digest(key, f"{self.id}.{now}.".encode() + self.body, "sha256")
+        return {
+            "content-type": "application/json",
+            "webhook-id": self.id,
+            "webhook-timestamp": str(now),
+            "webhook-signature": "v1," + base64.b64encode(signature).decode(),
+        }
+
+
+def new_secret() -> str:
+    return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def acceptable(url: str) -> bool:
+    """Judged by the parser that will post to it, so that the two cannot read different hosts."""
+    with suppress(ValueError):
+        parsed = URL(url)
+        if not parsed.host or parsed.user or parsed.password or " " in url or not url.isprintable():
+            return False
+        if parsed.scheme == "http":
+            return parsed.host == "localhost" or ip_address(parsed.host).is_loopback
+        return parsed.scheme == "https"
+    return False
+
+
+def _owed(change: Change, name: str) -> tuple[Request, Attempts] | None:
+    request = rules.named(change, name)
+    if not (isinstance(request, Request) and request.verdict and request.webhook == "due"):
+        return None
+    # A key that is asked again keeps its request's id, and its next decision is another message.
+    id = "msg_" + digest(request.id, repr(request.verdict.at))
+    return request, change.get(Attempts, id) or Attempts(id=id, first=change.now)
+
+
+def _begin(name: str, change: Change) -> Post | float | None:
+    """Claim a try, or say when the next is due. None if nothing is owed."""
+    if (owed := _owed(change, name)) is None:
+        return None
+    request, attempts = owed
+    if attempts.next > change.now:
+        return attempts.next
+    agent = change.get(Agent, request.agent)
+    if not (agent and agent.webhook and agent.webhook_secret):
+        return _settle(change, request, attempts, "the agent no longer has a webhook", again=False)
+    attempts.count += 1
+    attempts.next = change.now + LEASE
+    change.put(attempts)
+    told = decision(request)
+    body = {"type": "request.decided", "timestamp": told.at, "data": told.model_dump(exclude={"error"})}
+    return Post(attempts.id, agent.webhook, agent.webhook_secret, to_json(body))
+
+
+def _end(name: str, id: str, problem: str | None, change: Change) -> float | None:
+    owed = _owed(change, name)
+    if owed is None or owed[1].id != id:
+        return None
+    return _settle(change, *owed, problem, again=change.now < owed[1].first + DAY)
+
+
+def _settle(
+    change: Change, request: Request, attempts: Attempts, problem: str | None, again: bool
+) -> float | None:
+    """Log how a try went. Returns the time of the next, if there is to be one."""
+    if problem:
+        request.log(change, "webhook_failed", attempt=attempts.count, problem=problem, again=again)
+    else:
+        request.log(change, "webhook_sent", attempt=attempts.count)
+    if problem and again:
+        attempts.next = change.now + min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (attempts.count - 1))
+        change.put(attempts)
+        return attempts.next
+    request.webhook = "failed" if problem else "sent"
+    change.put(request)
+    change.drop(attempts)
+    return None
+
+
+class _Endpoint:
+    """One agent's connections and turns, which no other agent waits for."""
+
+    def __init__(self) -> None:
+        self.users = 0
+        self.turns = asyncio.Semaphore(AT_ONCE)
+        self.http = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+
+    async def post(self, post: Post, now: float) -> str | None:
+        """What went wrong, in words that quote neither the address nor the answer: both can hold secrets."""
+        try:
+            async with (
+                asyncio.timeout(TIMEOUT),
+                self.http.post(
+                    post.url, data=post.body, headers=post.headers(int(now)), allow_redirects=False
+                ) as response,
+            ):
+                return None if 200 <= response.status < 300 else f"it answered {response.status}"
+        except TimeoutError:
+            return f"no answer within {TIMEOUT} seconds"
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return f"the connection failed ({type(error).__name__})"
+
+
+class Webhooks:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._store = desk.store
+        self._endpoints: dict[str, _Endpoint] = {}
+
+    async def send(self, name: str) -> None:
+        if (owed := await self._store.change(partial(_owed, name=name))) is None:
+            return
+        agent, decided = owed[0].agent, owed[0].lists()["closed"]
+        # Thousands can wait here for their turn, and need not hold their payloads meanwhile.
+        del owed
+        async with self._endpoint(agent) as endpoint:
+            try:
+                await asyncio.wait_for(endpoint.turns.acquire(), TURN_WITHIN)
+            except TimeoutError:
+                # The older a backlog, the less often it comes round to crowd the list.
+                now = self._store.now()
+                await self._postpone(name, now + min(LONGEST_PAUSE, now - decided))
+                return
+            try:
+                again = await self._try(name, agent, endpoint)
+            finally:
+                endpoint.turns.release()
+        if again:
+            await self._postpone(name, again)
+
+    async def _try(self, name: str, agent: str, endpoint: _Endpoint) -> float | None:
+        post = await self._desk.act(partial(_begin, name), name)
+        if not isinstance(post, Post):
+            return post
+        if problem := await endpoint.post(post, self._store.now()):
+            log.warning("webhook_failed", request=name.partition(":")[2], agent=agent, problem=problem)
+        return await self._desk.act(partial(_end, name, post.id, problem), name)
+
+    async def _postpone(self, name: str, until: float) -> None:
+        await _POSTPONE.run(self._store.redis, until, name)
+
+    @asynccontextmanager
+    async def _endpoint(self, agent: str) -> AsyncIterator[_Endpoint]:
+        endpoint = self._endpoints[agent] = self._endpoints.get(agent) or _Endpoint()
+        endpoint.users += 1
+        try:
+            yield endpoint
+        finally:
+            endpoint.users -= 1
+            if not endpoint.users:
+                await self._endpoints.pop(agent).http.close()
