@@ -76,7 +76,6 @@ class AsyncBatch:
         self,
         id: str,
         session: Callable[[], Session],
-        message: bytes,
         tickets: list[AsyncTicket],
         items: Sequence[Any],
         resubmit: Callable[[int, Any], Awaitable[AsyncTicket]] | None,
@@ -85,7 +84,7 @@ class AsyncBatch:
         self.tickets = tickets
         """One for each item, in order."""
         self._session = session
-        self._message = message
+        self._first = tickets[0]
         self._items = list(items)
         self._resubmit = resubmit
 
@@ -95,8 +94,10 @@ class AsyncBatch:
         async with patience(session, self.id, None):
             [released] = await session.read([self.id])
         if released is None:
+            # Items are purged with their batch, so this raises rather than wait for one that is gone.
+            await self._decided(0)
             async with patience(session, self.id, timeout):
-                await session.wait(self.id, self._message)
+                await session.wait(self.id, self._first.message)
         found = await asyncio.gather(*(self._decided(index) for index in range(len(self.tickets))))
         return [item for item in found if item]
 

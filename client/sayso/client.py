@@ -138,9 +138,7 @@ class AsyncSayso(Gates):
             AsyncTicket(messages.ticket_id(agent, d.message.seed), self._session, d.local, encoded)
             for d in drafts
         ]
-        return AsyncBatch(
-            id, self._session, encoded, tickets, items, resubmit if plan.on_reject == "rerun" else None
-        )
+        return AsyncBatch(id, self._session, tickets, items, resubmit if plan.on_reject == "rerun" else None)
 
     async def cancel_run(self, run: str, /) -> int:
         """Withdraw this agent's open requests of that run, and count them."""

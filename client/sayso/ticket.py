@@ -14,6 +14,8 @@ from sayso_core.errors import BY_NAME, NotApproved, StillPending, Unavailable
 from sayso_core.payload import restore
 from sayso_core.text import clip, one_line
 
+TRUST_SUBMIT_FOR = 600.0
+"""After that a request may have been purged, and sending it again would ask, or approve, a second time."""
 LOOKUP_PATIENCE = 1.0
 """Even the briefest wait gives the bot this long to say that it knows no such ticket."""
 
@@ -74,7 +76,9 @@ class AsyncTicket:
         self.id = id
         self._session = session
         self._local = local or {}
-        self._message = message
+        self.message = message
+        """What asked for it, kept for a while in case a failover loses that."""
+        self._sent = time.time()
         self._stale: bytes | None = None
         self._known = message is not None
         self._answer: bytes | None = None
@@ -95,6 +99,8 @@ class AsyncTicket:
         """The decision. Raises `StillPending` at the timeout, which cancels nothing."""
         _check(timeout)
         session, began = self._session(), time.monotonic()
+        if self.message and time.time() > self._sent + TRUST_SUBMIT_FOR:
+            self.message, self._known = None, False
         if timeout is not None or not self._known:
             await self._look()
         if self._answer is None and not self._known:
@@ -104,8 +110,8 @@ class AsyncTicket:
         if self._answer is None:
             left = None if timeout is None else began + timeout - time.monotonic()
             async with patience(session, self.id, left):
-                self._answer = await session.wait(self.id, self._message, self._stale)
-        self._message = None
+                self._answer = await session.wait(self.id, self.message, self._stale)
+        self.message = None
         return read_decision(Decision.model_validate_json(self._answer), self._local)
 
     async def _look(self) -> None:

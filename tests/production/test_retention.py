@@ -71,6 +71,18 @@ async def test_an_approved_key_never_runs_again_however_often_it_is_replayed_and
     assert len(world.chat.messages(ANA)) == 1
 
 
+async def test_waiting_on_a_purged_request_raises_and_asks_nothing_again(slack_world, monkeypatch):
+    ticket = await slack_world.sayso.submit("Refund", expires_in="1ms")
+    batch = await slack_world.sayso.batch("Refunds", [{"n": 1}], expires_in="1ms")
+    await slack_world.chat.message(ANA, "Expired: Refunds")
+    await eventually(lambda: slack_world.events(ticket, "decided"))
+    await sweep(slack_world)
+    monkeypatch.setattr("sayso.ticket.TRUST_SUBMIT_FOR", 0)
+    for gone in (ticket, batch):
+        with pytest.raises(UnknownTicket):
+            await gone.wait()
+
+
 async def test_what_cannot_go_yet_blocks_nothing_behind_it(slack_world, monkeypatch):
     world = slack_world
     monkeypatch.setattr(retention, "PAGE", 2)
