@@ -2,11 +2,12 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: help demo test format pin screenshot
+.PHONY: help demo test bench format pin screenshot
 
 help:
 	@echo "make demo        try Sayso, with local stand-ins for Slack and Teams"
 	@echo "make test        lint, check types and run the tests"
+	@echo "make bench       measure Sayso and its peers, in about ten minutes"
 	@echo "make format      mend what the linter can"
 	@echo "make pin         remake the requirements files from pyproject.toml"
 	@echo "make screenshot  remake docs/images/demo.png"
@@ -22,6 +23,10 @@ test: .venv/requirements-dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 8
+
+bench: .venv/requirements.installed
+	@scripts/need redis-server
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 format: .venv/requirements-dev.installed
 	$(BIN)/ruff check --fix-only

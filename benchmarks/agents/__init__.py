@@ -1,0 +1,1 @@
+"""The agents of each product, as processes that take orders."""

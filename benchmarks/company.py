@@ -1,0 +1,37 @@
+"""The people and the refunds that every product is given."""
+
+import itertools
+import re
+import secrets
+from typing import Any
+
+TEAM = "T0BENCH"
+MARK = re.compile(rb"(?:trip|held)-[0-9a-f]+")
+"""In a title, by which the stand-in knows the card. It approves a trip at once, and leaves the others."""
+
+_serial = itertools.count(secrets.randbits(24) << 24)
+
+
+def mint(kind: str) -> str:
+    return f"{kind}-{next(_serial):x}"
+
+
+def email(person: int) -> str:
+    return f"p{person}@example.com"
+
+
+def slack_id(person: int) -> str:
+    return f"U{person:08}"
+
+
+def refund(order: int) -> dict[str, Any]:
+    return {"order": order, "amount": "120.00", "currency": "EUR"}
+
+
+def prose(size: int) -> str:
+    lines = (f"Clause {n} binds both parties until the {n % 28 + 1}th. " for n in range(size // 40 + 1))
+    return "".join(lines)[:size]
+
+
+def emails(count: int) -> list[dict[str, Any]]:
+    return [{"to": f"customer{n}@example.com", "body": f"Your plan {n} renews soon."} for n in range(count)]

@@ -1,0 +1,19 @@
+"""The measures by name. The first line of each one's docstring is what `--list` prints."""
+
+from benchmarks.measures.backlog import digests, open_requests, waiting
+from benchmarks.measures.features import features
+from benchmarks.measures.large import large
+from benchmarks.measures.pacing import pacing
+from benchmarks.measures.round_trips import round_trips
+from benchmarks.measures.start_up import start_up
+
+MEASURES = {
+    "round-trips": round_trips,
+    "waiting": waiting,
+    "open": open_requests,
+    "pacing": pacing,
+    "digests": digests,
+    "large": large,
+    "start-up": start_up,
+    "features": features,
+}

@@ -1,0 +1,1 @@
+"""The chat platforms and their reviewers, as a process that takes orders."""

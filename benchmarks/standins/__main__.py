@@ -1,0 +1,26 @@
+import sys
+from contextlib import AsyncExitStack
+from functools import partial
+
+import uvloop
+
+from benchmarks.orders import obey
+from benchmarks.standins.lean_slack import LeanSlack, LeanSlackOverHttp
+from benchmarks.standins.lean_teams import LeanTeams
+from benchmarks.standins.strict import Strict
+
+KINDS = {
+    "lean-slack": LeanSlack,
+    "lean-slack-http": LeanSlackOverHttp,
+    "lean-teams": LeanTeams,
+    "strict-slack": partial(Strict, platform="slack"),
+    "strict-teams": partial(Strict, platform="teams"),
+}
+
+
+async def main() -> None:
+    async with AsyncExitStack() as stack:
+        await obey(KINDS[sys.argv[1]](stack))
+
+
+uvloop.run(main())

@@ -1,0 +1,57 @@
+"""The sandbox itself, for where the platform's rules and rates are the point."""
+
+import time
+from contextlib import AsyncExitStack
+from typing import Any
+
+from benchmarks import company
+from benchmarks.standins.reviewers import Card, Reviewers
+from sayso_sandbox import Person, Sandbox
+from sayso_sandbox.chat import Chat, Screen
+
+
+class Strict(Reviewers):
+    def __init__(self, stack: AsyncExitStack, platform: str) -> None:
+        super().__init__(stack)
+        self._platform = platform
+        self._seen: set[str] = set()
+        self._writes: list[tuple[float, bool]] = []
+
+    async def listen(self, people: int) -> dict[str, str]:
+        everyone = [Person(company.email(n), "Reviewer", (self._platform,)) for n in range(people)]
+        sandbox = await self.stack.enter_async_context(Sandbox(everyone))
+        self._chat: Chat = getattr(sandbox, self._platform)
+        self._chat.watchers.append(self._saw)
+        return self._chat.settings()
+
+    async def connect(self, url: str) -> None:
+        self._chat.bot_url = url
+        for email in self._chat.people if self._platform == "teams" else ():
+            await self._chat.join(email)
+
+    async def enforce(self, delay: float) -> None:
+        self._chat.enforce_rates, self._chat.delay = True, delay
+        self._chat.calls.clear()
+        self._writes.clear()
+
+    async def traffic(self) -> dict[str, Any]:
+        """The calls by kind; and for each write that was let through, its time and whether it was a post."""
+        if self._chat.rejected:
+            raise RuntimeError(f"Calls broke the platform's rules: {self._chat.rejected[:3]}")
+        return {"calls": self._chat.calls, "writes": self._writes}
+
+    def _saw(self, screen: Screen) -> None:
+        self._writes.append((time.monotonic(), screen.id not in self._seen))
+        if screen.id in self._seen:
+            self.saw_update(screen.owner, screen.id, screen.text.encode())
+        else:
+            self._seen.add(screen.id)
+            self.saw_post(screen.owner, screen.id, screen.text.encode(), screen)
+
+    def approve(self, card: Card) -> None:
+        self.begin(self._press(card))
+
+    async def _press(self, card: Card) -> None:
+        if not (await self._chat.press(card.content, "Approve")).acknowledged:
+            raise RuntimeError("A click was not acknowledged.")
+        card.acknowledged = time.monotonic()
