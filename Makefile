@@ -2,12 +2,13 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: help demo test bench format pin screenshot
+.PHONY: help demo test chaos bench format pin screenshot
 
 help:
 	@echo "make demo        try Sayso, with local stand-ins for Slack and Teams"
 	@echo "make test        lint, check types and run the tests"
 	@echo "make bench       measure Sayso and its peers, in about ten minutes"
+	@echo "make chaos       run 5,000 requests under faults; ARGS='--seed 2' varies it"
 	@echo "make format      mend what the linter can"
 	@echo "make pin         remake the requirements files from pyproject.toml"
 	@echo "make screenshot  remake docs/images/demo.png"
@@ -27,6 +28,10 @@ test: .venv/requirements-dev.installed
 bench: .venv/requirements.installed
 	@scripts/need redis-server
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/requirements.installed
+	@scripts/need redis-server
+	$(BIN)/python -m chaos $(ARGS)
 
 format: .venv/requirements-dev.installed
 	$(BIN)/ruff check --fix-only

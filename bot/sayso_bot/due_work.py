@@ -12,6 +12,8 @@ from sayso_store import due
 
 log = structlog.get_logger()
 LONGEST_PAUSE = 0.25
+TURN_LEASE = 2.0
+"""It only has to last until the commit, which takes a delivery's own lease."""
 
 
 async def turn(desk: Desk, kind: str) -> float:
@@ -25,6 +27,6 @@ async def turn(desk: Desk, kind: str) -> float:
         except Exception as error:
             log.error("due_work_failed", error=where(error))
 
-    names, wait = await due.take(desk.store, kind)
+    names, wait = await due.take(desk.store, kind, lease=TURN_LEASE)
     await asyncio.gather(*map(work, names))
     return 0 if names else min(wait, LONGEST_PAUSE)

@@ -8,6 +8,8 @@ from functools import partial
 from urllib.parse import urlsplit
 
 import structlog
+from pydantic import SecretStr
+from redis.exceptions import RedisError
 
 from sayso.address import LOCAL_URL
 from sayso.link import Link
@@ -21,10 +23,12 @@ from sayso_bot.intake import Intake
 from sayso_bot.metrics import Metrics
 from sayso_bot.queries import Queries
 from sayso_bot.reception import Reception
-from sayso_bot.settings import Settings
+from sayso_bot.settings import Settings, reveal
 from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
-from sayso_core.chat import ChatError, Host, Outage, Platform
+from sayso_core.chat import ChatError, Host, Misconfigured, Outage, Platform
+from sayso_core.keys import PREFIX
+from sayso_core.model import digest
 from sayso_core.people import Agent
 from sayso_store import agents, fitness, queues
 from sayso_store.connection import StoreError
@@ -33,6 +37,7 @@ from sayso_store.private import write_private
 log = structlog.get_logger()
 LOCAL_AGENT = "local"
 DRAIN_SECONDS = 3
+RECONNECT_SECONDS = 2.0
 
 
 @dataclass
@@ -83,7 +88,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         server = await web.listen(routes, settings.host, settings.port)
         stack.push_async_callback(server.cleanup)
         stack.push_async_callback(drain)
-        first_tries = [_connect(adapter, reception, calls, loops) for adapter in adapters.values()]
+        first_tries = [_connect(adapter, reception, calls, loops, storage) for adapter in adapters.values()]
         for failure in filter(None, await asyncio.gather(*first_tries, return_exceptions=True)):
             raise failure
         await intake.refresh()
@@ -115,17 +120,22 @@ async def _check_redis(storage: Storage) -> None:
             log.warning("redis_not_durable", detail=finding.detail, fix=finding.fix)
 
 
-async def _connect(platform: Platform, host: Host, calls: Calls, loops: Tasks) -> None:
-    """A rejected setting stops the start. An outage does not, since the other platform may be fine."""
+async def _connect(platform: Platform, host: Host, calls: Calls, loops: Tasks, storage: Storage) -> None:
+    """Settings that never worked stop the start. An outage or a revocation must spare the other platform."""
+    redis, accepted = storage.store.redis, f"{PREFIX}accepted:{platform.name}"
+    own = [(name, value) for name, value in storage.settings if name.startswith(platform.name)]
+    mark = digest(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))
 
     async def attempt() -> None:
         await platform.connect()
         await platform.listen(host)
         calls.report(platform.name, "")
+        with suppress(RedisError):
+            await redis.call("SET", accepted, mark)
 
     async def keep_trying() -> None:
         while True:
-            await asyncio.sleep(2)
+            await asyncio.sleep(RECONNECT_SECONDS)
             try:
                 return await attempt()
             except ChatError as error:
@@ -133,8 +143,10 @@ async def _connect(platform: Platform, host: Host, calls: Calls, loops: Tasks) -
 
     try:
         await attempt()
-    except Outage as outage:
-        calls.report(platform.name, str(outage))
+    except (Outage, Misconfigured) as error:
+        if isinstance(error, Misconfigured) and await redis.call("GET", accepted) != mark.encode():
+            raise
+        calls.report(platform.name, str(error))
         loops.start(keep_trying())
 
 

@@ -12,14 +12,18 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError, ReadOnlyError, RedisError, ResponseError
 
 TIMEOUT = 5.0
-REPLICA_WAIT_MS = 500
+REPLICA_WAIT_MS = 1000
 Arg = str | bytes | int | float
 _pack: Callable[[Any], bytes] = hiredis.pack_command
+_ROLE, _FENCE, _WAIT = _pack(("ROLE",)), _pack(("WAIT", 1, 0)), _pack(("WAIT", 1, REPLICA_WAIT_MS))
+_LAGGING = "Redis's replica does not confirm writes, so a failover could lose them"
 
 
 def pool(url: str, library: Any = redis.asyncio) -> Any:
     """For redis://, rediss://, unix:// and redis+sentinel:// URLs. Pass `redis` for a blocking pool."""
-    fixed = {"protocol": 2, "driver_info": None, "socket_connect_timeout": 2, "socket_timeout": None}
+    # A `Link` keeps its own time. A blocking caller would wait for ever on a stalled connection.
+    timeout = None if library is redis.asyncio else TIMEOUT
+    fixed = {"protocol": 2, "driver_info": None, "socket_connect_timeout": 2, "socket_timeout": timeout}
     fixed["retry"] = library.retry.Retry(NoBackoff(), 0)
     parts = urlsplit(url)
     if not parts.scheme.endswith("+sentinel"):
@@ -57,11 +61,12 @@ class Link:
         self._durable = False
         self._patience = TIMEOUT
         self._flusher: asyncio.Task[None] | None = None
-        self._replicas = 0
+        self._sentinels = getattr(getattr(self._pool, "sentinel_manager", None), "sentinels", [])
+        self._replicas: int | None = None
         self._counted = 0.0
 
     def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> "asyncio.Future[Any]":
-        """`durable` waits for a replica, if there is one. A command that `blocks` needs its own link."""
+        """`durable` needs a replica's word, if there is one. A command that `blocks` needs its own link."""
         loop = asyncio.get_running_loop()
         reply = loop.create_future()
         self._queued.append((_pack(command), reply))
@@ -109,29 +114,60 @@ class Link:
         if not self._connection.is_connected:
             await self._connection.connect()
             self.connects += 1
-            self._counted = 0
-        if durable and (not self._counted or time.monotonic() > self._counted + 5):
-            [role] = await self._exchange([_pack(("ROLE",))], False)
-            self._replicas = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
-            self._counted = time.monotonic()
-        if durable and self._replicas:
-            commands = [*commands, _pack(("WAIT", 1, REPLICA_WAIT_MS))]
-        await self._connection.send_packed_command(b"".join(commands), check_health=False)
-        results = []
-        for _ in commands:
-            try:
-                results.append(await self._connection.read_response())
-            except ReadOnlyError:
-                raise
-            except ResponseError as refusal:
-                results.append(refusal)
+            self._replicas = None
+        watchful = durable or bool(self._sentinels)
+        old = time.monotonic() > self._counted + (1 if self._sentinels else 5)
+        if watchful and (self._replicas is None or (old and not self._replicas)):
+            await self._connection.send_packed_command(_ROLE, check_health=False)
+            await self._count_replicas()
+            old = False
+        fenced = durable and bool(self._replicas)
+        recount = watchful and bool(self._replicas) and old
+        # A primary that has been replaced would still take these commands, and publish their answers. It has
+        # lost its replica, though, so a WAIT in front holds them back until we hang up, which discards them.
+        packed = [_FENCE * fenced, *commands, _WAIT * fenced, _ROLE * recount]
+        await self._connection.send_packed_command(b"".join(packed), check_health=False)
+        if fenced and await self._read(timeout=REPLICA_WAIT_MS / 1000) is None:
+            raise ConnectionError(_LAGGING)
+        results = [await self._read() for _ in commands]
+        if fenced and await self._read() == 0:
+            raise ConnectionError(_LAGGING)
+        if recount:
+            await self._count_replicas()
         return results
+
+    async def _read(self, timeout: float | None = None) -> Any:
+        try:
+            return await self._connection.read_response(timeout=timeout)
+        except ReadOnlyError:
+            raise
+        except ResponseError as refusal:
+            return refusal
+
+    async def _count_replicas(self) -> None:
+        """Reads the reply to ROLE. A primary without replicas may be one that has been replaced."""
+        role = await self._read()
+        self._replicas = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+        self._counted = time.monotonic()
+        if self._sentinels and not self._replicas and not await self._is_primary():
+            raise ConnectionError("Redis is failing over")
+
+    async def _is_primary(self) -> bool:
+        """Asks every sentinel, since only the one that leads a failover knows of it from the start."""
+        asked = (sentinel.sentinel_master(self._pool.service_name) for sentinel in self._sentinels)
+        views = [v for v in await asyncio.gather(*asked, return_exceptions=True) if isinstance(v, dict)]
+        if not views or any("failover_in_progress" in view["flags"] for view in views):
+            return False
+        newest = max(views, key=lambda view: view["config-epoch"])
+        return (newest["ip"], newest["port"]) == (self._connection.host, self._connection.port)
 
     async def subscribe(self, channel: str) -> AsyncGenerator[bytes | None, None]:
         """Yields None once subscribed, then each message. Never reconnects, so that no gap goes unnoticed."""
         connection = self._pool.make_connection()
         try:
             async with asyncio.timeout(TIMEOUT):
+                # Only `connect` asks the sentinels. Sending would connect by itself, to localhost:6379.
+                await connection.connect()
                 await connection.send_command("SUBSCRIBE", channel)
                 await connection.read_response()
             yield None
@@ -153,5 +189,5 @@ class Link:
         if self._flusher:
             self._flusher.cancel()
         await self._connection.disconnect(nowait=True)
-        for sentinel in getattr(getattr(self._pool, "sentinel_manager", None), "sentinels", ()):
+        for sentinel in self._sentinels:
             await sentinel.aclose()

@@ -1,5 +1,7 @@
 """The Redis transport."""
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import Any
@@ -11,11 +13,15 @@ from sayso.transport import Denied
 from sayso_core import keys
 from sayso_core.errors import Unavailable
 
+FAILOVER_PATIENCE = 10.0
+"""Under Sentinel, another server soon takes over, and the bot then gives it the agents' credentials."""
+
 
 class RedisTransport:
     def __init__(self, url: str, agent: str) -> None:
         self._link = Link(url)
         self._agent = agent
+        self._patience = FAILOVER_PATIENCE if url.partition(":")[0].endswith("+sentinel") else 0
 
     async def send(self, message: bytes) -> None:
         await self._call("XADD", keys.queue(self._agent), "*", "m", message, durable=True)
@@ -39,10 +45,14 @@ class RedisTransport:
         await self._link.close()
 
     async def _call(self, *command: Arg, durable: bool = False) -> Any:
-        try:
-            return await self._link.call(*command, durable=durable)
-        except RedisError as error:
-            raise self._explain(error) from None
+        give_up = time.monotonic() + self._patience
+        while True:
+            try:
+                return await self._link.call(*command, durable=durable)
+            except RedisError as error:
+                if time.monotonic() >= give_up or isinstance(error, OutOfMemoryError):
+                    raise self._explain(error) from None
+            await asyncio.sleep(0.25)
 
     def _explain(self, error: RedisError) -> Unavailable:
         if isinstance(error, AuthenticationError | NoPermissionError):

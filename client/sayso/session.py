@@ -162,7 +162,7 @@ class Session:
             await self.transport.close()
 
     async def _listen(self) -> None:
-        since = 0.0
+        since = denied_since = 0.0
         while True:
             try:
                 async with aclosing(self.transport.listen()) as pushes:
@@ -181,9 +181,12 @@ class Session:
                     since = time.monotonic()
                     if self._waiters:
                         log.warning("%s Still waiting, and reconnecting.", error)
+                # The refusals that end a long outage get their own patience.
+                if not (isinstance(error, Denied) and isinstance(self.trouble, Denied)):
+                    denied_since = time.monotonic()
                 self.trouble = error
                 down = time.monotonic() - since
-                if down > (DENIAL_PATIENCE if isinstance(error, Denied) else OUTAGE_PATIENCE):
+                if down > OUTAGE_PATIENCE or time.monotonic() - denied_since > DENIAL_PATIENCE:
                     self._fail(error)
                 await asyncio.sleep(min(2, 0.05 + down / 4))
 

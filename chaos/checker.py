@@ -1,0 +1,104 @@
+"""Holds what the agents saw, the clicks, the final cards and the audit log against each other."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from chaos.reviewers import Press
+
+LOST, CONTRADICTORY, TWICE = "lost", "contradictory", "run twice"
+LIVE, DOUBLED, BROKEN = "closed with live buttons", "posted twice in Slack", "audit log problems"
+KINDS = (LOST, CONTRADICTORY, TWICE, LIVE, DOUBLED, BROKEN)
+MEANS = {"Approve": "approved", "Decline": "declined"}
+_STATUS = re.compile(r"\b(Approved|Declined|Cancelled|Expired)\b(?: by (\S+@example\.com))?")
+
+
+class Card(NamedTuple):
+    platform: str
+    text: str
+    buttons: tuple[str, ...]
+
+
+@dataclass
+class Story:
+    """Everything that is known about one request."""
+
+    askers: int = 0
+    notes: list[dict[str, Any]] = field(default_factory=list)
+    presses: list[Press] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)
+    events: list[dict[str, Any]] = field(default_factory=list)
+
+    def noted(self, did: str) -> list[dict[str, Any]]:
+        return [note for note in self.notes if note["did"] == did]
+
+    def logged(self, event: str) -> list[dict[str, Any]]:
+        return [entry for entry in self.events if entry["event"] == event]
+
+
+@dataclass
+class Evidence:
+    stories: dict[str, Story] = field(default_factory=lambda: defaultdict(Story))
+    log_problems: list[str] = field(default_factory=list)
+
+
+def check(evidence: Evidence) -> dict[str, list[str]]:
+    """The violations of each kind."""
+    found: dict[str, list[str]] = {kind: [] for kind in KINDS} | {BROKEN: list(evidence.log_problems)}
+    for key, story in evidence.stories.items():
+        for kind, what in (*_ending(story), *_running(key, story), *_cards(story)):
+            found[kind].append(f"{key}: {what}")
+    return found
+
+
+def _ending(story: Story) -> Iterator[tuple[str, str]]:
+    asked, decided = story.logged("asked"), story.logged("decided")
+    if not asked or not decided:
+        yield LOST, "the log has no " + ("decision" if asked else "request")
+    if len(story.noted("finished")) < story.askers or not story.noted("saw"):
+        yield LOST, "an agent never got its answer"
+    for note in story.noted("error"):
+        yield LOST, f"an agent got {note['why']}"
+    if len(asked) > 1 or len(decided) > 1:
+        yield CONTRADICTORY, f"asked {len(asked)} times and decided {len(decided)} times"
+    for verdict in decided[:1]:
+        status = verdict["status"]
+        if status in ("refused", "undeliverable"):
+            yield LOST, f"it was {status}, though its reviewer is there"
+        for note in story.noted("saw"):
+            if (note["status"], note["reviewer"]) != (status, verdict.get("reviewer")):
+                yield CONTRADICTORY, f"an agent saw {note['status']}, and the log says {status}"
+        counted = [press for press in story.presses if press.result == "counted"]
+        if len(counted) > 1 or any(MEANS[press.label] != status for press in counted):
+            yield CONTRADICTORY, f"{[press.label for press in counted]} counted, and the log says {status}"
+        possible = {MEANS[press.label] for press in story.presses if press.result != "late"}
+        if status in MEANS.values() and status not in possible:
+            yield CONTRADICTORY, f"it was {status} without such a click"
+
+
+def _running(key: str, story: Story) -> Iterator[tuple[str, str]]:
+    runs, claims = story.noted("ran"), story.logged("claimed")
+    approved = any(verdict["status"] == "approved" for verdict in story.logged("decided"))
+    if len(runs) > 1 or len(claims) > 1:
+        yield TWICE, f"ran {len(runs)} times on {len(claims)} claims"
+    if runs and not (approved and claims and runs[0]["order"] == key):
+        yield CONTRADICTORY, "it ran without an approval of that payload and a claim in the log"
+    if story.logged("outcome") and not runs:
+        yield CONTRADICTORY, "the log has an outcome, and nothing ran"
+    # Only an agent that was killed or cut off in mid-claim may leave the outcome unknown.
+    if approved and not story.logged("outcome") and not (claims and story.noted("interrupted")):
+        yield LOST, "it ran, and the log has no outcome" if runs else "it was approved and never ran"
+
+
+def _cards(story: Story) -> Iterator[tuple[str, str]]:
+    if sum(card.platform == "slack" for card in story.cards) > 1:
+        yield DOUBLED, "it has more than one card"
+    for verdict in story.logged("decided")[:1]:
+        if any(card.buttons for card in story.cards):
+            yield LIVE, f"it is {verdict['status']}"
+            continue
+        said = {(s.lower(), by or None) for card in story.cards for s, by in _STATUS.findall(card.text)}
+        if (story.cards or story.logged("shown")) and said != {(verdict["status"], verdict.get("reviewer"))}:
+            yield CONTRADICTORY, f"its cards say {said}, and the log says {verdict['status']}"

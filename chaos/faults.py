@@ -1,0 +1,144 @@
+"""The faults. They come in three lanes at once: Redis, processes and platforms."""
+
+import asyncio
+import json
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from chaos.deployment import Deployment
+from chaos.processes import until
+from chaos.script import CREDENTIALS
+from sayso_bot.tasks import Tasks
+from sayso_core import keys
+from sayso_sandbox.chat import Chat
+from sayso_store.commit import GROUP
+
+Fault = Callable[[random.Random], Awaitable[None]]
+
+
+class Faults:
+    def __init__(self, deployment: Deployment) -> None:
+        self.done: Counter[str] = Counter()
+        self.take_overs: list[float] = []
+        self.drains: list[float] = []
+        self.watches = Tasks()
+        self._on = deployment
+        self._redis = deployment.redis
+
+    def lanes(self, short: bool) -> list[dict[str, Fault]]:
+        redis = {"script cache flushed": self._flush, "Redis connections dropped": self._drop}
+        redis |= {"Redis connections stalled": self._stall, "primary killed": self._kill_primary}
+        processes = {"bot killed": self._kill_bot, "worker killed": self._kill_worker}
+        processes["agent killed"] = self._kill_agent
+        if not short:
+            redis |= {"failover forced": self._fail_over, "both Redis servers killed": self._kill_both}
+            processes["bot sent SIGTERM"] = self._terminate_bot
+        platforms: dict[str, Fault] = {"Socket Mode disconnected": self._disconnect}
+        platforms["Teams key rotated"] = self._rotate
+        for chat in (self._on.sandbox.slack, self._on.sandbox.teams):
+            for fault in ("rate_limit", "server_error", "hang", "lost_reply"):
+                platforms[f"{chat.name} {fault}"] = partial(self._spoil, chat, fault)
+        return [redis, processes, platforms]
+
+    async def work(self, lane: dict[str, Fault], dice: random.Random, pause: float, end: float) -> None:
+        """Every fault of the lane in a shuffled order, and again until the `end`."""
+        names: Sequence[str] = list(lane)
+        while True:
+            for name in dice.sample(names, len(names)):
+                if time.monotonic() > end and self.done[name]:
+                    return
+                await asyncio.sleep(dice.uniform(0, 2 * pause))
+                with (self._on.folder / "faults.log").open("a") as log:
+                    print(f"{time.time():.3f} {name}", file=log)
+                await lane[name](dice)
+                self.done[name] += 1
+
+    async def _flush(self, dice: random.Random) -> None:
+        await until(self._flush_primary, "the script cache to be flushed")
+
+    async def _flush_primary(self) -> object:
+        return await self._redis.direct[await self._redis.primary()].call("SCRIPT", "FLUSH")
+
+    async def _drop(self, dice: random.Random) -> None:
+        lines = [line for proxy in self._redis.proxies for line in proxy.lines]
+        # Replies vanish first, so that some commands have run without their senders knowing.
+        for line in lines:
+            line.deaf = True
+        await asyncio.sleep(0.1)
+        for line in lines:
+            line.cut()
+
+    async def _stall(self, dice: random.Random) -> None:
+        luck = random.Random(dice.random())
+        for line in (line for proxy in self._redis.proxies for line in proxy.lines):
+            if luck.random() < 0.5:
+                line.deaf, line.mute = True, luck.random() < 0.5
+
+    async def _kill_primary(self, dice: random.Random) -> None:
+        await until(self._redis.healthy, "a replica")
+        old = await self._redis.primary()
+        self._redis.servers[old].kill()
+        await self._redis.promoted(old)
+        self._redis.servers[old].start()
+
+    async def _fail_over(self, dice: random.Random) -> None:
+        await until(self._redis.healthy, "a replica")
+        await self._redis.force_failover()
+
+    async def _kill_both(self, dice: random.Random) -> None:
+        await until(self._redis.healthy, "a replica")
+        for server in self._redis.servers:
+            server.kill()
+        for server in self._redis.servers:
+            server.start()
+
+    async def _kill_bot(self, dice: random.Random) -> None:
+        bot = dice.choice(self._on.bots)
+        await self._on.ready(bot)
+        bot.kill()
+        self.watches.start(self._time_take_over(time.monotonic()))
+
+    async def _terminate_bot(self, dice: random.Random) -> None:
+        bot = dice.choice(self._on.bots)
+        await self._on.ready(bot)
+        process, began = bot.process, time.monotonic()
+        process.terminate()
+        await asyncio.to_thread(process.wait, 60)
+        self.drains.append(time.monotonic() - began)
+
+    async def _kill_worker(self, dice: random.Random) -> None:
+        dice.choice(self._on.workers).kill()
+
+    async def _kill_agent(self, dice: random.Random) -> None:
+        dice.choice(self._on.agents).kill()
+
+    async def _disconnect(self, dice: random.Random) -> None:
+        await self._on.sandbox.slack.disconnect()
+
+    async def _rotate(self, dice: random.Random) -> None:
+        self._on.sandbox.teams.rotate_key()
+
+    async def _spoil(self, chat: Chat, fault: str, dice: random.Random) -> None:
+        for call in ("post", "update", "history") if chat.name == "slack" else ("post", "update"):
+            chat.fail(call, fault, 1 if call == "history" else dice.randint(1, 4))
+
+    async def _time_take_over(self, killed: float) -> None:
+        """Until all that any replica had in hand at the kill is finished, or in other hands."""
+        store = self._on.store
+
+        async def in_hand() -> list[set[object]]:
+            held: set[object] = set()
+            for agent in CREDENTIALS:
+                entries = await store.redis.call("XPENDING", keys.queue(agent), GROUP, "-", "+", 10_000)
+                held |= {(agent, entry[0]) for entry in entries}
+            documents = filter(None, await store.documents(await store.names("due:mail")))
+            return [held | {json.loads(document)["mail"]["courier"] for document in documents} - {""}]
+
+        [left] = await until(in_hand, "Redis")
+        while left and time.monotonic() < killed + 90:
+            await asyncio.sleep(0.25)
+            left &= (await until(in_hand, "Redis"))[0]
+        self.take_overs.append(time.monotonic() - killed)

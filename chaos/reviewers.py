@@ -1,0 +1,56 @@
+"""People who press the buttons, and press again only when they are shown that it did not work."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+
+from chaos.script import number_in, part
+from sayso_bot.reception import NOT_STORED
+from sayso_bot.tasks import Tasks
+from sayso_sandbox import Sandbox
+from sayso_sandbox.chat import Chat, Screen
+
+TRIES = 120
+
+
+@dataclass
+class Press:
+    key: str
+    label: str
+    result: str
+    """``counted``, ``late`` (it had closed), or ``failed`` (unacknowledged, or told to try again)."""
+
+
+class Reviewers:
+    def __init__(self, sandbox: Sandbox, seed: int) -> None:
+        self.tasks = Tasks()
+        self.presses: list[Press] = []
+        self.cards: dict[tuple[str, str, str], tuple[str, Screen]] = {}
+        """By platform, owner and id: each card's key, and how it looks now."""
+        self._seed = seed
+        self._seen: set[int] = set()
+        for chat in (sandbox.slack, sandbox.teams):
+            chat.watchers.append(partial(self._notice, chat))
+
+    def _notice(self, chat: Chat, card: Screen) -> None:
+        place = chat.name, card.owner, card.id
+        if place in self.cards:
+            self.cards[place] = self.cards[place][0], card
+        elif (number := number_in(card.text)) is not None:
+            mine = part(self._seed, number)
+            self.cards[place] = mine.key, card
+            if number not in self._seen and "Approve" in card.buttons:
+                self._seen.add(number)
+                for label in mine.presses:
+                    self.tasks.start(self.press(chat, card, mine.key, label, mine.delay))
+
+    async def press(self, chat: Chat, card: Screen, key: str, label: str, delay: float = 0) -> None:
+        await asyncio.sleep(delay)
+        for _ in range(TRIES):
+            outcome = await chat.press(card, label)
+            told = f"{outcome.notice} {outcome.screen.text if outcome.screen else ''}"
+            if outcome.acknowledged and NOT_STORED not in told:
+                self.presses.append(Press(key, label, "late" if "This request " in told else "counted"))
+                return
+            self.presses.append(Press(key, label, "failed"))
+            await asyncio.sleep(0.5)

@@ -1,0 +1,127 @@
+"""One run: start everything, ask and click under faults, let it settle, and gather the evidence."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaos.agent import read_journal
+from chaos.checker import Card, Evidence
+from chaos.deployment import Deployment
+from chaos.faults import Faults
+from chaos.processes import until
+from chaos.reviewers import Reviewers
+from chaos.script import CREDENTIALS, part
+from sayso_bot.tasks import Tasks
+from sayso_core import keys
+from sayso_store.audit import open_log
+from sayso_store.verify import verify
+
+SHORT = 500
+"""Up to this many requests, the faults come back to back, without those that take long to mend."""
+PAUSES, SHORT_PAUSES = (1.5, 1.5, 1.0), (0.3, 0.4, 0.1)
+SETTLE_SECONDS = 90
+
+
+@dataclass
+class Result:
+    evidence: Evidence
+    faults: Faults
+    twins: int
+    rejected: list[str]
+    exits: Counter[str]
+
+
+async def run(folder: Path, seed: int, count: int, rate: float) -> Result:
+    async with AsyncExitStack() as stack:
+        deployment, background = Deployment(stack, folder), Tasks()
+        reviewers, faults = Reviewers(deployment.sandbox, seed), Faults(deployment)
+        await deployment.start(workers=1 if count <= SHORT else 2)
+        for tasks in (background, reviewers.tasks, faults.watches):
+            stack.push_async_callback(tasks.stop)
+        background.start(deployment.supervise())
+        deployment.start_agents(seed, count, rate)
+
+        async def asking() -> bool:
+            return bool(reviewers.cards)
+
+        await until(asking, "the first card")
+        end = time.monotonic() + (count / rate if count > SHORT else 0)
+        lanes = zip(faults.lanes(count <= SHORT), PAUSES if count > SHORT else SHORT_PAUSES, strict=True)
+        async with asyncio.TaskGroup() as group:
+            for at, (lane, pause) in enumerate(lanes):
+                group.create_task(faults.work(lane, random.Random(f"{seed}:lane:{at}"), pause, end))
+
+        await _settle(deployment, reviewers)
+        await faults.watches.stop(SETTLE_SECONDS)
+        twins = await _touch_twins(deployment, reviewers)
+        if twins:
+            await _settle(deployment, reviewers)
+        sandbox = deployment.sandbox
+        evidence = await _gather(deployment, reviewers, seed, count)
+        return Result(
+            evidence, faults, twins, sandbox.slack.rejected + sandbox.teams.rejected, +deployment.exits
+        )
+
+
+async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:
+    """Whatever is unfinished when the time is up is for the checker to find."""
+    store = deployment.store
+
+    async def quiet() -> bool:
+        if len(reviewers.tasks) or any(agent.process.poll() != 0 for agent in deployment.agents):
+            return False
+        queued = [await store.redis.call("XLEN", keys.queue(agent)) for agent in CREDENTIALS]
+        work = await asyncio.gather(store.count("due:mail"), store.redis.call("KEYS", "sayso:list:lane:*"))
+        return not any([*queued, *work])
+
+    with suppress(TimeoutError):
+        await until(quiet, "the work to end", SETTLE_SECONDS)
+
+
+async def _events(deployment: Deployment) -> list[dict]:
+    async def read() -> list[list[dict]]:
+        with open_log(deployment.store.redis, deployment.folder / "archive") as log:
+            return [[entry.event() async for page in log.pages() for entry in page]]
+
+    return (await until(read, "the audit log"))[0]
+
+
+async def _touch_twins(deployment: Deployment, reviewers: Reviewers) -> int:
+    """A twin is a Teams card that the bot never got the id of. No other card is touched."""
+    shown = {(e["person"], e["message"]) for e in await _events(deployment) if e["event"] == "shown"}
+    twins = [
+        (key, card)
+        for (platform, owner, id), (key, card) in reviewers.cards.items()
+        if platform == "teams" and (owner, id) not in shown
+    ]
+    live = [(key, card) for key, card in twins if card.buttons]
+    await asyncio.gather(
+        *(reviewers.press(deployment.sandbox.teams, card, key, "Approve") for key, card in live)
+    )
+    return len(twins)
+
+
+async def _gather(deployment: Deployment, reviewers: Reviewers, seed: int, count: int) -> Evidence:
+    evidence = Evidence()
+    stories = evidence.stories
+    for planned in (part(seed, number) for number in range(count)):
+        stories[planned.key].askers = len(planned.processes)
+    for note in (note for journal in deployment.journals for note in read_journal(journal)):
+        stories[note["key"]].notes.append(note)
+    for press in reviewers.presses:
+        stories[press.key].presses.append(press)
+    for (platform, _, _), (key, card) in reviewers.cards.items():
+        stories[key].cards.append(Card(platform, card.text, card.buttons))
+    events = await _events(deployment)
+    key_of = {event["request"]: event["ask"]["key"] for event in events if event["event"] == "asked"}
+    for event in events:
+        if id := event.get("request"):
+            stories[key_of.get(id, id)].events.append(event)
+    with open_log(deployment.store.redis, deployment.folder / "archive") as log:
+        report = await until(lambda: verify(log, deployment.store.signer.keys), "the audit log")
+    evidence.log_problems = report.problems
+    return evidence
