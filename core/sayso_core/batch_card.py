@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from sayso_core.card import button, context, deadline, origin, standing, what, words
+from sayso_core.card import button, context, deadline, origin, standing, what, with_deadline, words
 from sayso_core.change import Change
 from sayso_core.pages import Reader
 from sayso_core.request import Batch, Request
@@ -19,7 +19,7 @@ _LEAD = {
     "action": "to allow or stop",
 }
 _ON_REJECT = {
-    "halt": "Discarding or revising one item stops the whole batch.",
+    "halt": "Turning down one item, even to have it revised, stops the whole batch.",
     "escalate": "An item that you turn down goes to a deputy, who has the last word.",
 }
 
@@ -40,14 +40,10 @@ def batch_card(change: Change, batch: Batch, reader: Reader, start: int) -> View
     lead = items[0][1]
     shared = reader.whole(chain(context(lead), origin(lead)), reader.room * 0.2) or []
     tally = Counter(batch.entries[at].status or "open" for at in mine)
-    head: list[Block] = [
-        *shared,
-        Note((" · ".join(f"{count} {name}" for name, count in tally.items()),), "quiet"),
-    ]
+    head = with_deadline(shared, [deadline(lead, reader)] if reader.email in lead.holders() else [])
+    head.append(Note((" · ".join(f"{count} {name}" for name, count in tally.items()),)))
     if tally["open"] and batch.plan.on_reject in _ON_REJECT:
         head.append(Note((_ON_REJECT[batch.plan.on_reject],), "warning"))
-    if reader.email in lead.holders():
-        head.append(deadline(lead, reader))
 
     widest = _navigation(batch, ["199.9999"] * PER_PAGE, 199, 199, "Items 200–200 of 200")
     room = reader.room - reader.weight(head + widest)

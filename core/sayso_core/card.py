@@ -13,13 +13,13 @@ from sayso_core.view import Action, Block, Button, Buttons, Field, Moment, Note,
 
 CLOSING_ROOM = 0.15
 """Left free on an open card for what closing adds to it."""
-EXCERPT = 0.3
+EXCERPT = 0.15
 CHOICE_BUTTONS = 4
 
 
-def field(label: str, value: str) -> Field:
+def field(label: str, value: str, payload: bool = False) -> Field:
     """Several lines go in a box, where they cannot pass for further fields."""
-    return Field(one_line(label), visible(value), boxed="\n" in value or len(value) > 300)
+    return Field(one_line(label), visible(value), "\n" in value or len(value) > 300, payload)
 
 
 def preview(request: Request) -> str:
@@ -41,7 +41,7 @@ def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
     if first:
         values = sorted(values, key=lambda row: first.index(row[0]) if row[0] in first else len(first))
     for label, value in values:
-        yield field(label, spell(value))
+        yield field(label, spell(value), payload=True)
     for file in ask.attachments:
         missing = ". It could not be delivered here." if file.name in request.unsent_files else ""
         yield field("Attachment", f"{file.name}, {file.size:,} bytes, SHA-256 {file.sha256}{missing}")
@@ -50,7 +50,8 @@ def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
         yield field(f"Edited by {request.edited.by}", "\n".join(said) or "back to the original")
     if earlier := request.earlier:
         yield field(f"Declined before by {earlier.reviewer}", earlier.guidance or "no reason given")
-        yield field("Changed since", "\n".join(earlier.changes) or "nothing in the payload")
+        since = "Changed since, before the edit" if request.edited else "Changed since"
+        yield field(since, "\n".join(earlier.changes) or "nothing in the payload")
 
 
 def context(request: Request) -> list[Block]:
@@ -96,6 +97,16 @@ def deadline(request: Request, reader: Reader) -> Note:
     return Note(("Answer by ", at), "quiet")
 
 
+def with_deadline(content: list[Block], foot: list[Block]) -> list[Block]:
+    """Both, with who asks and the deadline as one piece of small print where they meet."""
+    if content and foot:
+        who, due = content[-1], foot[0]
+        if isinstance(who, Note) and isinstance(due, Note) and who.tone == due.tone == "quiet":
+            gap = "\n" if isinstance(due.parts[-1], Moment) else " · "
+            return [*content[:-1], Note((f"{who.parts[0]}{gap}", *due.parts), "quiet"), *foot[1:]]
+    return content + foot
+
+
 def standing(request: Request, reader: Reader) -> list[Block]:
     """Where the request stands for this reader."""
     if request.verdict:
@@ -116,15 +127,16 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
     verdict, claim = request.verdict, request.claim
     assert verdict
     status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
+    at = reader.moment(verdict.at)
     if verdict.reviewer:
         who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
         names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
-        parts: tuple[str | Moment, ...] = (clip(f"{status} by {' and '.join(names)}", 400), " · ")
+        parts: tuple[str | Moment, ...] = (clip(f"{status} by {' and '.join(names)}", 400), " · ", at)
     else:
-        parts = (f"{status}. {clip(verdict.reason, 300)} ",)
+        parts = (f"{status} · ", at, f". {clip(verdict.reason, 300)}")
     good = verdict.status == "approved"
     tone: Any = "warning" if good and verdict.by == "timeout" else "good" if good else "bad"
-    notes: list[Block] = [Note((*parts, reader.moment(verdict.at)), tone)]
+    notes: list[Block] = [Note(parts, tone)]
     if claim and claim.outcome in ("done", "failed"):
         done = claim.outcome == "done"
         notes.append(
@@ -159,15 +171,26 @@ def answers(request: Request, whole: bool) -> list[Button]:
 
 
 def _content(request: Request) -> Iterator[Block]:
-    return chain(what(request), context(request), origin(request), words(request))
+    return chain(what(request), context(request), words(request), origin(request))
 
 
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
     if reader.email in request.holders():
         buttons = [*answers(request, whole), button(request, "pass", "Pass to…")]
-        return [*foot, deadline(request, reader), Buttons(buttons)]
+        return [deadline(request, reader), *foot, Buttons(buttons)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]
+
+
+def _excerpt(request: Request, reader: Reader, room: float) -> list[Block]:
+    """The payload's beginning. Why, at what cost and who asks follow it if they are short."""
+    warning = Note(("This card shows only the beginning.",), "warning")
+    room -= reader.weigh(warning)
+    start = reader.whole(next(reader.pages(what(request), EXCERPT * reader.room)), room) or []
+    room -= reader.weight(start)
+    said = list(words(request, 300))
+    rest = reader.whole(chain(context(request), said, origin(request)), min(room, reader.room / 2))
+    return [*start, warning, *(rest or reader.whole(said, room) or [])]
 
 
 def card(request: Request, reader: Reader) -> View:
@@ -175,15 +198,9 @@ def card(request: Request, reader: Reader) -> View:
     room = reader.room * (1 if request.verdict else 1 - CLOSING_ROOM) - reader.weight(foot)
     blocks = reader.whole(_content(request), room)
     if blocks is None:
-        foot = [
-            Note(("This card shows only the beginning.",), "warning"),
-            *_foot(request, reader, whole=False),
-        ]
-        room = reader.room - reader.weight(foot)
-        blocks = next(reader.pages(_content(request), min(room, EXCERPT * reader.room)))
-        room -= reader.weight(blocks)
-        blocks = (blocks if room >= 0 else []) + (reader.whole(words(request, 300), room) or [])
-    return View(one_line(request.ask.title), [*blocks, *foot], preview(request))
+        foot = _foot(request, reader, whole=False)
+        blocks = _excerpt(request, reader, reader.room - reader.weight(foot))
+    return View(one_line(request.ask.title), with_deadline(blocks, foot), preview(request))
 
 
 def page(request: Request, reader: Reader, number: int) -> View:

@@ -83,6 +83,9 @@ def _inputs(request: Request) -> list[tuple[str, Any, list[Any] | None, Input]]:
         else:
             box.value = "" if value is None else str(value)
             box.kind = "text" if "\n" in box.value or len(box.value) > 60 else "line"
+        # Slack marks every other input "optional", though only text and lists can be emptied.
+        emptiable = not choices and at not in request.ask.types and isinstance(value, str | list)
+        box.required = bool(box.value) and not emptiable
         found.append((at, value, choices and list(choices), box))
     return found
 

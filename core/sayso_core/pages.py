@@ -46,11 +46,14 @@ class Reader:
         page: list[Block] = []
         used = 0.0
         for block in blocks:
-            for piece, weight in self._pieces(block, room / 2):
+            for number, (piece, weight) in enumerate(self._pieces(block, room / 2)):
                 if page and used + weight > room:
                     yield page
                     page, used = [], 0
-                page.append(piece)
+                if number and page and isinstance(before := page[-1], Field) and isinstance(piece, Field):
+                    before.value += piece.value  # A value breaks off only where the page does.
+                else:
+                    page.append(piece)
                 used += weight
         yield page
 
@@ -61,7 +64,8 @@ class Reader:
         start, size = 0, PIECE
         while start < len(block.value):
             end = _cut(block.value, start, size)
-            piece = Field(block.label + (CONTINUED if start else ""), block.value[start:end], block.boxed)
+            label = block.label + (CONTINUED if start else "")
+            piece = Field(label, block.value[start:end], block.boxed, block.payload)
             weight = self.weigh(piece)
             if weight > room and size > 20:
                 size = min(size, end - start) // 2 + 1

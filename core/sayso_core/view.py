@@ -45,11 +45,13 @@ class Heading:
 
 @dataclass(slots=True)
 class Field:
-    """A bold label and its value: on one line, or with the value in a monospaced box below."""
+    """A bold label and its value: on one line, or with the value below it, monospaced."""
 
     label: str
     value: str
     boxed: bool = False
+    payload: bool = False
+    """Neighbours that have this are drawn as one panel, so that no key can pass for a line of the card's."""
 
 
 @dataclass(slots=True)

@@ -419,7 +419,7 @@ async def test_changes_to_a_person_are_followed_only_while_they_are_known(rig):
 
 
 async def test_sixty_short_fields_fit_one_message(rig):
-    fields = [Field(f"field_name_{number}", "a value of some length") for number in range(60)]
+    fields = [Field(f"field_name_{number}", "a value of some length", payload=True) for number in range(60)]
     view = View("Wide", [*fields, Buttons([Button(label, GO) for label in ("Approve", "Decline", "Reply…")])])
     assert sum(map(rig.slack.weigh, view.blocks)) <= 1
     assert len((await rig.show(view)).raw["blocks"]) == 3
@@ -430,6 +430,27 @@ async def test_notification_stays_literal_after_an_update(rig):
     assert (await rig.show(view)).notification == HOSTILE
     await rig.slack.update(rig.ref, view)
     assert (rig.chat.messages(ANA)[-1].notification, rig.chat.messages(ANA)[-1].markup) == (HOSTILE, ())
+
+
+@pytest.mark.parametrize("lead", ["Answer by ", "*b* <!here> "])
+async def test_small_print_leaves_its_time_to_the_device_and_its_text_inert(rig, lead):
+    hostile = HOSTILE.replace("&amp; ", "")  # With an entity it would not be small print.
+    card = await rig.show(View("T", [Note((f"{hostile} · ", lead, Moment(2e9, "18 May")), "quiet")]))
+    words, time = card.raw["blocks"][1]["elements"]
+    assert words["type"] == "plain_text"
+    assert time["text"].removeprefix("Answer by ").startswith("<!date^2000000000^")
+    assert hostile in card.text and "May 18, 2033 at 5:33 AM" in card.text and card.markup == ()
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+@pytest.mark.parametrize(
+    "between",
+    [Field("a", "b"), Field("a", "b", True), Heading("a" * 300), Buttons([Button("a" * 70, GO)] * 3)],
+)
+def test_weight_covers_a_panel_that_is_interrupted_again_and_again(between, boxed):
+    blocks = [Field("a", "b", boxed, payload=True), between] * 20
+    drawn = json.dumps(draw.message(View("T", blocks))["blocks"][1:], separators=(",", ":"))
+    assert len(drawn) <= 100 + draw.BYTES * sum(map(draw.weigh, blocks))
 
 
 PIECES = [*HOSTILE.split(), " ", "  ", "\n", '"', "\\", "é", "語", "😀", "word", "&", "<", ">"]
@@ -444,7 +465,7 @@ options = st.lists(labels, min_size=1, max_size=10).map(lambda all: {str(n): x f
 tones = st.sampled_from(["plain", "quiet", "good", "bad", "warning"])
 blocks = st.one_of(
     st.builds(Heading, texts),
-    st.builds(Field, texts, texts, st.booleans()),
+    st.builds(Field, texts, texts, st.booleans(), st.booleans()),
     st.builds(Note, st.lists(texts | st.just(Moment(2e9, "18 May")), max_size=3).map(tuple), tones),
     st.builds(Buttons, st.lists(buttons, max_size=6)),
     st.builds(Input, st.just(""), texts, st.sampled_from(["line", "text"]), texts, error=texts),
@@ -477,7 +498,8 @@ def words_of(view):
             case Field():
                 yield from (block.label, block.value)
             case Note():
-                yield from (part for part in block.parts if isinstance(part, str))
+                # The space before a time in small print is the gap between two elements.
+                yield from (part.rstrip() for part in block.parts if isinstance(part, str))
             case Buttons():
                 yield from (button.label for button in block.buttons)
             case Input():

@@ -196,7 +196,7 @@ async def test_labels_that_could_be_markup_are_spelt_out_beside_fixed_ones(rig):
 
 async def test_old_client_gets_a_dialog_in_place_and_can_go_back(rig):
     rig.chat.old_client = True
-    rig.reply = Reply(dialog=PAGE)
+    rig.reply = Reply(dialog=View("Settings", [Buttons([Button("Back", Action("inbox"))])]))
     await rig.chat.press(await rig.post(), "Approve")
     rig.reply = Reply(view=CARD)
     await rig.chat.press(rig.newest(), "Back")
@@ -415,7 +415,7 @@ forms = st.builds(View, words, st.lists(inputs, min_size=1, max_size=1), submit=
 buttons = plain_buttons | st.builds(Button, words, st.just(REPLY), st.just("danger"), forms)
 blocks = st.one_of(
     st.builds(Heading, texts),
-    st.builds(Field, words, texts, st.booleans()),
+    st.builds(Field, words, texts, st.booleans(), st.booleans()),
     st.builds(
         Note, st.tuples(texts, st.builds(Moment, st.just(0), words)), st.sampled_from(["plain", "bad"])
     ),
@@ -457,7 +457,7 @@ async def test_any_view_that_fits_is_accepted_and_reads_back_literally(rig):
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(blocks | inputs | st.builds(Field, st.just(""), st.just("\t" * 500), st.booleans()))
+@given(blocks | inputs | st.builds(Field, st.just(""), st.just("\t" * 500), st.booleans(), st.booleans()))
 def test_weight_is_an_upper_bound(block):
     submit = Button("Send", REPLY)
     added = wire_size(View("T", [block], submit=submit)) - wire_size(View("T", [], submit=submit))

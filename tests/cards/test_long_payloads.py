@@ -29,11 +29,13 @@ async def read_to_the_end(world, card, button="Review all"):
 async def test_approve_stands_only_under_the_last_page(world):
     ticket, card = await world.ask(payload={"to": "legal", "body": LINES}, why="It was agreed")
     assert card.buttons[:3] == ("Review all", "Decline", "Reply…") and "only the beginning" in card.text
+    assert "It was agreed" in card.text and "Asked by" in card.text and CONTINUED not in card.text
 
     pages = await read_to_the_end(world, card)
     read = "\n".join(page.text for page in pages)
     assert re.findall(r"line (\d+) of the contract", read) == [str(n) for n in range(2500)]
     assert f"Page {len(pages)} of {len(pages)}" in pages[-1].text and "It was agreed" in read
+    assert all(page.text.count(CONTINUED) <= 1 for page in pages)
 
     assert "Approved" in told(await world.chat.press(pages[-1], "Approve"))
     assert (await ticket.wait()).payload["body"] == LINES
@@ -92,6 +94,7 @@ def test_pages_fit_and_join_up_to_the_whole_payload(weigh, payload, shrink):
 
     joined = []
     for block in (block for view in views for block in view.blocks if isinstance(block, Field)):
+        assert block.payload
         if block.label.endswith(CONTINUED):
             joined[-1] = (joined[-1][0], joined[-1][1] + block.value)
         else:

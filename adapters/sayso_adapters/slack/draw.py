@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from zlib import crc32
 
 from sayso_adapters.slack.api import Json
-from sayso_adapters.slack.literal import Page, caption, fits, has_markup, plain, preview, size
+from sayso_adapters.slack.literal import Page, caption, fits, has_markup, plain, preview, size, small_print
 from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
@@ -74,14 +74,16 @@ def weigh(block: Block) -> float:
     """Each constant bounds the JSON around the text.
 
     Text joins the rich_text block before it, so whatever ends that block also pays for starting the next.
+    Likewise, whatever interrupts the payload's panel pays for starting it again.
     """
     if isinstance(block, Field):
-        return (size(block.label) + size(block.value) + (235 if block.boxed else 80)) / BYTES
+        around = (240 if block.boxed else 80) + (0 if block.payload else 85)
+        return (size(block.label) + size(block.value) + around) / BYTES
     if isinstance(block, Note):
         parts = sum(size(p) + 50 if isinstance(p, str) else size(p.text) + 90 for p in block.parts)
         return (parts + 200) / BYTES
     if isinstance(block, Heading):
-        cost = size(block.text) + 160
+        cost = size(block.text) + 200
     elif isinstance(block, Buttons):
         cost = 120 + sum(_caption_cost(b.label) + size(b.action.encode()) + 115 for b in block.buttons)
     elif len(block.value) > LONGEST_INPUT:
@@ -90,7 +92,7 @@ def weigh(block: Block) -> float:
         options = [_caption_cost(label) + size(value) + 65 for value, label in block.options.items()]
         chosen = sorted(options)[-1 - block.value.count(",") :]
         cost = 340 + 2 * len(block.name) + _caption_cost(block.label) + size(block.value)
-        cost += sum(options) + sum(chosen) + (size(block.error) + 40 if block.error else 0)
+        cost += sum(options) + sum(chosen) + (size(block.error) + 85 if block.error else 0)
     return max(cost / BYTES, 2 / BLOCKS)
 
 
@@ -107,10 +109,11 @@ def _blocks(view: View, notice: str, *, framed: bool = False, tight: bool = Fals
     if not (framed and fits(view.title, 24)):
         _title(page, view.title)
     for block in view.blocks:
-        page.line()
         if isinstance(block, Field):
             _field(page, block)
-        elif isinstance(block, Note):
+            continue
+        page.line()
+        if isinstance(block, Note):
             _note(page, block, tight)
         elif isinstance(block, Buttons):
             _buttons(page, block.buttons, "button")
@@ -138,6 +141,7 @@ def _title(page: Page, title: str) -> None:
 
 
 def _field(page: Page, field: Field) -> None:
+    page.line(field.payload)
     if field.boxed:
         page.write(field.label, "bold")
         page.box(field.value)
@@ -150,12 +154,9 @@ def _note(page: Page, note: Note, tight: bool) -> None:
     if not tight:
         page.end()
         page.line()
-        if note.tone == "quiet":
-            # Small print can localise a time only in mrkdwn, where * and _ have no escape.
-            text = "".join(part if isinstance(part, str) else part.text for part in note.parts)
-            if fits(text, 2000):
-                page.add({"type": "context", "elements": [plain(text)]})
-                return
+        if note.tone == "quiet" and (elements := small_print(note.parts)):
+            page.add({"type": "context", "elements": elements})
+            return
     page.write(_TONES.get(note.tone, ""))
     for part in note.parts:
         if isinstance(part, str):

@@ -7,7 +7,9 @@ from sayso_adapters.slack.api import Json
 from sayso_core.view import Moment
 
 # Slack does not say whether plain_text decodes entities or keeps white space.
-_UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]|  ")
+_UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]")
+_WORDS = re.compile(r"[A-Za-z ]{0,80}")
+_DATE = "{date_short_pretty} at {time}"
 _MARKUP = re.compile(r"[*_~`]|:\S+:|^&gt;", re.MULTILINE)
 
 
@@ -22,7 +24,10 @@ def size(text: str) -> int:
 
 def fits(text: str, limit: int) -> bool:
     """Whether a plain_text object with this limit is sure to show exactly this text."""
-    return bool(text) and size(text) - 2 <= limit and text == text.strip() and not _UNCERTAIN.search(text)
+    if not text or size(text) - 2 > limit or text != text.strip() or "  " in text:
+        return False
+    # The search is slow, and most text has nothing that it could find.
+    return (text.isprintable() and "&" not in text) or not _UNCERTAIN.search(text)
 
 
 def shorten(text: str, limit: int) -> str:
@@ -41,6 +46,26 @@ def caption(text: str, limit: int) -> str:
 
 def plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def small_print(parts: tuple[str | Moment, ...]) -> list[Json]:
+    """A context block's elements, or none if they could not show this exactly.
+
+    Only mrkdwn can follow the device's zone here, and it has no escape for * or _. So a closing time
+    gets an element of its own, which it shares only with bare words that lead up to it.
+    """
+    texts = [part if isinstance(part, str) else part.text for part in parts]
+    timed: list[Json] = []
+    if parts and isinstance(moment := parts[-1], Moment):
+        texts.pop()
+        lead = texts.pop() if texts and _WORDS.fullmatch(texts[-1]) else ""
+        date = f"{lead}<!date^{int(moment.at)}^{_DATE}|{moment.text}>"
+        timed = [{"type": "mrkdwn", "text": date}]
+    text = "".join(texts)
+    if not text:
+        return timed
+    text = text.rstrip() if timed else text  # Slack puts a gap between elements.
+    return [plain(text), *timed] if fits(text, 2000) else []
 
 
 def preview(text: str) -> str:
@@ -66,6 +91,7 @@ class Page:
         self._parts: list[Json] | None = None
         self._spans: list[Json] | None = None
         self._space = ""
+        self._quoted = False
 
     def add(self, block: Json) -> None:
         self.end()
@@ -75,7 +101,10 @@ class Page:
         """Make the next line start a new block."""
         self._parts = self._spans = None
 
-    def line(self) -> None:
+    def line(self, quoted: bool = False) -> None:
+        """Neighbouring lines and boxes that are `quoted` share one bar down their side."""
+        if quoted != self._quoted:
+            self._quoted, self._spans = quoted, None
         self._space = "\n" if self._spans else ""
 
     def write(self, text: str, style: str = "") -> None:
@@ -96,20 +125,23 @@ class Page:
             # White space that found no neighbour cannot stand before a date element.
             self.write(moment.text)
             return
-        format = "{date_short_pretty} {time}"
-        self._span({"type": "date", "timestamp": int(moment.at), "format": format, "fallback": moment.text})
+        self._span({"type": "date", "timestamp": int(moment.at), "format": _DATE, "fallback": moment.text})
 
     def box(self, text: str) -> None:
         if not text or text.isspace():
             self.write(text and "\n" + text)
             return
-        self._part({"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]})
+        box: Json = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": text}]}
+        if self._quoted:
+            box["border"] = 1
+        self._part(box)
         self._spans = None
 
     def _span(self, span: Json) -> None:
         if self._spans is None:
             self._spans = []
-            self._part({"type": "rich_text_section", "elements": self._spans})
+            kind = "rich_text_quote" if self._quoted else "rich_text_section"
+            self._part({"type": kind, "elements": self._spans})
         self._spans.append(span)
         self._space = ""
 

@@ -52,6 +52,22 @@ def _paragraph(inlines: list[Json], spacing: str = "Default") -> Json:
     return {"type": "RichTextBlock", "inlines": inlines, "spacing": spacing}
 
 
+def _box(items: list[Json], style: str) -> Json:
+    return {"type": "Container", "style": style, "spacing": "Small", "items": items}
+
+
+def _field(field: Field, body: list[Json], spacing: str) -> None:
+    if not field.boxed:
+        label = runs(f"{field.label}: ", _BOLD) if field.label else []
+        body.append(_paragraph(label + runs(field.value, {}), spacing))
+        return
+    if field.label:
+        body.append(_paragraph(runs(field.label, _BOLD), "Small"))
+    text = _paragraph(runs(field.value, _MONOSPACE), "Small")
+    # Only the payload has a background, so that nothing else can pass for it.
+    body.append(_box([text], "default") if field.payload else text)
+
+
 def _caption(text: str, substitute: str, body: list[Json]) -> str:
     """A label that markup cannot act on. Text that is unfit for one is spelt out in the body instead."""
     if is_plain(text):
@@ -72,18 +88,18 @@ class _Drawing:
         prefix = f"f{self._forms}_"
         ids: list[str] = []
         body: list[Json] = []
+        panel: list[Json] = []
         for block in view.blocks:
+            if isinstance(block, Field) and block.payload:
+                if not panel:
+                    body.append(_box(panel, "emphasis"))
+                _field(block, panel, "None")
+                continue
+            if panel:
+                panel = []
             match block:
-                case Field(boxed=False):
-                    inlines = runs(f"{block.label}: ", _BOLD) if block.label else []
-                    body.append(_paragraph(inlines + runs(block.value, {})))
                 case Field():
-                    if block.label:
-                        body.append(_paragraph(runs(block.label, _BOLD)))
-                    items = [_paragraph(runs(block.value, _MONOSPACE))]
-                    body.append(
-                        {"type": "Container", "style": "emphasis", "spacing": "Small", "items": items}
-                    )
+                    _field(block, body, "Small")
                 case Note():
                     texts = (part if isinstance(part, str) else part.text for part in block.parts)
                     body.append(_paragraph(runs("".join(texts), _TONES[block.tone])))
@@ -167,10 +183,10 @@ def weigh(block: Block) -> float:
 def _size(block: Block) -> int:
     """An upper bound that needs no drawing. The numbers cover the JSON around the text."""
     match block:
-        case Field(boxed=False):
-            return 65 + runs_size(f"{block.label}: ") + runs_size(block.value)
         case Field():
-            return 190 + runs_size(block.label) + runs_size(block.value)
+            # Any field of the payload may be the one that opens the panel.
+            around = (190 if block.boxed else 65) + (65 if block.payload else 0)
+            return around + runs_size(f"{block.label}: ") + runs_size(block.value)
         case Note():
             return 65 + runs_size("".join(p if isinstance(p, str) else p.text for p in block.parts))
         case Heading():

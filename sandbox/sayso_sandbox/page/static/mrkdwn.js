@@ -82,5 +82,7 @@ export function richText(part) {
     rich_text_preformatted: "pre",
     rich_text_quote: "blockquote.text",
   }[part.type];
-  return tag ? el(tag, part.elements.map(inline)) : unknown(part.type);
+  if (!tag) return unknown(part.type);
+  const node = el(tag, part.elements.map(inline));
+  return part.border ? el("blockquote", node) : node;
 }
