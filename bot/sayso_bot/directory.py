@@ -41,14 +41,15 @@ class Directory:
             problem = str(unreachable)
             return await self._store.change(lambda change: _note_miss(change, step, problem))
 
-        def note(change: Change) -> None:
+        def note(change: Change) -> bool:
             who = people.learn(change, account)
             for (email, elsewhere), problem in missed.items():
                 if email == who.id and elsewhere != step.platform:
                     people.miss(change, who, elsewhere, problem)
+            # An alias is not taken from someone who has an account of their own under it.
+            return person(change, step.email).id == who.id
 
-        await self._store.change(note)
-        known = step.email in (account.email, *account.aliases)
+        known = await self._store.change(note)
         return None if known else f"is known to {step.platform.capitalize()} as {account.email}"
 
     async def problem(self, email: str) -> tuple[Person, str | None]:

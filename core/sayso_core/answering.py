@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sayso_core.ask import check_payload
 from sayso_core.change import Change
 from sayso_core.closing import close, instant
 from sayso_core.decision import Vote
@@ -175,7 +174,7 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
     if after.payload == before.payload:
         return
     try:
-        check_payload(after.payload)
+        after.check_values()
         ruling = rule(change, request.agent, after)
     except (Refused, ValueError) as refused:
         field = getattr(refused, "field", "")

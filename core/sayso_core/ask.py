@@ -2,14 +2,15 @@
 
 import json
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_core import PydanticSerializationError, to_json
 
 from sayso_core.model import BROKEN_TEXT, Count, Duration, Email, Line, Model, Prose, Reviewers, digest
-from sayso_core.payload import MAX_PAYLOAD, PARSERS, rows, too_large
-from sayso_core.text import one_line
+from sayso_core.payload import MAX_LABEL, MAX_PAYLOAD, PARSERS, label, rows, too_large
+from sayso_core.text import clip, one_line
 
 MAX_FILES = 5
 MAX_FILE_BYTES = 10 * 1024 * 1024
@@ -110,16 +111,7 @@ class Ask(Model):
         """Raise ValueError for what types alone cannot catch. Both the client and the bot call this."""
         if not self.title.strip():
             raise ValueError("title: say in a few words what will happen")
-        check_payload(self.payload)
-        values = dict(rows(self.payload))
-        self._check_types(values)
-        for name in self.editable:
-            if name not in values or self.types.get(name) == "hidden" or isinstance(values[name], dict):
-                raise ValueError(f"editable: {one_line(name)} is not a visible value in the payload")
-            if f"{name}[0]" in self.types:
-                raise ValueError(
-                    f"editable: only a list of text or whole numbers can be edited, not {one_line(name)}"
-                )
+        self._check_editable(self.check_values())
         if self.reviewers and self.quorum > len(set(self.reviewers)):
             raise ValueError(f"quorum: {self.quorum} is more than the number of different reviewers")
         if self.replace and not self.key:
@@ -131,25 +123,65 @@ class Ask(Model):
         if self.question and (self.quorum > 1 or self.editable):
             raise ValueError("a question takes one answer, so it has neither quorum nor editable")
         for choices in filter(None, [self.choices, *self.editable.values()]):
-            labels = {one_line(str(choice)).strip() for choice in choices}
-            if len(labels) < len(choices) or not all(0 < len(text) <= 75 for text in labels):
+            if any(isinstance(choice, float) and not math.isfinite(choice) for choice in choices):
+                raise ValueError("choices: one is not a finite number; send it as text")
+            labels = {one_line(clip(str(choice), 76)).strip() for choice in choices}
+            padded = any(len(str(choice)) > 75 for choice in choices)
+            if padded or len(labels) < len(choices) or not all(0 < len(text) <= 75 for text in labels):
                 raise ValueError("choices: each must be different, and 1 to 75 characters long")
 
-    def _check_types(self, values: dict[str, Any]) -> None:
+    def check_values(self) -> dict[str, Any]:
+        """The payload's rows, if it can be shown and the agent can read it back. An edit must pass too."""
+        _check_size(self.payload)
+        if sum(map(len, self.types)) > 4 * MAX_PAYLOAD:
+            raise ValueError("payload: the labels of its typed values are over 1 MiB; shorten the keys")
+        values = dict(rows(self.payload))
         for name, value in values.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
             items = value if isinstance(value, list) else [value]
             if any(type(item) is int and item.bit_length() > 10_000 for item in items):
                 raise ValueError(f"payload: {one_line(name)} has too many digits; send it as text")
-            if (kind := self.types.get(name, "hidden")) != "hidden":
-                try:
-                    PARSERS[kind](value)
-                except (KeyError, ValueError, TypeError, ArithmeticError, AttributeError):
-                    raise ValueError(f"types: {one_line(name)} does not hold a {one_line(kind)}") from None
+        places = values | dict(_members(values)) if self.types.keys() - values.keys() else values
+        for name, kind in self.types.items():
+            if name not in places or not _holds(kind, places[name]):
+                raise ValueError(f"types: {_brief(name)} does not hold a {_brief(kind)}")
+        return values
+
+    def _check_editable(self, values: dict[str, Any]) -> None:
+        for name, choices in self.editable.items():
+            kind = self.types.get(name)
+            if name not in values or kind == "hidden" or isinstance(values[name], dict):
+                raise ValueError(f"editable: {_brief(name)} is not a visible value in the payload")
+            if any(at in self.types for at, _ in _members({name: values[name]})):
+                raise ValueError(
+                    f"editable: only a list of text or whole numbers can be edited, not {_brief(name)}"
+                )
+            if kind and not all(_holds(kind, choice) for choice in choices or ()):
+                raise ValueError(f"editable: each choice for {_brief(name)} must be a {kind}")
 
 
-def check_payload(payload: Any) -> None:
+def _brief(name: str) -> str:
+    return one_line(clip(name, MAX_LABEL))
+
+
+def _members(values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The items of the lists that are one row each."""
+    for name, value in values.items():
+        if isinstance(value, list):
+            yield from ((label(name, index), item) for index, item in enumerate(value))
+
+
+def _holds(kind: str, value: Any) -> bool:
+    try:
+        if kind != "hidden":
+            PARSERS[kind](value)
+    except (KeyError, ValueError, TypeError, ArithmeticError, AttributeError):
+        return False
+    return True
+
+
+def _check_size(payload: Any) -> None:
     if not isinstance(payload, dict | str | None):
         raise ValueError("payload: send an object or text")
     try:

@@ -50,10 +50,13 @@ class Click:
             reply = self._on_batch(subject, copy) if isinstance(subject, Batch) else self._on_request(subject)
         except Rebuff as rebuff:
             self._log_refusal(subject, str(rebuff))
-            reply = Reply(str(rebuff))
-            if copy:
-                copy.look = -1
-                self.change.put(shown_on)
+            reply, redraw = Reply(str(rebuff)), True
+        else:
+            # A form or a page may stand in the card's place, and only delivery can safely put it back.
+            redraw = reply.dialog is None and (action.verb == "card" or self.event.inputs is not None)
+        if copy and redraw:
+            copy.look = -1
+            self.change.put(shown_on)
         if reply.dialog is None and self.event.shows_view:
             reply.view = self._draw(shown_on, copy.index if copy else self._position(subject, shown_on))
         return reply

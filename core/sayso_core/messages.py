@@ -12,9 +12,22 @@ from sayso_core.decision import Answer, Decision
 from sayso_core.model import FORMAT, Email, Line, Model, digest
 
 MAX_MESSAGE = 16 * 1024 * 1024
+MAX_VALUES = 250_000
+"""More than the fullest payload has. Parsed, a value of three bytes can take a hundred."""
 ID = "^[0-9a-f]{24}$"
 Id = Annotated[str, StringConstraints(pattern=ID)]
 Note = Annotated[str, StringConstraints(max_length=300)]
+
+
+def check_crowding(raw: bytes) -> None:
+    """Refuse JSON with too many values, by counting the punctuation outside its strings."""
+    if len(raw) <= MAX_VALUES:
+        return
+    # A value comes with at most two strings, its key and itself.
+    parts = raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    outside = b"".join(parts[::2])
+    if len(parts) > 4 * MAX_VALUES or sum(map(outside.count, b",[{")) > MAX_VALUES:
+        raise ValueError(f"one message holds at most {MAX_VALUES:,} values; split it")
 
 
 class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -26,6 +39,7 @@ class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
         body = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude={"op"})
         if len(body) > MAX_MESSAGE - 100:
             raise ValueError(f"{len(body):,} bytes is over the limit of 16 MiB for one message; split it")
+        check_crowding(body)
         return b'{"v":%d,"op":"%s",%s' % (FORMAT, self.op.encode(), body[1:])
 
     v: Literal[1] = 1
@@ -146,6 +160,7 @@ def parse(raw: bytes) -> Command | Query:
     """Read an untrusted message, or raise ValueError."""
     if len(raw) > MAX_MESSAGE:
         raise ValueError("the message is over 16 MiB")
+    check_crowding(raw)
     message = _parser().validate_json(raw)
     if isinstance(message, Submit | SubmitBatch):
         message.check()
@@ -154,6 +169,10 @@ def parse(raw: bytes) -> Command | Query:
 
 def salvage(raw: bytes) -> dict[str, Any]:
     """Whatever can be read of a bad message, to tell its sender."""
+    try:
+        check_crowding(raw)
+    except ValueError:
+        raw = raw[:MAX_VALUES]
     try:
         found = from_json(raw[:MAX_MESSAGE], allow_partial=True)
     except ValueError:

@@ -5,7 +5,15 @@ import re
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from sayso_core.text import clip, one_line
 
@@ -13,10 +21,13 @@ FORMAT = 1
 """The version of everything that is stored or queued."""
 
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+MAX_MISTAKES = 5000
+"""Reading the details of a mistake takes a hundred times the memory of the bytes that caused it."""
 LONGEST = 10 * 365 * 86400
 EMAIL = r"^[\w.!#$%&'+=^`{|}~-]+@[\w-]+(\.[\w-]+)*$"
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 BROKEN_TEXT = "the text holds a lone surrogate, which is not Unicode; decode it properly or remove it"
+_EMAIL = re.compile(EMAIL)
 _SPAN = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*(ms|[smhdw])")
 
 
@@ -42,12 +53,20 @@ def seconds(value: object) -> float:
     return float(total)
 
 
-Email = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=254, pattern=EMAIL)]
+def _email(text: str) -> str:
+    # Checked as it is stored, and by the same engine as a typed address, so that it loads again.
+    email = text.strip().lower()
+    if len(email) > 254 or not _EMAIL.fullmatch(email):
+        raise ValueError("use one email address, such as ana@example.com")
+    return email
+
+
+Email = Annotated[str, AfterValidator(_email)]
 Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Prose = Annotated[str, StringConstraints(max_length=10_000)]
 Reviewers = Annotated[list[Email], Field(min_length=1, max_length=20)]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
 
 
 def digest(*parts: str) -> str:
@@ -59,6 +78,8 @@ def explain(error: ValueError) -> str:
     """Say where each mistake is and how to mend it, without repeating the input."""
     if not isinstance(error, ValidationError):
         return str(error)
+    if error.error_count() > MAX_MISTAKES:
+        return f"over {MAX_MISTAKES:,} values have an unknown name or the wrong type; check the format"
     # "default" stands for an argument that was left out, so it is no choice to offer.
     problems = [p for p in error.errors() if "literal['default']" not in p["loc"]]
     return "; ".join(_mistake(problem) for problem in problems[:5])
@@ -71,8 +92,6 @@ def _mistake(problem: Any) -> str:
     what = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         what = "unknown name; check the spelling or remove it"
-    elif problem.get("ctx", {}).get("pattern") == EMAIL:
-        what = "use one email address, such as ana@example.com"
     elif problem["type"] == "string_unicode":
         what = BROKEN_TEXT
     elif problem["type"] == "too_short":

@@ -106,7 +106,7 @@ def snapshot(payload: Any, reveal: Collection[str] = ()) -> Snapshot:
     """Copy a payload as plain JSON, with secrets hidden unless `reveal` has their name or label."""
     types: dict[str, str] = {}
     local: dict[str, Any] = {}
-    seen = itertools.count()
+    seen, shown = itertools.count(), frozenset(reveal)
 
     def plain(value: Any, at: str, name: str, depth: int) -> Any:
         _check_place(at, depth)
@@ -115,7 +115,7 @@ def snapshot(payload: Any, reveal: Collection[str] = ()) -> Snapshot:
             raise too_large("its size")
         if value is None or isinstance(value, bool):
             return value
-        if is_secret("" if name in reveal or at in reveal else name, value):
+        if is_secret("" if name in shown or at in shown else name, value):
             types[at], local[at] = "hidden", value
             return HIDDEN
         if type(value) in (str, int) or (type(value) is float and math.isfinite(value)):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from sayso_adapters.slack import draw
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # Slack shows an error unless it has its acknowledgement within three seconds.
 ACK_WITHIN = 2.5
-# A slash command's trigger lasts as long, and must outlive the look-up of a newcomer.
+# A trigger lasts as long, and must outlive the look-up of a newcomer.
 MEET_WITHIN = 0.8
 FROM_HOME = "home"
 
@@ -79,7 +80,7 @@ class Inbound:
         sent = button.get("action_id", "").startswith(draw.SUBMIT)
         inputs = _inputs(surface or body) if sent else None
         reply = await self._host.interact(
-            Interaction(NAME, user, action, inputs, message, shows_view=bool(surface))
+            Interaction(NAME, await self._meet(user), action, inputs, message, shows_view=bool(surface))
         )
         if not surface:
             return self._answer_message(reply, body) if reply.dialog or reply.notice else None
@@ -125,7 +126,7 @@ class Inbound:
             return None, None
         origin = form.get("callback_id", "")
         block_ids = {name: id for id, controls in form["state"]["values"].items() for name in controls}
-        reply = await self._host.interact(Interaction(NAME, user, action, _inputs(form)))
+        reply = await self._host.interact(Interaction(NAME, await self._meet(user), action, _inputs(form)))
         if reply.dialog:
             errors = {b.name: b.error for b in reply.dialog.blocks if isinstance(b, Input) and b.error}
             if errors and errors.keys() <= block_ids.keys():
@@ -143,8 +144,7 @@ class Inbound:
         return answer, self._publish_inbox(user) if origin == FROM_HOME else None
 
     async def _command(self, user: str, trigger: str) -> None:
-        await self._meet(user)
-        reply = await self._host.interact(Interaction(NAME, user, Action("inbox")))
+        reply = await self._host.interact(Interaction(NAME, await self._meet(user), Action("inbox")))
         if view := reply.dialog or reply.view:
             await self._open(trigger, draw.modal(view, reply.notice))
         elif reply.notice:
@@ -153,36 +153,42 @@ class Inbound:
     async def _event(self, event: Json) -> None:
         match event:
             case {"type": "app_home_opened", "tab": "home", "user": str(user)}:
-                await self._meet(user)
                 await self._publish_inbox(user)
             case {"type": "message", "channel_type": "im", "user": str(user), "channel": str(channel)}:
                 # The bot's own posts and edits come back as events too.
                 if not event.get("bot_id") and event.get("subtype") in (None, "file_share"):
                     await self._say(user, channel, unescape(event.get("text", "")))
             case {"type": "user_change", "user": {"id": str(user)}}:
-                if not await self._host.knows(NAME, user):
+                recorded = self._workspace.identify(event["user"])
+                if not await self._host.knows(NAME, recorded):
                     return
                 if reason := self._workspace.obstacle(event["user"]):
-                    await self._host.forget(NAME, user, reason)
+                    await self._host.forget(NAME, recorded, reason)
                 else:
                     await self._learn(user, event["user"] if "email" in event["user"]["profile"] else None)
 
     async def _say(self, user: str, channel: str, text: str) -> None:
-        await self._meet(user)
-        reply = await self._host.interact(Interaction(NAME, user, Action("say"), {"text": text}))
+        reply = await self._host.interact(
+            Interaction(NAME, await self._meet(user), Action("say"), {"text": text})
+        )
         if reply.view or reply.notice:
             drawn = draw.message(reply.view, reply.notice) if reply.view else draw.aside(reply.notice)
             await self._api.send("chat.postMessage", channel=channel, **drawn, **draw.INERT)
 
     async def _publish_inbox(self, user: str) -> None:
-        reply = await self._host.interact(Interaction(NAME, user, Action("inbox")))
+        reply = await self._host.interact(Interaction(NAME, await self._meet(user), Action("inbox")))
         if reply.view or reply.notice:
             view = draw.home(reply.view or View("Sayso", []), reply.notice)
             await self._api.send("views.publish", user_id=user, view=view)
 
-    async def _meet(self, user: str) -> None:
-        if not await self._host.knows(NAME, user):
-            await self._start(self._learn(user), MEET_WITHIN)
+    async def _meet(self, user: str) -> str:
+        """The id on record. Someone unknown, or thought unreachable, is looked up first: they are here."""
+        # The bot still decides what this person may do, and tells them if its store is down.
+        with suppress(Exception):
+            async with asyncio.timeout(MEET_WITHIN):
+                if not await self._host.knows(NAME, self._workspace.recorded_id(user)):
+                    await self._start(self._learn(user), MEET_WITHIN)
+        return self._workspace.recorded_id(user)
 
     async def _learn(self, user: str, found: Json | None = None) -> None:
         try:

@@ -58,10 +58,14 @@ class Listener(AsyncMiddleware):
             return BoltResponse(status=400)
 
     async def take_request(self, request: web.Request) -> web.Response:
+        stamp = request.headers.get("X-Slack-Request-Timestamp", "0")
+        signature = request.headers.get("X-Slack-Signature", "")
+        # Bolt trusts the shape of these, and of the body, which it reads before it checks the signature.
+        if not ((stamp + signature).isascii() and stamp.isdigit() and len(stamp) < 20):
+            return web.Response(status=401)
         try:
             parsed = await to_bolt_request(request)
         except Exception:
-            # Bolt reads the body before it checks the signature, and trusts its shape.
             return web.Response(status=400)
         response = await self._app.async_dispatch(parsed)
         if response.status == 401:

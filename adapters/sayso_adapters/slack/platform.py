@@ -6,7 +6,7 @@ import json
 from aiohttp import web
 
 from sayso_adapters.slack import draw
-from sayso_adapters.slack.api import BAD_TOKEN, Api, Json, Refused, in_time
+from sayso_adapters.slack.api import BAD_TOKEN, UNREACHABLE, Api, Json, Refused, in_time
 from sayso_adapters.slack.listener import Listener
 from sayso_adapters.slack.manifest import EVENTS_PATH
 from sayso_adapters.slack.workspace import NAME, Workspace
@@ -189,8 +189,10 @@ class Slack:
         api = self._workspace.api
         try:
             posted = await api.send("chat.postMessage", channel=account.conversation, **message, **draw.INERT)
-        except Gone:
-            raise Unreachable("has no Slack DM that the app can use") from None
+        except (Gone, Unreachable) as error:
+            self._workspace.forget_dm(account.user)
+            reason = str(error) if isinstance(error, Unreachable) else UNREACHABLE["channel_not_found"]
+            raise Unreachable(reason) from None
         return Ref(posted["channel"], posted["ts"])
 
     async def recover(self, account: Account, tag: str, since: float) -> Ref | None:

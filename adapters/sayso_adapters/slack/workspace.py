@@ -18,6 +18,19 @@ class Workspace:
     scopes: set[str] | None
     """None if Slack did not list them."""
     _dms: dict[str, str] = field(default_factory=dict)
+    _global_ids: dict[str, str] = field(default_factory=dict)
+
+    def identify(self, user: Json) -> str:
+        """On Enterprise Grid a person can have a second, global id. That one goes on record."""
+        if global_id := (user.get("enterprise_user") or {}).get("id"):
+            self._global_ids[user["id"]] = global_id
+        return self.recorded_id(user["id"])
+
+    def recorded_id(self, id: str) -> str:
+        return self._global_ids.get(id, id)
+
+    def forget_dm(self, id: str) -> None:
+        self._dms.pop(id, None)
 
     def sent(self, body: Json) -> bool:
         """Whether a payload comes from here. Bolt does not check."""
@@ -42,14 +55,16 @@ class Workspace:
         """Turn a user object into an account. `email` is the address that it was found by, if any."""
         if reason := self.obstacle(user):
             raise Unreachable(reason)
-        id = user["id"]
-        email = (email or (user.get("profile") or {}).get("email") or "").lower()
+        # The profile's address is the one that later events carry, so any other is only an alias.
+        id, asked = self.identify(user), email.lower()
+        email = ((user.get("profile") or {}).get("email") or asked).lower()
         if not email:
             raise Unreachable("has no email address in Slack")
-        # A DM's id never changes, and every new status line comes here as a changed user.
+        # A DM's id is kept until it fails, since every new status line comes here as a changed user.
         if id not in self._dms:
-            self._dms[id] = (await self.api.ask("conversations.open", users=id))["channel"]["id"]
-        return Account(NAME, id, email, self._dms[id], zone=user.get("tz") or "")
+            self._dms[id] = (await self.api.ask("conversations.open", users=user["id"]))["channel"]["id"]
+        aliases = (asked,) if asked not in ("", email) else ()
+        return Account(NAME, id, email, self._dms[id], zone=user.get("tz") or "", aliases=aliases)
 
     def _includes(self, team: object, enterprise: object) -> bool:
         # On Enterprise Grid, one person's clicks can carry any workspace of the organisation.

@@ -3,12 +3,16 @@
 from functools import lru_cache
 from urllib.parse import quote
 
+import structlog
 from yarl import URL
 
 from sayso_adapters.teams.api import Api, Response, dig
 from sayso_adapters.teams.text import Json
 from sayso_core.chat import Account, ChatError, File, Gone, Outage, Ref, TooLarge, Unreachable
 
+log = structlog.get_logger(__name__)
+
+GUEST = "is a guest in Teams"
 NOT_INSTALLED = "has not added the Sayso app in Teams"
 REMOVED = "has removed the Sayso app in Teams"
 
@@ -36,6 +40,11 @@ def _origin(url: str) -> str:
         return str(URL(url).origin())
     except ValueError:
         return ""
+
+
+def is_guest(role: str, upn: str) -> bool:
+    """Someone invited from outside keeps #EXT# in their sign-in name, even once they are made a member."""
+    return role.lower() in ("guest", "anonymous", "bot") or "#ext#" in upn.lower()
 
 
 def account(user: str, mail: str, upn: str, conversation: str, via: str, zone: str = "") -> Account:
@@ -124,8 +133,13 @@ class Connector:
             code = "MessageWritesBlocked"
         if code in _UNREACHABLE:
             return Unreachable(_UNREACHABLE[code])
-        if status == 404:
+        if status == 404 and code:
             return Unreachable("has no chat with the Sayso app in Teams")
+        if status == 404:
+            return Outage("Teams does not answer at this address. Check TEAMS_SERVICE_URL.")
+        if status == 400:
+            # Not to be sent again as it is. Blaming the person would let one card cost them all the others.
+            log.warning("teams_refused_call", code=code[:60])
         if status in (400, 413):
             return TooLarge(f"Teams refused the message ({code or status}).")
         if status == 401:

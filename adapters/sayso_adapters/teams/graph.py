@@ -5,7 +5,7 @@ import time
 from urllib.parse import quote
 
 from sayso_adapters.teams.api import Api, Response, dig
-from sayso_adapters.teams.connector import NOT_INSTALLED, Connector, account
+from sayso_adapters.teams.connector import GUEST, NOT_INSTALLED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
 from sayso_core.chat import Account, Finding, Unreachable
 
@@ -59,8 +59,8 @@ class Graph:
             users = [response.body] if dig(response.body, "id") else []
         if not users:
             raise Unreachable("is not in the Teams directory")
-        if not (users := [user for user in users if dig(user, "userType").lower() != "guest"]):
-            raise Unreachable("is a guest in Teams")
+        if not (users := [u for u in users if not is_guest(dig(u, "userType"), dig(u, "userPrincipalName"))]):
+            raise Unreachable(GUEST)
         if not (users := [user for user in users if user.get("accountEnabled") is not False]):
             raise Unreachable("is deactivated in Teams")
         if len(users) > 1:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 from typing import NamedTuple
 
 import structlog
@@ -10,7 +11,7 @@ from aiohttp import web
 from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import dig, encode
 from sayso_adapters.teams.auth import Verifier
-from sayso_adapters.teams.connector import REMOVED, Connector, account
+from sayso_adapters.teams.connector import GUEST, REMOVED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
 from sayso_core.chat import ChatError, Host, Interaction, Outage, Ref, Reply
 from sayso_core.view import Action, View
@@ -45,7 +46,7 @@ class Inbound:
     async def receive(self, request: web.Request) -> web.Response:
         try:
             activity = json.loads(await request.read())
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, web.RequestPayloadError, ConnectionError):
             raise web.HTTPBadRequest(text="The body is not JSON.") from None
         try:
             sender = await self._authenticate(request.headers.get("Authorization", ""), activity)
@@ -60,8 +61,12 @@ class Inbound:
                     await self._message(sender, activity)
                 case ("installationUpdate" | "conversationUpdate", _):
                     await self._installation(sender, activity)
-        except ChatError as error:
-            log.warning("teams_activity_failed", error=repr(error))
+        except web.HTTPException:
+            raise
+        except Exception as error:
+            # The bot's store can be down too. Only our own errors are known to hold no payload.
+            told = repr(error) if isinstance(error, ChatError) else type(error).__name__
+            log.warning("teams_activity_failed", error=told)
             raise web.HTTPServiceUnavailable() from None
         return web.Response()
 
@@ -83,7 +88,9 @@ class Inbound:
         conversation = dig(activity, "conversation", "id")
         if not (user and member_id and conversation) or not (user + member_id + conversation).isascii():
             raise web.HTTPBadRequest(text="The activity has no sender or no conversation.")
-        return Sender(user, member_id, conversation, via, dig(activity, "localTimezone"))
+        # The client supplies the zone, and one that cannot be stored would take the click down with it.
+        zone = dig(activity, "localTimezone")
+        return Sender(user, member_id, conversation, via, zone if zone.isascii() and len(zone) < 65 else "")
 
     async def _execute(self, sender: Sender, activity: Json) -> web.Response:
         data = (
@@ -104,12 +111,18 @@ class Inbound:
             return
         pressed = _press(sender, activity, data)
         reply = await self._interact(sender, pressed)
-        # The bot redraws its own messages, and a write from here could land on top of a newer one.
-        # So `view` only replaces what was itself a reply: a dialog, or the answer to typed text.
-        view = reply.dialog or (reply.view if data.get("reply") else None)
-        if view and pressed.message:
-            await self._connector.update(pressed.message, draw.message(view, reply=True))
         await self._tell(sender, reply.notice)
+        assert pressed.message
+        # The bot redraws the cards of requests, and a write from here could land on top of a newer one.
+        view = reply.dialog or (reply.view if data.get("reply") and not pressed.action.id else None)
+        while view:
+            await self._connector.update(pressed.message, draw.message(view, reply=True))
+            if not pressed.action.id:
+                return
+            # A dialog has to go there all the same, so it is asked for again once it has landed. If the
+            # request has closed meanwhile, that is refused, and the bot draws the card once more.
+            again = await self._host.interact(replace(pressed, inputs=None))
+            view = again.dialog if pressed.inputs is None and again.dialog != view else None
 
     async def _tell(self, sender: Sender, notice: str, view: View | None = None) -> None:
         if notice or view:
@@ -139,12 +152,11 @@ class Inbound:
         if (dig(member, "aadObjectId") or dig(member, "objectId")) != sender.user:
             raise Outage("Teams described someone other than the sender.")
         mail, upn = dig(member, "email"), dig(member, "userPrincipalName")
-        guest = (
-            dig(member, "userRole").lower() in ("guest", "anonymous", "bot")
-            or "#ext#" in upn.lower()
-            or dig(member, "tenantId").lower() not in ("", self._connector.tenant_id)
-        )
-        if (mail or upn) and not guest:
+        outsider = dig(member, "tenantId").lower() not in ("", self._connector.tenant_id)
+        if outsider or is_guest(dig(member, "userRole"), upn):
+            if await self._host.knows("teams", sender.user):
+                await self._host.forget("teams", sender.user, GUEST)
+        elif mail or upn:
             await self._host.learn(
                 account(sender.user, mail, upn, sender.conversation, sender.via, sender.zone)
             )

@@ -42,7 +42,7 @@ class Access:
             # This is what curl makes of a SAYSO_URL.
             with suppress(ValueError):
                 name, secret, _ = BasicAuth.decode(request.headers["Authorization"])
-        usable = secret and name.isascii() and scheme.lower() in ("bearer", "basic")
+        usable = secret and (name + secret).isascii() and scheme.lower() in ("bearer", "basic")
         agent = await self._store.change(lambda change: change.get(Agent, name)) if usable else None
         if agent is None or not agents.holds(agent, secret):
             advice = "Send `Authorization: Bearer NAME:SECRET`, from the URL that `sayso agent add` printed."
@@ -66,7 +66,11 @@ class Access:
 
 async def read_body(request: web.Request) -> bytes:
     """Only an agent gets to send this much: every other route keeps the server's small limit."""
-    with suppress(web.HTTPRequestEntityTooLarge):
+    try:
         if (request.content_length or 0) <= MAX_MESSAGE:
             return await request.clone(client_max_size=MAX_MESSAGE).read()
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    except (web.RequestPayloadError, ConnectionError):
+        raise refuse(400, "BadRequest", "The body is cut short, or not encoded as its headers say.") from None
     raise refuse(413, "TooLarge", "The body is over the limit of 16 MiB; send less at once.")

@@ -61,8 +61,10 @@ class Requests:
             # Read again, for the payload alone, so that 120.10 is shown as 120.10.
             payload = json.loads(body, parse_float=Decimal).get("payload")
             message = draft(options.pop("title"), payload, options, None).message
-        except (ValueError, TypeError, ArithmeticError) as error:
+        except (ValueError, TypeError) as error:
             raise refuse(400, "BadRequest", str(error)) from None
+        except ArithmeticError:
+            raise refuse(400, "BadRequest", "payload: a number is out of range; send it as text") from None
         await queues.check_room(self._desk.store.redis)
         await self._intake.admit(agent, message)
         try:
@@ -137,6 +139,7 @@ def _number(request: web.Request, name: str) -> float:
 
 def _parse(model: type[M], body: bytes) -> M:
     try:
+        messages.check_crowding(body)
         return model.model_validate_json(body)
     except ValueError as error:
         raise refuse(400, "BadRequest", explain(error)) from None
