@@ -53,6 +53,7 @@ async def main() -> int:
     parser.add_argument("--requests", type=int, default=5000)
     parser.add_argument("--rate", type=float, default=50, help="requests a second")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
+    parser.add_argument("--plant", action="store_true", help="plant bugs in the bot, so that the run fails")
     options = parser.parse_args()
     if not (100 <= options.requests <= 100_000 and options.rate >= 1):
         parser.error("use 100 to 100000 requests, at a rate of 1 or more")
@@ -62,7 +63,7 @@ async def main() -> int:
         f"Seed {options.seed}, {options.requests} requests. Logs are in {folder}, and stay if it fails.",
         flush=True,
     )
-    passed = report(await run(folder, options.seed, options.requests, options.rate), folder)
+    passed = report(await run(folder, options.seed, options.requests, options.rate, options.plant), folder)
     print(f"{'Passed' if passed else 'FAILED'} in {time.monotonic() - began:.0f} s.")
     if passed and not options.keep:
         shutil.rmtree(folder)

@@ -36,7 +36,7 @@ class Deployment:
         # None of a developer's own settings, tokens or proxies may reach a child.
         self._env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(__file__).parent.parent)}
 
-    async def start(self, workers: int) -> None:
+    async def start(self, workers: int, planted: bool) -> None:
         stack, folder = self._stack, self.folder
         await stack.enter_async_context(self.sandbox)
         await self.redis.start(stack, folder)
@@ -53,7 +53,7 @@ class Deployment:
             for at, name in enumerate(CREDENTIALS)
         ]
         env = self._env | self.sandbox.settings() | own | {"REDIS_URL": self.redis.url}
-        sayso = sys.executable, "-m", "sayso_bot"
+        sayso = sys.executable, "-m", "chaos.planted" if planted else "sayso_bot"
         self.bots = [
             Child(stack, folder, f"bot-{at}", *sayso, "web", env=env | {"PORT": str(port)})
             for at, port in enumerate(self._ports)

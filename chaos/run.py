@@ -35,11 +35,11 @@ class Result:
     exits: Counter[str]
 
 
-async def run(folder: Path, seed: int, count: int, rate: float) -> Result:
+async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = False) -> Result:
     async with AsyncExitStack() as stack:
         deployment, background = Deployment(stack, folder), Tasks()
         reviewers, faults = Reviewers(deployment.sandbox, seed), Faults(deployment)
-        await deployment.start(workers=1 if count <= SHORT else 2)
+        await deployment.start(workers=1 if count <= SHORT else 2, planted=planted)
         for tasks in (background, reviewers.tasks, faults.watches):
             stack.push_async_callback(tasks.stop)
         background.start(deployment.supervise())

@@ -98,6 +98,8 @@ class Delivery:
                     error=where(error),
                 )
             job.round.held.add(step_key(step))
+            if isinstance(error, Outage):
+                job.round.failed.add(step_key(step))
             job.failed = True
             return partial(_failed, step, began if getattr(error, "maybe_done", False) else None)
 

@@ -51,6 +51,8 @@ class Round:
     """Why a person cannot be reached on a platform."""
     asked: set[tuple[str, str]] = field(default_factory=set)
     """Who has been looked up. If that failed, what is on record will do."""
+    failed: set[object] = field(default_factory=set)
+    """The steps that met an outage."""
     searched: set[int] = field(default_factory=set)
     held: set[object] = field(default_factory=set)
     """The steps that must wait for a later delivery."""
@@ -66,6 +68,7 @@ def accounts(now: float, who: Person, platforms: Platforms, round: Round) -> lis
     """Where this person's messages go; or what to look up first; or why they cannot be reached."""
     wanted = [name for name in who.preferences.platforms if name in platforms]
     found, problems = list[Account](), list[str]()
+    postponed: Find | None = None
     somewhere = any(reach.account and not reach.problem for reach in who.reach.values())
     for name in dict.fromkeys([*wanted, *platforms]):
         if found and name not in wanted:
@@ -78,9 +81,12 @@ def accounts(now: float, who: Person, platforms: Platforms, round: Round) -> lis
             found.append(reach.account)
         elif reach and reach.problem and somewhere and age < RECHECK_MISSES_AFTER:
             problems.append(reach.problem)
+        elif key in round.failed and name not in wanted:
+            # One platform's outage must not hold the cards of those who are on another.
+            postponed = postponed or Find(who.id, name)
         else:
             return Find(who.id, name)
-    return found or " and ".join(problems)
+    return found or postponed or " and ".join(problems)
 
 
 def plan(change: Change, record: Mailed, platforms: Platforms, round: Round) -> list[Step]:

@@ -1,0 +1,62 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+import redis
+from chaos.processes import Redises
+from chaos.proxy import Proxy
+from redis.exceptions import RedisError
+
+from sayso import AsyncSayso, link
+from sayso.over_redis import RedisTransport
+from sayso_bot import settings
+from sayso_bot.storage import open_storage
+from sayso_store import agents
+from world import ANA, eventually
+
+
+@pytest.mark.timeout(180)
+async def test_after_a_failover_credentials_work_and_the_old_primary_takes_no_write(build):
+    world, servers = await build("slack"), Redises()
+    await servers.start(world.stack, world.folder)
+    async with open_storage(settings.load(**world.env, REDIS_URL=servers.url)) as storage:
+        url = storage.agent_url(*await agents.add(storage.store, "billing", http=False))
+        await world.start(REDIS_URL=servers.url)
+        world.stack.push_async_callback(world.stop)
+        async with AsyncSayso(url, ANA) as sayso:
+            before = await sayso.submit("Before")
+            card = await world.chat.message(ANA, "Before")
+            writer = storage.store.redis
+            await writer.call("SET", "probe", "before", durable=True)
+
+            await servers.force_failover()
+            await writer.call("SET", "probe", "after", durable=True)
+            assert await servers.direct[1].call("GET", "probe") == b"after"
+
+            after = await sayso.submit("After")
+            await world.chat.press(await world.chat.message(ANA, "After"), "Decline")
+            await world.chat.press(card, "Approve")
+            assert (await before.wait()).approved and (await after.wait()).status == "declined"
+
+    transport = RedisTransport(url, "billing")
+    world.stack.push_async_callback(transport.close)
+    async with aclosing(transport.listen()) as pushes:
+        assert await anext(pushes) is None
+
+
+async def test_a_stalled_connection_does_not_hang_a_worker(monkeypatch):
+    async def answer(reader, writer):
+        while await reader.read(100):
+            writer.write(b"+PONG\r\n")
+        writer.close()
+
+    monkeypatch.setattr(link, "TIMEOUT", 0.5)
+    server = await asyncio.start_server(answer, "127.0.0.1", 0)
+    async with server, Proxy([server.sockets[0].getsockname()[1]]) as proxy:
+        with redis.Redis.from_pool(link.pool(f"redis://127.0.0.1:{proxy.port}", redis)) as client:
+            connection = await asyncio.to_thread(client.connection_pool.get_connection)
+            client.connection_pool.release(connection)
+            await eventually(lambda: proxy.lines)
+            proxy.lines[0].deaf = True
+            with pytest.raises(RedisError, match="Timeout"):
+                await asyncio.to_thread(client.ping)
