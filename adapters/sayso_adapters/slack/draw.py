@@ -1,6 +1,7 @@
 """A `View` as Block Kit, and what each of its blocks costs."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from zlib import crc32
 
 from sayso_adapters.slack.api import Json
@@ -96,6 +97,7 @@ def weigh(block: Block) -> float:
     return max(cost / BYTES, 2 / BLOCKS)
 
 
+@lru_cache(maxsize=256)  # Nearly every card has the same few buttons.
 def _caption_cost(label: str) -> int:
     return size(label) if fits(label, CAPTION) else size(label) + CAPTION + 125
 

@@ -1,5 +1,7 @@
 """A `View` as an Adaptive Card, and each block's share of a message."""
 
+from functools import lru_cache
+
 from sayso_adapters.teams.text import Json, is_plain, runs, runs_size, size
 from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
@@ -208,5 +210,6 @@ def _button_size(button: Button) -> int:
     return 130 + _caption_size(button.label) + sum(map(_size, button.form.blocks)) + submit
 
 
+@lru_cache(maxsize=256)  # Nearly every card has the same few buttons.
 def _caption_size(text: str, copies: int = 1) -> int:
     return copies * size(text) if is_plain(text) else 160 + runs_size(text)
