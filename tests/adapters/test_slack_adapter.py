@@ -250,7 +250,7 @@ async def test_click_names_its_message_and_a_notice_leaves_the_card_alone(rig):
     card = await rig.show()
     outcome = await rig.press(card, "Go", Reply(HOSTILE, view=PAGE))
     assert (outcome.acknowledged, outcome.notice) == (True, HOSTILE)
-    assert rig.host.seen == [Interaction("slack", rig.account.user, GO, message=rig.ref)]
+    assert rig.host.seen == [Interaction("slack", rig.account.user, GO, message=rig.ref, shows_view=False)]
     assert rig.chat.messages(ANA) == [card]
 
 
@@ -345,7 +345,9 @@ async def test_every_kind_of_input_comes_back_and_the_form_closes(rig):
 
 async def test_form_in_a_message_sends_its_inputs(rig):
     await rig.press(await rig.show(FORM), "Send", values={"Words": HOSTILE})
-    assert rig.host.seen == [Interaction("slack", rig.account.user, SEND, {"words": HOSTILE}, rig.ref)]
+    assert rig.host.seen == [
+        Interaction("slack", rig.account.user, SEND, {"words": HOSTILE}, rig.ref, shows_view=False)
+    ]
 
 
 @both_modes
