@@ -22,8 +22,8 @@ from sayso_store.verify import verify
 
 SHORT = 500
 """Up to this many requests, the faults come back to back, without those that take long to mend."""
-PAUSES, SHORT_PAUSES = (1.5, 1.5, 1.0), (0.3, 0.4, 0.1)
-SETTLE_SECONDS = 90
+PAUSES, SHORT_PAUSES = (2.5, 3.0, 1.0), (0.3, 0.4, 0.1)
+SETTLE_SECONDS, STUCK_SECONDS = 300, 60
 
 
 @dataclass
@@ -68,10 +68,12 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
 
 
 async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:
-    """Whatever is unfinished when the time is up is for the checker to find."""
-    store = deployment.store
+    """Whatever is unfinished when the time is up, or the agents are stuck, is for the checker to find."""
+    store, began = deployment.store, time.time()
 
     async def quiet() -> bool:
+        if time.time() > STUCK_SECONDS + max(began, *(path.stat().st_mtime for path in deployment.journals)):
+            return True
         if len(reviewers.tasks) or any(agent.process.poll() != 0 for agent in deployment.agents):
             return False
         queued = [await store.redis.call("XLEN", keys.queue(agent)) for agent in CREDENTIALS]

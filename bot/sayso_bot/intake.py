@@ -130,7 +130,7 @@ class Intake:
             await self._desk.act(partial(receive, in_order=entry is None), *locks, entry=entry)
         except rules.TooEarly:
             assert entry
-            await queues.wait_for_earlier(self._store.redis, entry)
+            await queues.wait_for_causes(self._store.redis, entry)
             await self._desk.act(partial(receive, in_order=True), *locks, entry=entry)
 
     async def _set_aside(self, entry: Entry, reason: str) -> None:

@@ -11,6 +11,8 @@ import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError, ReadOnlyError, RedisError, ResponseError
 
+from sayso.sentinels import Sentinels
+
 TIMEOUT = 5.0
 REPLICA_WAIT_MS = 1000
 Arg = str | bytes | int | float
@@ -61,7 +63,7 @@ class Link:
         self._durable = False
         self._patience = TIMEOUT
         self._flusher: asyncio.Task[None] | None = None
-        self._sentinels = getattr(getattr(self._pool, "sentinel_manager", None), "sentinels", [])
+        self._sentinels = Sentinels(self._pool) if hasattr(self._pool, "sentinel_manager") else None
         self._replicas: int | None = None
         self._counted = 0.0
 
@@ -116,7 +118,7 @@ class Link:
             self.connects += 1
             self._replicas = None
         watchful = durable or bool(self._sentinels)
-        old = time.monotonic() > self._counted + (1 if self._sentinels else 5)
+        old = time.monotonic() > self._counted + (0.25 if self._sentinels else 5)
         if watchful and (self._replicas is None or (old and not self._replicas)):
             await self._connection.send_packed_command(_ROLE, check_health=False)
             await self._count_replicas()
@@ -148,18 +150,11 @@ class Link:
         """Reads the reply to ROLE. A primary without replicas may be one that has been replaced."""
         role = await self._read()
         self._replicas = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+        if self._sentinels and not self._replicas:
+            server = self._connection
+            if not await self._sentinels.confirm(server.host, server.port, wary=bool(self._counted)):
+                raise ConnectionError("Redis is failing over")
         self._counted = time.monotonic()
-        if self._sentinels and not self._replicas and not await self._is_primary():
-            raise ConnectionError("Redis is failing over")
-
-    async def _is_primary(self) -> bool:
-        """Asks every sentinel, since only the one that leads a failover knows of it from the start."""
-        asked = (sentinel.sentinel_master(self._pool.service_name) for sentinel in self._sentinels)
-        views = [v for v in await asyncio.gather(*asked, return_exceptions=True) if isinstance(v, dict)]
-        if not views or any("failover_in_progress" in view["flags"] for view in views):
-            return False
-        newest = max(views, key=lambda view: view["config-epoch"])
-        return (newest["ip"], newest["port"]) == (self._connection.host, self._connection.port)
 
     async def subscribe(self, channel: str) -> AsyncGenerator[bytes | None, None]:
         """Yields None once subscribed, then each message. Never reconnects, so that no gap goes unnoticed."""
@@ -189,5 +184,5 @@ class Link:
         if self._flusher:
             self._flusher.cancel()
         await self._connection.disconnect(nowait=True)
-        for sentinel in self._sentinels:
-            await sentinel.aclose()
+        if self._sentinels:
+            await self._sentinels.close()

@@ -11,12 +11,14 @@ from typing import TypeVar
 
 from sayso.transport import Denied, Transport
 from sayso_core.errors import BY_NAME, Unavailable
-from sayso_core.messages import Message, Receipt, receipt_id
+from sayso_core.messages import Claim, Message, Receipt, receipt_id
 
 log = logging.getLogger("sayso")
 T = TypeVar("T")
 
 RETRIES = (0.05, 0.25, 1.0)
+INSIST = 30.0
+"""How long a claim or an outcome is sent again, once connected. Giving up on either wastes an approval."""
 CHECK_EVERY = 2.0
 READ_EVERY = 30.0
 OUTAGE_PATIENCE = 600.0
@@ -54,10 +56,19 @@ class Session:
     async def send(self, message: bytes) -> None:
         await self._retry(lambda: self.transport.send(message))
 
+    async def _insist(self, message: bytes) -> None:
+        give_up = time.monotonic() + (INSIST if self._connects else 0)
+        while True:
+            try:
+                return await self.send(message)
+            except Unavailable as error:
+                if isinstance(error, Denied) or time.monotonic() >= give_up:
+                    raise
+
     async def send_last(self, message: bytes) -> None:
         """For a task that may be winding up after its loop has cancelled everything else."""
         try:
-            await self.send(message)
+            await self._insist(message)
         finally:
             # A session that has never listened was opened for this alone, too late for the loop to end it.
             if not self._wanted.is_set():
@@ -69,7 +80,8 @@ class Session:
     async def call(self, message: Message) -> Receipt:
         """Send a message and wait for the bot's receipt. Raises the error that it names."""
         encoded = message.encode()
-        raw = await self.wait(receipt_id(message.mid), encoded, start=lambda: self.send(encoded))
+        send = self._insist if isinstance(message, Claim) else self.send
+        raw = await self.wait(receipt_id(message.mid), encoded, start=lambda: send(encoded))
         receipt = Receipt.model_validate_json(raw)
         if receipt.error:
             raise BY_NAME.get(receipt.error, Unavailable)(receipt.message, getattr(message, "id", None))

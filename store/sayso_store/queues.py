@@ -16,6 +16,14 @@ COUNT = 32
 SET_ASIDE = keys.PREFIX + "set-aside"
 _CHECK_ROOM = Script("return 1", when_full=False)
 _CREATE = Script(f"redis.call('XGROUP', 'CREATE', ARGV[1], '{GROUP}', 0, 'MKSTREAM')")
+# Messages that may be waiting themselves are left out, or a burst of them would go through one at a time.
+_CAUSES = Script("""
+local ids, waits = {}, {claim = true, lookup = true, cancel = true}
+for _, entry in ipairs(redis.call('XRANGE', ARGV[1], '-', '(' .. ARGV[2])) do
+  if not waits[string.match(entry[2][2], '^{"v":%d+,"op":"(%a+)"') or ''] then ids[#ids + 1] = entry[1] end
+end
+return ids
+""")
 _ANNOUNCE = Script(f"redis.call('SET', '{keys.ALIVE}', 1, 'PX', 2500)")
 
 
@@ -63,6 +71,15 @@ async def wait_for_earlier(redis: Connection, entry: Entry) -> None:
     """Until every message that this agent queued before this one has been committed."""
     while await redis.call("XPENDING", keys.queue(entry.agent), GROUP, "-", b"(" + entry.id, 1):
         await asyncio.sleep(0.01)
+
+
+async def wait_for_causes(redis: Connection, entry: Entry) -> None:
+    """Until the asks and reports that this agent queued before this message have been committed."""
+    queue, pause = keys.queue(entry.agent), 0.01
+    for id in reversed(await _CAUSES.run(redis, queue, entry.id)):
+        while await redis.call("XPENDING", queue, GROUP, id, id, 1):
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 0.25)
 
 
 async def set_aside(redis: Connection, entry: Entry, reason: str) -> None:

@@ -96,6 +96,7 @@ async def test_someone_in_teams_gets_cards_though_slack_cannot_say_whether_they_
 async def test_a_full_redis_refuses_new_requests_and_finishes_open_ones(slack_world, monkeypatch):
     world = slack_world
     monkeypatch.setattr(session, "RETRIES", ())
+    monkeypatch.setattr(session, "INSIST", 0)
     over_http = await world.agent("remote", http=True)
     ticket, card = await world.ask()
     await world.settled()
