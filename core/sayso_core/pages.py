@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from sayso_core.text import when
+from sayso_core.text import clip, when
 from sayso_core.view import Block, Field, Moment
 
 CONTINUED = " (continued)"
@@ -64,7 +64,7 @@ class Reader:
         start, size = 0, PIECE
         while start < len(block.value):
             end = _cut(block.value, start, size)
-            label = block.label + (CONTINUED if start else "")
+            label = clip(block.label, 60) + CONTINUED if start else block.label
             piece = Field(label, block.value[start:end], block.boxed, block.payload)
             weight = self.weigh(piece)
             if weight > room and size > 20:

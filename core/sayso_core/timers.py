@@ -43,6 +43,6 @@ def _time_out(change: Change, request: Request) -> None:
         close(change, request, "approved", "timeout", reason)
         return
     what = "Nobody answered" if shown else "No card was shown to anyone"
-    close(change, request, "expired", "timeout", f"{what} within {window}, so do not go ahead.")
+    close(change, request, "expired", "timeout", f"{what} within {window}, so it is not approved.")
     if request.ask.author:
         mail.send("expired", request.ask.author)
