@@ -3,6 +3,7 @@
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -69,6 +70,7 @@ class SaysoRig(Rig):
             some = await self.agents.order("hold", count=left, people=people, size=size, wait=wait)
             await self.standin.order("posted", marks=some)
             marks += some
+            print(f"{self.trial.name}: {len(marks):,} of {count:,} open", file=sys.stderr)
         return marks
 
 

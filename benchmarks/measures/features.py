@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import sys
 import time
+from collections import defaultdict
 from statistics import median
 
 import aiohttp
@@ -37,6 +39,7 @@ async def features(options: Options) -> list[Table]:
         await _audit(fresh, rest)
         for name, (play, unit, sizes) in SCENES.items():
             for size in options.size(sizes, sizes[:1]):
+                print(f"features: {name}, {unit.format(size)}", file=sys.stderr)
                 cells = []
                 for platform, http in DOORS.values():
                     chat, who = await _newcomer(sandbox, platform)
@@ -61,22 +64,21 @@ async def _newcomer(sandbox: Sandbox, platform: str) -> tuple[Chat, str]:
 
 
 async def _rest(url: str, who: str, table: Table) -> None:
+    times = defaultdict[str, list[float]](list)
+
+    async def call(name: str, method: str, path: str, body: object = None) -> dict[str, str]:
+        started = time.monotonic()
+        async with http.request(method, f"{url}/v1/requests{path}", json=body) as reply:
+            answer = dict(await reply.json())
+        times[name].append(time.monotonic() - started)
+        return answer
+
     async with aiohttp.ClientSession(raise_for_status=True) as http:
         for kib in (1, 200):
-            times: dict[str, list[float]] = {}
-
-            async def call(
-                name: str, method: str, path: str, body: object = None, times=times
-            ) -> dict[str, str]:
-                started = time.monotonic()
-                async with http.request(method, f"{url}/v1/requests{path}", json=body) as reply:
-                    answer = dict(await reply.json())
-                times.setdefault(name, []).append(time.monotonic() - started)
-                return answer
-
+            payload = {"amount": 1, "body": company.prose(kib * 1024)}
+            ask = {"title": "Refund", "author": who, "gate": "refund", "payload": payload}
+            times.clear()
             for _ in range(5):
-                payload = {"amount": 1, "body": company.prose(kib * 1024)}
-                ask = {"title": "Refund", "author": who, "gate": "refund", "payload": payload}
                 id = (await call("submit, approved by policy", "POST", "?wait=10", ask))["id"]
                 check((await call("read", "GET", f"/{id}"))["status"] == "approved", "not approved")
                 claim = (await call("claim", "POST", f"/{id}/claim", {}))["claim"]

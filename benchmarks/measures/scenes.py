@@ -132,12 +132,13 @@ async def pending(scene: Scene, count: int) -> float:
 
 
 SCENES: dict[str, tuple[Callable[[Scene, int], Awaitable[float]], str, tuple[int, int]]] = {
+    # First, or it would have to read its way through the decisions of the others.
+    "Read and acknowledge the feed": (feed, "Decisions: {}", (1, 100)),
     "Ask until the attachment arrives": (attachment, "{:,} KiB", (10, 10240)),
-    "Edit, save and approve": (edit, "Fields: {}", (1, 20)),
+    "Edit, save and approve": (edit, "Fields: {}", (1, 10)),
     "Ask and answer a question": (question, "{} choices", (3, 100)),
     "Turn a page": (page_turn, "{} KiB", (64, 256)),
     "Approve one item, until the batch is redrawn": (batch_click, "{} items", (3, 200)),
     "Approve by policy, with a daily total": (policy, "{} at once", (1, 100)),
-    "Read and acknowledge the feed": (feed, "Decisions: {}", (1, 100)),
     "List what is pending": (pending, "{:,} open", (10, 1000)),
 }

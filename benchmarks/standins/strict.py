@@ -14,13 +14,14 @@ class Strict(Reviewers):
     def __init__(self, stack: AsyncExitStack, platform: str) -> None:
         super().__init__(stack)
         self._platform = platform
+        self._chat: Chat
         self._seen: set[str] = set()
         self._writes: list[tuple[float, bool]] = []
 
     async def listen(self, people: int) -> dict[str, str]:
         everyone = [Person(company.email(n), "Reviewer", (self._platform,)) for n in range(people)]
         sandbox = await self.stack.enter_async_context(Sandbox(everyone))
-        self._chat: Chat = getattr(sandbox, self._platform)
+        self._chat = getattr(sandbox, self._platform)
         self._chat.watchers.append(self._saw)
         return self._chat.settings()
 
