@@ -78,18 +78,18 @@ class Faults:
                 line.deaf, line.mute = True, luck.random() < 0.5
 
     async def _kill_primary(self, dice: random.Random) -> None:
-        await until(self._redis.healthy, "a replica")
+        await self._redis.protected()
         old = await self._redis.primary()
         self._redis.servers[old].kill()
         await self._redis.promoted(old)
         self._redis.servers[old].start()
 
     async def _fail_over(self, dice: random.Random) -> None:
-        await until(self._redis.healthy, "a replica")
+        await self._redis.protected()
         await self._redis.force_failover()
 
     async def _kill_both(self, dice: random.Random) -> None:
-        await until(self._redis.healthy, "a replica")
+        await self._redis.protected()
         for server in self._redis.servers:
             server.kill()
         for server in self._redis.servers:

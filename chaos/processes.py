@@ -124,6 +124,20 @@ class Redises:
                 return False
         return await self._replicated(primary)
 
+    async def protected(self) -> None:
+        """Until the replica has what was written without one, which no client could protect."""
+        await until(self.healthy, "a replica")
+        await asyncio.sleep(1)
+
+        async def caught_up() -> bool:
+            primary = await self.primary()
+            written = (await self.direct[primary].call("ROLE"))[1]
+            await asyncio.sleep(0.1)
+            replica = await self.direct[1 - primary].call("ROLE")
+            return replica[0] == b"slave" and replica[4] >= written
+
+        await until(caught_up, "the replica to catch up")
+
     async def promoted(self, old: int) -> None:
         async def moved() -> bool:
             return await self.primary() != old

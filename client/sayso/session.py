@@ -21,6 +21,7 @@ INSIST = 30.0
 """How long a claim or an outcome is sent again, once connected. Giving up on either wastes an approval."""
 CHECK_EVERY = 2.0
 READ_EVERY = 30.0
+RESEND_EVERY = 60.0
 OUTAGE_PATIENCE = 600.0
 DENIAL_PATIENCE = 15.0
 """After Redis restarts, it refuses agents until the bot has put their credentials back."""
@@ -36,6 +37,9 @@ class _Waiter:
     stale: bytes | None
     message: bytes | None
     """Sent again after a reconnect, in case a failover lost it."""
+    doubted: bool = False
+    resend_after: float = 0
+    """Were every reconnect to send everything again, a shaky network would flood the queue."""
 
 
 class Session:
@@ -57,12 +61,13 @@ class Session:
         await self._retry(lambda: self.transport.send(message))
 
     async def _insist(self, message: bytes) -> None:
-        give_up = time.monotonic() + (INSIST if self._connects else 0)
+        began = time.monotonic()
         while True:
             try:
                 return await self.send(message)
             except Unavailable as error:
-                if isinstance(error, Denied) or time.monotonic() >= give_up:
+                patience = DENIAL_PATIENCE if isinstance(error, Denied) else INSIST
+                if not self._connects or time.monotonic() >= began + patience:
                     raise
 
     async def send_last(self, message: bytes) -> None:
@@ -231,8 +236,14 @@ class Session:
             waiting = [
                 waiter for id in some for waiter in self._waiters.get(id, ()) if not waiter.answer.done()
             ]
-            lost = {waiter.message for waiter in waiting if resend and waiter.message}
-            await asyncio.gather(*map(self.transport.send, lost))
+            for waiter in waiting:
+                waiter.doubted |= resend
+            due = [waiter for waiter in waiting if waiter.doubted and time.monotonic() > waiter.resend_after]
+            for waiter in due:
+                waiter.resend_after = time.monotonic() + RESEND_EVERY
+            await asyncio.gather(*map(self.transport.send, {w.message for w in due if w.message}))
+            for waiter in due:
+                waiter.doubted = False
 
 
 _sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}
