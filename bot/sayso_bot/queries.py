@@ -56,7 +56,8 @@ class Queries:
         self._directory = directory
 
     async def answer(self, entry: Entry, query: Query) -> None:
-        if isinstance(query, CancelRun | ListPending):
+        # Lists cover what was queued before, and a reader that starts again sees its last acknowledgement.
+        if not (isinstance(query, AskReviewer) or (isinstance(query, ReadFeed) and query.ack)):
             await queues.wait_for_earlier(self._store.redis, entry)
         try:
             receipt = Receipt(data=await self._data(entry.agent, query))

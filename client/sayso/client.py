@@ -170,16 +170,17 @@ class AsyncSayso(Gates):
         """
         session, news = self._session(), asyncio.Event()
         session.watch(news, True)
+        done = None
         try:
             while True:
                 news.clear()
-                entries = (await session.call(messages.ReadFeed(mid=mint(), consumer=consumer))).data
-                for position, decision in entries:
+                read = messages.ReadFeed(mid=mint(), consumer=consumer, ack=done)
+                entries = (await session.call(read)).data
+                for done, decision in entries:
                     if decision is not None:
                         yield read_decision(Decision.model_validate(decision))
-                    await session.call(
-                        messages.ReadFeed(mid=mint(), consumer=consumer, ack=position, count=0)
-                    )
+                        ack = messages.ReadFeed(mid=mint(), consumer=consumer, ack=done, count=0)
+                        await session.send(ack.encode())
                 if not entries:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(news.wait(), wait)

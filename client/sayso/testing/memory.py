@@ -4,9 +4,10 @@ import asyncio
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from pydantic_core import from_json, to_json
 
@@ -30,6 +31,7 @@ class MemoryBot:
         self.ids: dict[str, None] = {}
         self._rules = operator
         self._records: dict[str, bytes] = {}
+        self._lists: dict[str, dict[str, float]] = {"open": {}, "due:clock": {}}
         self._answers: dict[str, bytes] = {}
         self._feed: list[str] = []
         self._cursors: dict[str, int] = {}
@@ -45,6 +47,9 @@ class MemoryBot:
                     self._records[name] = to_json(record)
                 if isinstance(record, Request):
                     self.ids[record.id] = None
+                scores = record.lists() if record else {}
+                for listed, members in self._lists.items():
+                    members.update({name: scores[listed]}) if listed in scores else members.pop(name, None)
             for (_, id), answer in change.answers.items():
                 self._answers.pop(id, None)
                 if answer is not None:
@@ -65,15 +70,13 @@ class MemoryBot:
     def advance(self) -> None:
         """Fire the timers that are due, then give each waiting move to the oldest open request."""
         with self._lock:
-            self.change(self._fire_timers)
-            while self.moves and (waiting := next((r.id for r in self.requests() if not r.verdict), None)):
-                self.change(lambda change: self.moves.popleft()(change, change.all(Request, [waiting])[0]))
+            for name in [name for name, at in self._lists["due:clock"].items() if at <= time.time()]:
+                self.change(partial(rules.revisit, name=name, due="clock"))
+            while self.moves and self._lists["open"]:
+                self.change(lambda change: self.moves.popleft()(change, next(self._open(change))))
 
-    def _fire_timers(self, change: Change) -> None:
-        for name in [name for name in self._records if name.startswith(("request:", "batch:"))]:
-            record = rules.named(change, name)
-            if record and record.lists().get("due:clock", change.now + 1) <= change.now:
-                rules.revisit(change, name, "clock")
+    def _open(self, change: Change) -> Iterator[Request]:
+        return (cast(Request, rules.named(change, name)) for name in self._lists["open"])
 
     async def send(self, message: bytes) -> None:
         parsed = messages.parse(message)
@@ -89,7 +92,7 @@ class MemoryBot:
         self.advance()
 
     def _query(self, change: Change, query: messages.Query) -> Any:
-        waiting = [request for request in change.all(Request, self.ids) if not request.verdict]
+        waiting = self._open(change)
         if isinstance(query, messages.CancelRun):
             return sum(
                 rules.withdraw(change, r, "agent") for r in waiting if r.ask.run and r.ask.run.id == query.run
