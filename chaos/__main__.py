@@ -29,7 +29,7 @@ def report(result: Result, folder: Path) -> bool:
         "clicks": dict(Counter(press.result for story in every for press in story.presses)),
         "actions run": sum(len(story.noted("ran")) for story in every),
         "claims refused": sum(len(story.noted("refused")) for story in every),
-        "outcomes unknown": sum(bool(s.logged("claimed")) and not s.logged("outcome") for s in every),
+        "outcomes unknown": sum(bool(s.logged("claimed")) and not s.reported() for s in every),
         "Teams twins": result.twins,
         "exits with an error": dict(result.exits),
         "slowest take-over": f"{take_over:.1f} s (limit {TAKE_OVER_LIMIT})",

@@ -37,6 +37,10 @@ class Story:
     def logged(self, event: str) -> list[dict[str, Any]]:
         return [entry for entry in self.events if entry["event"] == event]
 
+    def reported(self) -> bool:
+        """The bot also logs an outcome, as unknown, when none has come."""
+        return any(entry["outcome"] != "unknown" for entry in self.logged("outcome"))
+
 
 @dataclass
 class Evidence:
@@ -85,10 +89,10 @@ def _running(key: str, story: Story) -> Iterator[tuple[str, str]]:
         yield TWICE, f"ran {len(runs)} times on {len(claims)} claims"
     if runs and not (approved and claims and runs[0]["order"] == key):
         yield CONTRADICTORY, "it ran without an approval of that payload and a claim in the log"
-    if story.logged("outcome") and not runs:
+    if story.reported() and not runs:
         yield CONTRADICTORY, "the log has an outcome, and nothing ran"
     # Only an agent that was killed or cut off in mid-claim may leave the outcome unknown.
-    if approved and not story.logged("outcome") and not (claims and story.noted("interrupted")):
+    if approved and not story.reported() and not (claims and story.noted("interrupted")):
         yield LOST, "it ran, and the log has no outcome" if runs else "it was approved and never ran"
 
 

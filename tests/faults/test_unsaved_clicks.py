@@ -1,0 +1,20 @@
+import pytest
+from redis.exceptions import ConnectionError
+
+from sayso_adapters.slack import inbound
+from sayso_bot.reception import NOT_STORED
+
+
+@pytest.mark.xfail(strict=True, reason="Past its deadline, the Slack adapter acknowledges before the notice.")
+async def test_an_unsaved_slack_click_is_not_acknowledged_before_the_person_is_told(slack_world, monkeypatch):
+    async def away(*args, **options):
+        raise ConnectionError
+
+    world = slack_world
+    _, card = await world.ask()
+    await world.settled()
+    monkeypatch.setattr(inbound, "ACK_WITHIN", 0)
+    monkeypatch.setattr(world.bot.desk, "act", away)
+    world.chat.delay = 0.2
+    outcome = await world.chat.press(card, "Approve")
+    assert not outcome.acknowledged or outcome.notice == NOT_STORED
