@@ -1,11 +1,9 @@
-import pytest
 from redis.exceptions import ConnectionError
 
 from sayso_adapters.slack import inbound
 from sayso_bot.reception import NOT_STORED
 
 
-@pytest.mark.xfail(strict=True, reason="Past its deadline, the Slack adapter acknowledges before the notice.")
 async def test_an_unsaved_slack_click_is_not_acknowledged_before_the_person_is_told(slack_world, monkeypatch):
     async def away(*args, **options):
         raise ConnectionError

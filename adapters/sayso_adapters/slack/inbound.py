@@ -83,7 +83,12 @@ class Inbound:
             Interaction(NAME, await self._meet(user), action, inputs, message, shows_view=bool(surface))
         )
         if not surface:
-            return self._answer_message(reply, body) if reply.dialog or reply.notice else None
+            if reply.dialog:
+                return self._answer_message(reply, body)
+            # The click may not have counted. It is acknowledged only once the person has been told so.
+            if reply.notice:
+                await self._answer_message(reply, body)
+            return None
         if surface.get("type") == "home":
             return self._answer_home(user, reply, body)
         return self._answer_modal(user, reply, body)
