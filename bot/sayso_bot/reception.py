@@ -142,11 +142,12 @@ class Reception:
         known = self._identify(change, event)
         if known is None:
             return Reply(STRANGER)
-        who, verb, sent, errors = known[0], event.action.verb, event.inputs, dict[str, str]()
+        who = people.person(change, known[0].id)
+        verb, sent, errors = event.action.verb, event.inputs, dict[str, str]()
         if verb == "back":
             preferences.set_away(change, who.id, "", who.preferences.deputy, by=who.id)
         if verb not in ("settings", "away"):
-            return known
+            return who, known[1]
         try:
             if sent is not None and verb == "settings":
                 preferences.save_settings(change, who, sent, list(self._platforms))
@@ -172,7 +173,7 @@ class Reception:
 
 def _member(change: Change, platform: str, user: str) -> Person | None:
     """The person behind an account, unless it has been deactivated or has become a guest's."""
-    login = change.get(Login, f"{platform}:{user}")
-    who = change.get(Person, login.email) if login else None
+    login = change.look(Login, f"{platform}:{user}")
+    who = change.look(Person, login.email) if login else None
     reach = who.reach.get(platform) if who else None
     return who if reach and reach.account and reach.account.user == user and not reach.problem else None

@@ -7,7 +7,7 @@ from sayso_core.change import Change
 from sayso_core.closing import close, instant
 from sayso_core.decision import Vote
 from sayso_core.payload import changes, rebuild
-from sayso_core.people import person
+from sayso_core.people import whois
 from sayso_core.policy import Refused, rule
 from sayso_core.request import Batch, Edited, Request, Seat, Verdict
 from sayso_core.seats import (
@@ -50,7 +50,7 @@ def outcome(verdict: Verdict) -> str:
 
 def may_read(change: Change, request: Request | Batch, email: str) -> bool:
     readers = request.readers()
-    return email in readers or any(person(change, reader).id == email for reader in readers)
+    return email in readers or any(whois(change, reader).id == email for reader in readers)
 
 
 def entitled(change: Change, request: Request, email: str, revision: int) -> Seat:
@@ -63,7 +63,7 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
     seat = seat_of(change, request, email)
     if seat is None:
         raise Rebuff(f"This request is no longer yours to answer. {request.left.get(email, '')}".strip())
-    if request.terms.barred and person(change, request.terms.barred).id == email:
+    if request.terms.barred and whois(change, request.terms.barred).id == email:
         raise Rebuff("You are the author, and may not approve your own request.")
     if seat.voted or any(vote.reviewer == email for vote in request.votes):
         raise Rebuff("You have already answered this request.")

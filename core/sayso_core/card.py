@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 from sayso_core.forms import answer_form, reply_form
 from sayso_core.pages import Reader
 from sayso_core.payload import changes, rows, spell
 from sayso_core.request import Request
 from sayso_core.text import clip, one_line, visible
-from sayso_core.view import Action, Block, Button, Buttons, Field, Moment, Note, View
+from sayso_core.view import Action, Block, Button, Buttons, Field, Moment, Note, Style, View
 
 CLOSING_ROOM = 0.15
 """Left free on an open card for what closing adds to it."""
@@ -29,7 +29,7 @@ def preview(request: Request) -> str:
 def button(request: Request, verb: str, label: str, style: str = "plain", arg: str = "") -> Button:
     label, style = request.terms.labels.get(verb, (label, style))
     action = Action(verb, request.id, request.revision, arg)
-    return Button(one_line(label), action, cast(Literal["plain", "primary", "danger"], style))
+    return Button(one_line(label), action, cast("Style", style))
 
 
 def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:

@@ -5,6 +5,7 @@ none of those has moved since, and otherwise runs the rule again. So a rule has 
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from sayso_core.model import Model
@@ -34,6 +35,11 @@ class Record(Model):
 R = TypeVar("R", bound=Record)
 
 
+@lru_cache(maxsize=1024)
+def _parse(kind: Any, raw: bytes) -> Any:
+    return kind.model_validate_json(raw)
+
+
 class Change:
     def __init__(self, now: float, rules: "Rules", read: Callable[[str], bytes | None]) -> None:
         self.now = now
@@ -48,6 +54,8 @@ class Change:
         self.files: dict[str, bytes | None] = {}
         self._read = read
         self._seen: dict[str, Record | None] = {}
+        self._shared: dict[str, Record | None] = {}
+        self._stamp = ""
 
     def get(self, kind: type[R], id: str) -> R | None:
         name = f"{kind.kind}:{id}"
@@ -55,19 +63,33 @@ class Change:
             raw = self._read(name)
             record = self._seen[name] = None if raw is None else kind.model_validate_json(raw)
             self.listed[name] = record.lists() if record else {}
-        return cast(R | None, self._seen[name])
+        return cast("R | None", self._seen[name])
+
+    def look(self, kind: type[R], id: str) -> R | None:
+        """Like `get`, for a small record that is read all the time. It is shared, so never change it."""
+        name = f"{kind.kind}:{id}"
+        if name in self._seen:
+            return cast("R | None", self._seen[name])
+        if name not in self._shared:
+            raw = self._read(name)
+            self._shared[name] = None if raw is None else _parse(kind, raw)
+        return cast("R | None", self._shared[name])
 
     def all(self, kind: type[R], ids: Iterable[str]) -> list[R]:
         """Those of these records that exist."""
         return [record for id in ids if (record := self.get(kind, id))]
 
     def put(self, record: Record) -> None:
-        self.get(type(record), record.id)
-        self.written[record.name] = self._seen[record.name] = record
+        name = record.name
+        if name not in self._seen:
+            assert record is not self._shared.get(name), "a record from `look` was changed"
+            self.get(type(record), record.id)
+        self.written[name] = self._seen[name] = record
 
     def drop(self, record: Record) -> None:
         self.written[record.name] = self._seen[record.name] = None
 
     def log(self, about: Record, event: str, **details: Any) -> None:
-        entry = {"at": stamp(self.now), "event": event}
+        self._stamp = self._stamp or stamp(self.now)
+        entry = {"at": self._stamp, "event": event}
         self.events.append((about.name, entry | {k: v for k, v in details.items() if v is not None}))

@@ -80,7 +80,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         counts = ledger(change, request.ask.gate or "")
         counts.calibrated -= 1
         change.put(counts)
-    agent = change.get(Agent, request.agent)
+    agent = change.look(Agent, request.agent)
     if agent and agent.webhook and not verdict.error:
         request.webhook = "due"
 

@@ -130,12 +130,18 @@ def find_zone(name: str) -> tzinfo | None:
         return None
 
 
-def person(change: Change, email: str) -> Person:
-    """The person behind an address, on record or not."""
-    found = change.get(Person, email)
+def whois(change: Change, email: str) -> Person:
+    """The person behind an address, on record or not. For reading only."""
+    found = change.look(Person, email)
     if found and found.same_as:
-        email, found = found.same_as, change.get(Person, found.same_as)
+        email, found = found.same_as, change.look(Person, found.same_as)
     return found or Person(id=email, created=change.now)
+
+
+def person(change: Change, email: str) -> Person:
+    """The same, to be changed."""
+    who = whois(change, email)
+    return change.get(Person, who.id) or who
 
 
 def enrol(change: Change, email: str) -> None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from sayso_core.ask import Ask
 from sayso_core.change import Change, Record
 from sayso_core.gates import Binding, Gate, Gates, Tier, matches
-from sayso_core.people import person
+from sayso_core.people import whois
 from sayso_core.request import Terms
 from sayso_core.text import clip
 
@@ -207,8 +207,8 @@ def _name_people(change: Change, terms: Terms, ask: Ask, gate: Gate, tier: Tier)
     if not gate.self_approval:
         if ask.author is None:
             raise Refused(f"The gate {ask.gate} forbids self-approval, so it needs to know the author.")
-        terms.barred = person(change, ask.author).id
-        terms.reviewers = [email for email in terms.reviewers if person(change, email).id != terms.barred]
+        terms.barred = whois(change, ask.author).id
+        terms.reviewers = [email for email in terms.reviewers if whois(change, email).id != terms.barred]
         if not terms.reviewers:
             raise Refused(
                 f"The gate {ask.gate} forbids self-approval; name a reviewer other than the author."

@@ -7,7 +7,7 @@ from sayso_core.change import Change
 from sayso_core.chat import Account, Ref
 from sayso_core.mail import Copy, Errand, Mailed
 from sayso_core.model import digest
-from sayso_core.people import EXTRA, Person, digest_arrived, person
+from sayso_core.people import EXTRA, Person, digest_arrived, whois
 from sayso_core.request import Batch, Request
 from sayso_core.seats import absent, rename
 
@@ -101,14 +101,12 @@ def plan(change: Change, record: Mailed, platforms: Platforms, round: Round) -> 
             mail.errands.remove(errand)
         elif step not in steps:
             steps.append(step)
-    steps += [
-        Update(copy, person(change, copy.person)) for copy in mail.stale() if copy.platform in platforms
-    ]
+    steps += [Update(copy, whois(change, copy.person)) for copy in mail.stale() if copy.platform in platforms]
     return [step for step in steps if step_key(step) not in round.held]
 
 
 def _route(change: Change, record: Mailed, errand: Errand, platforms: Platforms, round: Round) -> Step | None:
-    who = person(change, errand.person)
+    who = whois(change, errand.person)
     if errand.kind == "reroute":
         return Send(errand, Account("", "", who.id, ""), who)
     subject = record if isinstance(record, Request | Batch) else None

@@ -3,7 +3,7 @@
 from sayso_core.change import Change
 from sayso_core.closing import close
 from sayso_core.gates import matches
-from sayso_core.people import person
+from sayso_core.people import whois
 from sayso_core.request import Batch, Request, Seat
 
 MAX_HANDOVERS = 20
@@ -36,16 +36,16 @@ def _summon(request: Request, email: str) -> None:
 def seat_of(change: Change, request: Request, email: str) -> Seat | None:
     """The seat that this person holds, under any of their addresses."""
     return request.seat(email) or next(
-        (s for s in request.seats if person(change, s.holder).id == email), None
+        (s for s in request.seats if whois(change, s.holder).id == email), None
     )
 
 
 def objection(change: Change, request: Request, email: str) -> str | None:
     """Why the request may not be handed to this person."""
-    terms, who = request.terms, person(change, email).id
+    terms, who = request.terms, whois(change, email).id
     if terms.allowed is not None and not (matches(email, terms.allowed) or matches(who, terms.allowed)):
         return f"The operator's rules do not let {email} answer this."
-    if terms.barred and person(change, terms.barred).id == who:
+    if terms.barred and whois(change, terms.barred).id == who:
         return f"{email} is the author, and may not approve their own request."
     if seat_of(change, request, who) or any(vote.reviewer == who for vote in request.votes):
         return f"{email} already has this request."
@@ -66,9 +66,9 @@ def move(change: Change, request: Request, seat: Seat, to: str, cause: str) -> N
 
 def hand_to_deputy(change: Change, request: Request, seat: Seat, cause: str) -> bool:
     """Try the gate's deputy, the request's, then the holders' own. Nobody gets a seat twice, so loops end."""
-    held = [person(change, email) for email in (seat.holder, *reversed(seat.trail))]
+    held = [whois(change, email) for email in (seat.holder, *reversed(seat.trail))]
     for deputy in filter(None, [*request.terms.deputies, *(who.preferences.deputy for who in held)]):
-        fresh = person(change, deputy).id not in {who.id for who in held}
+        fresh = whois(change, deputy).id not in {who.id for who in held}
         if fresh and len(seat.trail) < MAX_HANDOVERS and not objection(change, request, deputy):
             move(change, request, seat, deputy, cause)
             return True
@@ -93,7 +93,7 @@ def absent(change: Change, subject: Request | Batch, email: str, cause: str) -> 
 def rename(change: Change, subject: Request | Batch, alias: str, email: str) -> None:
     """An address turned out to be another name for someone, who must not get two says."""
     for request, seat in _held_by(change, subject, alias):
-        barred = request.terms.barred and person(change, request.terms.barred).id == email
+        barred = request.terms.barred and whois(change, request.terms.barred).id == email
         if barred or request.seat(email):
             _vacate(change, request, seat, f"is the same person as {email}")
         else:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 
 # Controls, Unicode's format and default-ignorable characters, blank look-alikes and private use.
 _UNSEEN = (
@@ -49,7 +50,12 @@ def span(seconds: float) -> str:
 
 
 def when(at: float, zone: tzinfo = UTC) -> str:
-    local = datetime.fromtimestamp(at, zone)
+    return _minute(int(at // 60), zone)
+
+
+@lru_cache(maxsize=256)
+def _minute(minute: int, zone: tzinfo) -> str:
+    local = datetime.fromtimestamp(minute * 60, zone)
     return f"{local:%a} {local.day} {local:%b %Y, %H:%M %Z}"
 
 

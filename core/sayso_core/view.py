@@ -6,6 +6,8 @@ Each string here is literal text. An adapter draws it so that none of it can bec
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
+Style = Literal["plain", "primary", "danger"]
+
 
 class Action(NamedTuple):
     """What a button means. It travels through the platform, so what comes back is untrusted."""
@@ -66,7 +68,7 @@ class Note:
 class Button:
     label: str
     action: Action
-    style: Literal["plain", "primary", "danger"] = "plain"
+    style: Style = "plain"
     form: "View | None" = None
     """The dialog that the bot would answer with, for platforms that can unfold it without asking."""
 

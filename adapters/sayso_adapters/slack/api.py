@@ -1,7 +1,6 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
-import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
 import aiohttp
+from pydantic_core import to_json
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
@@ -72,7 +72,7 @@ class Api:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=256),
             cookie_jar=aiohttp.DummyCookieJar(),
-            json_serialize=json.JSONEncoder(separators=(",", ":"), check_circular=False).encode,
+            json_serialize=lambda body: to_json(body).decode(),
             # Given a session, the SDK ignores its own timeout.
             timeout=aiohttp.ClientTimeout(total=TIMEOUT),
         )
