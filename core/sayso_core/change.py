@@ -27,6 +27,10 @@ class Record(Model):
     def name(self) -> str:
         return f"{self.kind}:{self.id}"
 
+    def encode(self) -> bytes:
+        """Defaults are left out, so changing one changes the stored format."""
+        return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
+
     def lists(self) -> dict[str, float]:
         """The sorted lists that this record is on, with its score in each. The store keeps them in step."""
         return {}

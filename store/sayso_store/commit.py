@@ -95,7 +95,7 @@ def commands(change: Change, version: str, documents: dict[str, bytes | None]) -
             documents[name] = None
             out += (2, "DEL", key)
         else:
-            document = documents[name] = record.__pydantic_serializer__.to_json(record)
+            document = documents[name] = record.encode()
             out += (6, "HSET", key, "v", version, "d", document)
             if record.keep_for:
                 out += (3, "EXPIRE", key, record.keep_for)

@@ -1,6 +1,7 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,9 +11,7 @@ from urllib.request import proxy_bypass
 
 import aiohttp
 from pydantic_core import to_json
-from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from sayso_core.chat import ChatError, Gone, Outage, Throttled, TooLarge, Unreachable
 
@@ -68,15 +67,19 @@ class Refused(Outage):
 
 
 class Api:
+    """Calls go straight through aiohttp. With its retries off, the SDK's client would add only its cost."""
+
     def __init__(self, token: str, url: str) -> None:
+        self.scopes: str | None = None
+        """As the latest answer listed them."""
+        self._token = token
+        self._url = url.rstrip("/") + "/"
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=256),
             cookie_jar=aiohttp.DummyCookieJar(),
-            json_serialize=lambda body: to_json(body).decode(),
-            # Given a session, the SDK ignores its own timeout.
             timeout=aiohttp.ClientTimeout(total=TIMEOUT),
         )
-        # By default the SDK sends a post again after a dropped connection, which doubles the card.
+        # For Bolt and the socket. By default it sends a call again after a dropped connection.
         self.client = AsyncWebClient(token, url, session=self._session, retry_handlers=[], logger=SILENT)
         # The SDK reads HTTPS_PROXY, but not NO_PROXY.
         host = urlsplit(url).hostname or ""
@@ -86,36 +89,42 @@ class Api:
     async def close(self) -> None:
         await self._session.close()
 
-    async def send(self, method: str, **body: Any) -> AsyncSlackResponse:
+    async def send(self, method: str, token: str = "", /, **body: Any) -> Json:
         """Call a method that takes JSON."""
-        return await self._call(method, json=body)
+        return await self._call(
+            method, token, {"Content-Type": "application/json; charset=utf-8"}, to_json(body)
+        )
 
-    async def ask(self, method: str, **form: Any) -> AsyncSlackResponse:
+    async def ask(self, method: str, **form: Any) -> Json:
         """Call a method that takes only a form."""
-        return await self._call(method, data=form)
+        return await self._call(method, "", {}, form)
 
     async def deliver(self, url: str, **content: Any) -> None:
         """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
-        try:
-            async with self._session.post(url, proxy=self.client.proxy, **content) as response:
-                await response.read()
-        except (aiohttp.ClientError, OSError) as error:
-            raise _broken(error) from None
+        response, _ = await self._post(url, **content)
         if response.status != 200:
             raise _failure("a delivery", response.status, response.headers, "")
 
-    async def _call(self, method: str, **content: Any) -> AsyncSlackResponse:
+    async def _call(self, method: str, token: str, headers: dict[str, str], data: Any) -> Json:
+        headers["Authorization"] = f"Bearer {token or self._token}"
+        response, body = await self._post(
+            self._url + method, headers=headers, data=data, allow_redirects=False
+        )
+        self.scopes = response.headers.get("x-oauth-scopes")
         try:
-            return await self.client.api_call(method, **content)
-        except SlackApiError as error:
-            # For a body that is not JSON, the SDK hands over aiohttp's response instead of its own.
-            response = error.response
-            status = getattr(response, "status_code", None) or response.status
-            data = getattr(response, "data", None)
-            code = str(data.get("error", "")) if isinstance(data, dict) else ""
-            raise _failure(method, status, response.headers, code) from None
-        except Exception as error:
-            # Broad, because the SDK trips over a 200 whose body is not an object.
+            answer = json.loads(body)
+        except ValueError:
+            answer = None
+        if response.status == 200 and isinstance(answer, dict) and answer.get("ok") is True:
+            return answer
+        code = str(answer.get("error", "")) if isinstance(answer, dict) else ""
+        raise _failure(method, response.status, response.headers, code)
+
+    async def _post(self, url: str, **content: Any) -> tuple[aiohttp.ClientResponse, bytes]:
+        try:
+            async with self._session.post(url, proxy=self.client.proxy, **content) as response:
+                return response, await response.read()
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _broken(error) from None
 
 

@@ -107,7 +107,7 @@ class Slack:
             ) from None
         if not me.get("bot_id"):
             raise Misconfigured("SLACK_BOT_TOKEN is not a bot's token: use the one that starts with xoxb-.")
-        listed = me.headers.get("x-oauth-scopes")
+        listed = api.scopes
         scopes = None if listed is None else {scope.strip() for scope in listed.split(",")}
         if missing := [scope for scope in NEEDED_SCOPES if scopes is not None and scope not in scopes]:
             raise Misconfigured(
@@ -120,7 +120,7 @@ class Slack:
     async def _check_app_token(self, api: Api) -> None:
         # The socket client never gives up on a bad token, and never says that it is bad.
         try:
-            self._socket_url = (await api.send("apps.connections.open", token=self._app_token))["url"]
+            self._socket_url = (await api.send("apps.connections.open", self._app_token))["url"]
         except Throttled:
             self._socket_url = None
         except Refused as error:

@@ -44,7 +44,7 @@ class MemoryBot:
             result = rules.apply(change, rule)
             for name, record in change.written.items():
                 if record:
-                    self._records[name] = to_json(record)
+                    self._records[name] = record.encode()
                 if isinstance(record, Request):
                     self.ids[record.id] = None
                 scores = record.lists() if record else {}
