@@ -67,6 +67,10 @@ class Link:
         self._replicas: int | None = None
         self._counted = 0.0
 
+    @property
+    def replicated(self) -> bool:
+        return self._replicas != 0
+
     def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> "asyncio.Future[Any]":
         """`durable` needs a replica's word, if there is one. A command that `blocks` needs its own link."""
         loop = asyncio.get_running_loop()

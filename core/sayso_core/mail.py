@@ -84,7 +84,8 @@ class Mail(Model):
 class Mailed(Record):
     """A record that people get messages about."""
 
-    mail: Mail = Field(default_factory=Mail)
+    # With a factory that takes an argument, `encode` does not build a default just to compare with it.
+    mail: Mail = Field(default_factory=lambda _: Mail())
     created: float = 0
 
     def lists(self) -> dict[str, float]:

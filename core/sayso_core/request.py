@@ -88,7 +88,7 @@ class Request(Mailed):
     message: str
     """The id of the message that opened it."""
     ask: Ask
-    terms: Terms = Field(default_factory=Terms)
+    terms: Terms = Field(default_factory=lambda _: Terms())
     revision: int = 0
     """Goes up when what a yes would cover changes. A click must name the current one."""
     seats: list[Seat] = Field(default_factory=list)

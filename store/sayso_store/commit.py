@@ -83,8 +83,13 @@ def feed_key(agent: str) -> str:
     return f"{PREFIX}feed:{agent}"
 
 
-def commands(change: Change, version: str, documents: dict[str, bytes | None]) -> list[Arg]:
-    """What the change writes, flattened for `COMMIT`. Fills in `documents` with each record's new JSON."""
+def commands(
+    change: Change, version: str, documents: dict[str, bytes | None], wakes: list[tuple[str, bytes]] | None
+) -> list[Arg]:
+    """What the change writes, flattened for `COMMIT`. Fills in `documents` with each record's new JSON.
+
+    Given `wakes`, it leaves the waking of agents to the caller, and lists each channel and message there.
+    """
     out = counters.increments(change)
     if change.events and not any(change.written.values()):
         # No record will bear this version, so a commit that is sent again would log its events twice.
@@ -115,7 +120,11 @@ def commands(change: Change, version: str, documents: dict[str, bytes | None]) -
         out += (5, "SET", key, body, "EX", RECEIPT_SECONDS) if passing else (3, "SET", key, body)
         if final and not passing:
             out += (5, "XADD", feed_key(agent), "*", "id", id)
-        out += (3, "PUBLISH", keys.wake(agent), b"%s %s" % (id.encode(), body))
+        wake = keys.wake(agent), b"%s %s" % (id.encode(), body)
+        if wakes is None:
+            out += (3, "PUBLISH", *wake)
+        else:
+            wakes.append(wake)
     return out
 
 

@@ -14,6 +14,10 @@ class Connection(Protocol):
 
     connects: int
 
+    @property
+    def replicated(self) -> bool:
+        """Whether a durable call may have a replica to wait for."""
+
     def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> Awaitable[Any]: ...
 
 

@@ -92,13 +92,15 @@ class Store:
 
         change, version = Change(self.now(), self.rules, read), os.urandom(8).hex()
         documents: dict[str, bytes | None] = {}
+        # An agent must not act on an answer that a failover could still lose.
+        wakes: list[tuple[str, bytes]] | None = [] if self.redis.replicated else None
         failure = result = None
         try:
             result = rule(change)
             writes = [
                 len(change.events),
                 *self.signer.sign(change.events),
-                *commands(change, version, documents),
+                *commands(change, version, documents, wakes),
             ]
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
@@ -123,6 +125,11 @@ class Store:
             self._remember(name, version, document)
         if len(reply) > 2:
             self.signer.saw(reply[2])
+        if wakes:
+            # If this fails, they find the answers when they next read.
+            await asyncio.gather(
+                *(self.redis.call("PUBLISH", *wake) for wake in wakes), return_exceptions=True
+            )
         return "", result
 
     def _remember(self, name: str, version: str, document: bytes | None) -> None:

@@ -23,8 +23,10 @@ def slack_click(chat, who, card, action, inputs, elsewhere):
     body = {"user": {"id": chat.user_id(who)}, "team": {"id": TEAM}}
     if inputs and elsewhere:
         return body | {"type": "view_submission", "view": {"private_metadata": action, "state": state}}
+    click = chat._workspace.click(chat._workspace.member(who), None)
     return body | {
         "type": "block_actions",
+        "response_url": f"{chat._workspace.url}/slack/respond/{click.id}",
         "actions": [{"action_id": "submit0" if inputs else "button0", "value": action}],
         "container": {"type": "message", "channel_id": f"D{chat.user_id(who)[1:]}", "message_ts": card.id},
         "state": state,

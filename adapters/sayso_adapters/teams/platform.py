@@ -33,7 +33,7 @@ SERVICE_URL = "https://smba.trafficmanager.net/teams/"
 GRAPH_URL = "https://graph.microsoft.com"
 
 # The documented counts, over slightly longer periods because calls do not arrive as evenly as they leave.
-_TENANT = Rate("teams", ((50, 1.04),), backlog=((48, 1.04),))
+_TENANT = Rate("teams", ((50, 1.03),), backlog=((49, 1.03),))
 _CHAT = ((7, 1.1), (8, 2.1), (60, 30.5), (1800, 3610.0))
 _CHAT_BACKLOG = ((5, 1.1), (6, 2.1), (56, 30.5), (1700, 3610.0))
 
