@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import random
 import time
 from collections import Counter
@@ -127,7 +128,9 @@ class Faults:
 
     async def _time_take_over(self, killed: float) -> None:
         """Until all that any replica had in hand at the kill is finished, or in other hands."""
-        store = self._on.store
+        store, place = self._on.store, len(self.take_overs)
+        # Until it has been measured, it counts as never.
+        self.take_overs.append(math.inf)
 
         async def in_hand() -> list[set[object]]:
             held: set[object] = set()
@@ -135,10 +138,10 @@ class Faults:
                 entries = await store.redis.call("XPENDING", keys.queue(agent), GROUP, "-", "+", 10_000)
                 held |= {(agent, entry[0]) for entry in entries}
             documents = filter(None, await store.documents(await store.names("due:mail")))
-            return [held | {json.loads(document)["mail"]["courier"] for document in documents} - {""}]
+            return [held | {json.loads(d)["mail"].get("courier", "") for d in documents} - {""}]
 
         [left] = await until(in_hand, "Redis")
         while left and time.monotonic() < killed + 90:
             await asyncio.sleep(0.25)
             left &= (await until(in_hand, "Redis"))[0]
-        self.take_overs.append(time.monotonic() - killed)
+        self.take_overs[place] = time.monotonic() - killed
