@@ -1,5 +1,7 @@
 """A LangChain agent whose refunds wait for a person. The model is scripted, so it needs no API key."""
 
+from uuid import uuid4
+
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -29,5 +31,5 @@ agent = create_agent(
 )
 
 graph = SaysoGraph(Sayso(), agent, editable=["amount"])
-result = graph.invoke({"messages": ["Refund order 1042."]}, {"configurable": {"thread_id": "ticket-881"}})
+result = graph.invoke({"messages": ["Refund order 1042."]}, {"configurable": {"thread_id": uuid4().hex}})
 print("The model was told:", result["messages"][-2].content)
