@@ -91,9 +91,8 @@ class Api:
 
     async def send(self, method: str, token: str = "", /, **body: Any) -> Json:
         """Call a method that takes JSON."""
-        return await self._call(
-            method, token, {"Content-Type": "application/json; charset=utf-8"}, to_json(body)
-        )
+        headers = {"Content-Type": "application/json; charset=utf-8"}
+        return await self._call(method, token, headers, to_json(body))
 
     async def ask(self, method: str, **form: Any) -> Json:
         """Call a method that takes only a form."""

@@ -25,9 +25,7 @@ _TONES = {"good": "✅ ", "bad": "⛔ ", "warning": "⚠️ "}
 
 
 def message(view: View, notice: str = "") -> Json:
-    blocks = _blocks(view, notice)
-    if len(blocks) > 50:
-        blocks = _blocks(view, notice, tight=True)
+    blocks = _at_most(50, view, notice)
     return {"blocks": blocks, "text": preview(view.summary or view.title), "parse": "none"}
 
 
@@ -47,17 +45,12 @@ def aside(notice: str) -> Json:
 
 
 def home(view: View, notice: str = "") -> Json:
-    blocks = _blocks(view, notice)
-    if len(blocks) > 100:
-        blocks = _blocks(view, notice, tight=True)
-    return {"type": "home", "blocks": blocks}
+    return {"type": "home", "blocks": _at_most(100, view, notice)}
 
 
 def modal(view: View, notice: str = "", origin: str = "") -> Json:
     """`origin` comes back with everything that is done in the modal."""
-    blocks = _blocks(view, notice, framed=True)
-    if len(blocks) > 100:
-        blocks = _blocks(view, notice, framed=True, tight=True)
+    blocks = _at_most(100, view, notice, framed=True)
     drawn = {
         "type": "modal",
         "callback_id": origin or "sayso",
@@ -102,7 +95,12 @@ def _caption_cost(label: str) -> int:
     return size(label) if fits(label, CAPTION) else size(label) + CAPTION + 125
 
 
-def _blocks(view: View, notice: str, *, framed: bool = False, tight: bool = False) -> list[Json]:
+def _at_most(limit: int, view: View, notice: str, *, framed: bool = False) -> list[Json]:
+    blocks = _blocks(view, notice, framed, tight=False)
+    return blocks if len(blocks) <= limit else _blocks(view, notice, framed, tight=True)
+
+
+def _blocks(view: View, notice: str, framed: bool, tight: bool) -> list[Json]:
     """`framed` is for a modal, which has its own title and submit button. `tight` saves blocks."""
     page = Page()
     if notice:

@@ -60,9 +60,8 @@ class Inbound:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self.tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.warning(
-                "Could not answer in Slack: %s", repr(error) if isinstance(error, ChatError) else type(error)
-            )
+            told = repr(error) if isinstance(error, ChatError) else type(error)
+            log.warning("Could not answer in Slack: %s", told)
 
     async def _click(self, user: str, button: Json, body: Json) -> Work | None:
         """Store the click, and return what is left to show."""
@@ -143,9 +142,9 @@ class Inbound:
             # An error at a field is the one answer that leaves the form open with what was typed.
             id = next(iter(block_ids.values()), None)
             return _errors({id: reply.notice}) if id else _update(_alert(reply.notice)), None
-        answer = (
-            _update(draw.modal(reply.view, reply.notice, origin)) if reply.view and reply.notice else None
-        )
+        answer = None
+        if reply.view and reply.notice:
+            answer = _update(draw.modal(reply.view, reply.notice, origin))
         return answer, self._publish_inbox(user) if origin == FROM_HOME else None
 
     async def _command(self, user: str, trigger: str) -> None:

@@ -198,9 +198,8 @@ def _size(block: Block) -> int:
         case Input():
             options = sum(25 + size(value) + _caption_size(label) for value, label in block.options.items())
             error = 65 + runs_size(block.error) if block.error else 0
-            return (
-                230 + 3 * size(block.name) + _caption_size(block.label) + size(block.value) + options + error
-            )
+            control = 230 + 3 * size(block.name) + _caption_size(block.label) + size(block.value)
+            return control + options + error
 
 
 def _button_size(button: Button) -> int:

@@ -93,9 +93,8 @@ class Inbound:
         return Sender(user, member_id, conversation, via, zone if zone.isascii() and len(zone) < 65 else "")
 
     async def _execute(self, sender: Sender, activity: Json) -> web.Response:
-        data = (
-            activity["value"]["action"]["data"] if dig(activity, "value", "action", "data", "action") else {}
-        )
+        has_action = dig(activity, "value", "action", "data", "action")
+        data = activity["value"]["action"]["data"] if has_action else {}
         reply = await self._interact(sender, _press(sender, activity, data))
         if view := reply.dialog or reply.view:
             return _answer(draw.CARD, draw.card(view, reply.notice))
@@ -162,11 +161,10 @@ class Inbound:
             )
 
     async def _consent(self, sender: Sender, activity: Json) -> web.Response:
-        if dig(activity, "value", "action") == "decline":
+        choice = dig(activity, "value", "action")
+        if choice == "decline":
             return _say("The file was not saved.")
-        if dig(activity, "value", "action") != "accept" or not dig(
-            activity, "value", "uploadInfo", "uploadUrl"
-        ):
+        if choice != "accept" or not dig(activity, "value", "uploadInfo", "uploadUrl"):
             raise web.HTTPBadRequest(text="The consent names no place for the file.")
         value = activity["value"]
         reply = await self._interact(sender, _press(sender, activity, value.get("context")))
