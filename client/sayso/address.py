@@ -39,6 +39,11 @@ def parse(url: str) -> Address:
     return Address(url.strip(), agent)
 
 
+def from_environment() -> Address | None:
+    url = os.environ.get("SAYSO_URL")
+    return parse(url) if url else None
+
+
 def local() -> Address:
     path = data_dir() / LOCAL_URL
     try:

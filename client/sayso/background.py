@@ -1,15 +1,16 @@
 """The event loop behind the blocking client. With it, the client's logic is written once."""
 
 import asyncio
-import concurrent.futures.thread  # noqa: F401  Redis needs it, and it cannot load once the main thread ends.
+import concurrent.futures.thread
 import contextvars
 import os
 import selectors
 import socket
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Iterator
-from contextlib import AbstractAsyncContextManager
-from typing import Any, Generic, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -37,57 +38,61 @@ def _running_loop() -> asyncio.AbstractEventLoop:
         return _loop
 
 
-def run(work: Awaitable[T]) -> T:
+class Caller:
+    """The thread that waits. A user's function runs there, since it may block, exit or use the client."""
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        """None says that the work is done."""
+
+    async def call(self, function: Callable[..., Any], *args: Any) -> Any:
+        """What the function raises comes out of `run`, which cancels the work."""
+        result: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+        def job() -> None:
+            if result.set_running_or_notify_cancel():
+                result.set_result(function(*args))
+
+        self.jobs.put(job)
+        return await asyncio.wrap_future(result)
+
+
+def run(work: Awaitable[T], caller: Caller | None = None) -> T:
     """Block until the work is done. An interrupt cancels it, and gives it a moment to tidy up."""
-    loop = _loop or _running_loop()
-    done = threading.Lock()
-    done.acquire()
+    loop, jobs = _loop or _running_loop(), (caller or Caller()).jobs
+    if asyncio._get_running_loop() is loop:
+        if asyncio.iscoroutine(work):
+            work.close()
+        raise RuntimeError("This runs on the client's own thread, so it cannot wait for it. Ask beforehand.")
     tasks: list[asyncio.Future[T]] = []
 
     def start() -> None:
         tasks.append(asyncio.ensure_future(work))
-        tasks[0].add_done_callback(lambda _: done.release())
+        tasks[0].add_done_callback(lambda _: jobs.put(None))
 
     loop.call_soon_threadsafe(start, context=contextvars.copy_context())
     try:
-        done.acquire()
+        while job := jobs.get():
+            job()
     except BaseException:
         loop.call_soon_threadsafe(lambda: tasks[0].cancel())
-        done.acquire(timeout=3)
+        with suppress(Empty):
+            while jobs.get(timeout=3):
+                pass
         raise
     return tasks[0].result()
 
 
-class within(Generic[T]):
-    """An async context manager, for a plain `with`."""
-
-    def __init__(self, manager: AbstractAsyncContextManager[T]) -> None:
-        self._manager = manager
-
-    def __enter__(self) -> T:
-        return run(self._manager.__aenter__())
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: Any) -> None:
-        # A KeyboardInterrupt thrown into the background loop would stop that loop for good.
-        if error is not None and not isinstance(error, Exception):
-            kind, error, trace = Interrupted, Interrupted(), None
-        run(self._manager.__aexit__(kind, error, trace))
-
-
-class Interrupted(BaseException):
-    """Stands for KeyboardInterrupt or SystemExit on the background loop."""
-
-
-def iterate(items: AsyncGenerator[T, None]) -> Iterator[T]:
+def iterate(items: AsyncGenerator[T, None], caller: Caller | None = None) -> Iterator[T]:
+    loop = _running_loop()
     try:
         while True:
             try:
-                yield run(anext(items))
+                yield run(anext(items), caller)
             except StopAsyncIteration:
                 return
     finally:
         # Not awaited: this can run in the garbage collector, on the loop's own thread.
-        loop = _running_loop()
         loop.call_soon_threadsafe(lambda: asyncio.ensure_future(items.aclose()))
 
 

@@ -2,51 +2,28 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from time import time
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from sayso.options import Terms
-from sayso.session import Session
-from sayso.ticket import AsyncTicket, patience
-from sayso_core.ask import OnReject, Style, Trigger
+from sayso.batch_options import BatchDraft
+from sayso.ticket import AsyncTicket, check_seconds, patience, withdrawn_if_interrupted
 from sayso_core.decision import Decision
 from sayso_core.errors import StillPending
-from sayso_core.model import seconds
+
+if TYPE_CHECKING:
+    from sayso.client import AsyncSayso
 
 T = TypeVar("T")
-PerItem = str | Callable[[Any], str | None] | None
+Revise = Callable[[Any, str], Any]
 MAX_DECLINES = 2
 
 
-class BatchOptions(Terms, total=False):
-    """Each is described in docs/batches.md. Text options may be functions of the item."""
-
-    label: PerItem
-    target: PerItem
-    why: PerItem
-    key: PerItem
-    type: Style
-    fields: Sequence[str]
-    trigger: Trigger
-    count: int
-    release_at: datetime | timedelta | str
-    on_reject: OnReject
-
-
-def release_time(value: datetime | timedelta | str | None) -> float | None:
-    if not isinstance(value, datetime):
-        return None if value is None else time() + seconds(value)
-    if value.tzinfo is None:
-        raise ValueError("release_at: give the datetime a time zone, or pass a duration such as '2h'")
-    return value.timestamp()
-
-
-async def resolved(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
+async def call_here(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a user's function, which may be async."""
+    result = function(*args)
+    return await result if inspect.isawaitable(result) else result
 
 
 async def revise_until_settled(
@@ -54,7 +31,7 @@ async def revise_until_settled(
 ) -> tuple[AsyncTicket, Decision]:
     """Ask `again` with each decline's guidance, up to the two-declines stop."""
     for declines in range(1, MAX_DECLINES + 1):
-        async with ticket.withdrawn_if_interrupted() if withdraw else nullcontext():
+        async with withdrawn_if_interrupted(ticket) if withdraw else nullcontext():
             decision = await ticket.wait()
         if decision.status != "declined" or not decision.guidance or declines == MAX_DECLINES:
             break
@@ -64,42 +41,39 @@ async def revise_until_settled(
 
 @dataclass
 class Item(Generic[T]):
-    """One item of a batch, with its decision."""
+    """One item of a batch, with its decision. Like that, it is true only when approved."""
 
     index: int
     ticket: T
     decision: Decision
 
+    def __bool__(self) -> bool:
+        return self.decision.approved
+
 
 class AsyncBatch:
     def __init__(
-        self,
-        id: str,
-        session: Callable[[], Session],
-        tickets: list[AsyncTicket],
-        items: Sequence[Any],
-        resubmit: Callable[[int, Any], Awaitable[AsyncTicket]] | None,
+        self, client: "AsyncSayso", made: BatchDraft, id: str, tickets: list[AsyncTicket], stale: bytes | None
     ) -> None:
         self.id = id
         self.tickets = tickets
         """One for each item, in order."""
-        self._session = session
+        self._client, self._made, self._stale = client, made, stale
         self._first = tickets[0]
-        self._items = list(items)
-        self._resubmit = resubmit
 
     async def wait(self, timeout: float | None = None) -> list[Item[AsyncTicket]]:
         """Wait for the trigger, and return the items decided by then. The rest stay answerable."""
-        session = self._session()
+        check_seconds(timeout)
+        session = self._client._session()
         async with patience(session, self.id, None):
             [released] = await session.read([self.id])
-        if released is None:
+        if released in (None, self._stale):
             # Items are purged with their batch, so this raises rather than wait for one that is gone.
             await self._decided(0)
             async with patience(session, self.id, timeout):
-                await session.wait(self.id, self._first.message)
-        found = await asyncio.gather(*(self._decided(index) for index in range(len(self.tickets))))
-        return [item for item in found if item]
+                await session.wait(self.id, self._first._message, self._stale)
+        found = await asyncio.gather(*map(self._decided, range(len(self.tickets))))
+        return [item for item in found if item is not None]
 
     async def _decided(self, index: int) -> Item[AsyncTicket] | None:
         try:
@@ -107,13 +81,31 @@ class AsyncBatch:
         except StillPending:
             return None
 
-    async def answers(
-        self, revise: Callable[[Any, str], Any] | None = None
-    ) -> AsyncGenerator[Item[AsyncTicket], None]:
+    def answers(self, revise: Revise | None = None) -> AsyncGenerator[Item[AsyncTicket], None]:
         """Each item as it is decided. Under ``rerun``, `revise(item, guidance)` makes its next version."""
-        if revise and not self._resubmit:
+        return self._answers(revise, call_here)
+
+    async def _answers(
+        self, revise: Revise | None, call: Callable[..., Awaitable[Any]]
+    ) -> AsyncGenerator[Item[AsyncTicket], None]:
+        if revise and self._made.message.plan.on_reject != "rerun":
             raise ValueError('revise: submit the batch with on_reject="rerun"')
-        tasks = [asyncio.ensure_future(self._settle(index, revise)) for index in range(len(self.tickets))]
+        items = self._made.items
+
+        async def settle(index: int) -> Item[AsyncTicket]:
+            if revise is None:
+                return Item(index, self.tickets[index], await self.tickets[index].wait())
+
+            async def again(guidance: str) -> AsyncTicket:
+                items[index] = await call(revise, items[index], guidance)
+                self.tickets[index] = await self._client._send(
+                    await call(self._made.revision, index, items[index])
+                )
+                return self.tickets[index]
+
+            return Item(index, *await revise_until_settled(self.tickets[index], again, withdraw=False))
+
+        tasks = [asyncio.create_task(settle(index)) for index in range(len(self.tickets))]
         try:
             for task in asyncio.as_completed(tasks):
                 yield await task
@@ -122,24 +114,6 @@ class AsyncBatch:
                 running.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _settle(self, index: int, revise: Callable[[Any, str], Any] | None) -> Item[AsyncTicket]:
-        async def again(guidance: str) -> AsyncTicket:
-            assert revise and self._resubmit
-            self._items[index] = await resolved(revise(self._items[index], guidance))
-            self.tickets[index] = await self._resubmit(index, self._items[index])
-            return self.tickets[index]
-
-        if revise:
-            return Item(index, *await revise_until_settled(self.tickets[index], again, withdraw=False))
-        return Item(index, self.tickets[index], await self.tickets[index].wait())
-
     async def cancel(self) -> list[Decision]:
         """Withdraw what is still open, and return every item's real decision."""
         return list(await asyncio.gather(*(ticket.cancel() for ticket in self.tickets)))
-
-
-def item_options(options: Mapping[str, Any], item: Any, index: int) -> dict[str, Any]:
-    own = {name: value(item) if callable(value) else value for name, value in options.items()}
-    if isinstance(options.get("key"), str):
-        own["key"] = f"{options['key']}/{index}"
-    return own

@@ -1,16 +1,17 @@
 """The blocking client. Each method forwards to its async twin, which documents it."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, Self, Unpack
 
-from sayso.background import iterate, run, within
-from sayso.batch import AsyncBatch, BatchOptions, Item
+from sayso.background import Caller, iterate, run
+from sayso.batch import AsyncBatch, Item, Revise
+from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.client import AsyncSayso
 from sayso.decorator import Gates
 from sayso.options import Options
-from sayso.ticket import AsyncTicket, Claim
+from sayso.ticket import AsyncTicket, Claim, Reporting
 from sayso_core.decision import Decision, Pending, Reviewer
 
 
@@ -34,7 +35,8 @@ class Ticket:
         self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None
     ) -> AbstractContextManager[Claim, None]:
         """Wait, then enter the block at most once for this approval, and report how it ended."""
-        return within(self.aio.claim(timeout, secrets))
+        # Claimed at once, so that a call without `with` cannot let a decline pass in silence.
+        return Reporting(self.aio, run(self.aio.begin(timeout, secrets)))
 
 
 class Batch:
@@ -50,16 +52,13 @@ class Batch:
         """Wait for the trigger, and return the items decided by then."""
         return [_item(item) for item in run(self.aio.wait(timeout))]
 
-    def answers(self, revise: Callable[[Any, str], Any] | None = None) -> Iterator[Item[Ticket]]:
-        """Each item as it is decided. `revise` runs in a worker thread."""
-        return map(_item, iterate(self.aio.answers(_in_thread(revise) if revise else None)))
+    def answers(self, revise: Revise | None = None) -> Iterator[Item[Ticket]]:
+        """Each item as it is decided."""
+        caller = Caller()
+        return map(_item, iterate(self.aio._answers(revise, caller.call), caller))
 
     def cancel(self) -> list[Decision]:
         return run(self.aio.cancel())
-
-
-def _in_thread(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: asyncio.to_thread(function, *args)
 
 
 def _item(item: Item[AsyncTicket]) -> Item[Ticket]:
@@ -94,11 +93,11 @@ class Sayso(Gates):
         return Ticket(self.aio.ticket(id))
 
     def revise(self, title: str, produce: Callable[[str | None], Any], **options: Unpack[Options]) -> Ticket:
-        """`produce` runs in a worker thread."""
-        return Ticket(run(self.aio.revise(title, _in_thread(produce), **options)))
+        caller = Caller()
+        return Ticket(run(self.aio.revise(title, partial(caller.call, produce), **options), caller))
 
     def batch(self, title: str, items: Iterable[Any], **options: Unpack[BatchOptions]) -> Batch:
-        return Batch(run(self.aio.batch(title, list(items), **options)))
+        return Batch(run(self.aio._send_batch(BatchDraft(title, items, options, self.aio.author))))
 
     def cancel_run(self, run_id: str, /) -> int:
         return run(self.aio.cancel_run(run_id))

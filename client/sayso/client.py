@@ -3,23 +3,30 @@
 import asyncio
 import os
 import re
+import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from sayso import address
-from sayso.batch import AsyncBatch, BatchOptions, item_options, release_time, resolved, revise_until_settled
+from sayso.batch import AsyncBatch, call_here, revise_until_settled
+from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.decorator import Gates
 from sayso.options import Draft, Options, draft
 from sayso.session import Session, mint, release, session_for
-from sayso.ticket import AsyncTicket, patience, read_decision
+from sayso.ticket import (
+    AsyncTicket,
+    check_seconds,
+    patience,
+    read_decision,
+    superseded,
+    withdrawn_if_interrupted,
+)
 from sayso.transport import open_transport
 from sayso_core import messages
-from sayso_core.ask import MAX_ITEMS, Plan
 from sayso_core.decision import Decision, Pending, Reviewer
-from sayso_core.errors import UnknownTicket
-from sayso_core.model import digest, explain
-from sayso_core.payload import TEXT, label, members, snapshot
+from sayso_core.errors import Unavailable, UnknownTicket
+from sayso_core.model import explain
 
 
 class AsyncSayso(Gates):
@@ -27,9 +34,13 @@ class AsyncSayso(Gates):
 
     def __init__(self, url: str | None = None, author: str | None = None) -> None:
         """`url` and `author` default to SAYSO_URL and SAYSO_AUTHOR. Nothing connects yet."""
-        url = url or os.environ.get("SAYSO_URL")
         self.author = author or os.environ.get("SAYSO_AUTHOR") or None
-        self._given = address.parse(url) if url else None
+        self._explicit = bool(url)
+        self._given = address.parse(url) if url else address.from_environment()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the credential only where the other process could not find it by itself."""
+        return vars(self) | {"_given": self._given if self._explicit else None}
 
     @property
     def aio(self) -> "AsyncSayso":
@@ -37,7 +48,7 @@ class AsyncSayso(Gates):
 
     @property
     def _address(self) -> address.Address:
-        self._given = self._given or address.local()
+        self._given = self._given or address.from_environment() or address.local()
         return self._given
 
     def _start(self) -> Session:
@@ -48,11 +59,11 @@ class AsyncSayso(Gates):
 
     async def ask(self, title: str, payload: Any = None, **options: Unpack[Options]) -> Decision:
         """Ask and wait. Interrupting it withdraws the card, unless there is a `key` to come back with."""
-        return await (await self.decided(title, payload, options)).wait()
+        return await (await self._decided(title, payload, options)).wait()
 
     async def submit(self, title: str, payload: Any = None, **options: Unpack[Options]) -> AsyncTicket:
         """Ask without waiting. Returns once the request is stored, whether or not a bot is running."""
-        return await self._send(draft(title, payload, options, self.author), wait=False)
+        return await self._send(draft(title, payload, options, self.author))
 
     async def question(
         self, title: str, choices: Sequence[Any] | None = None, **options: Unpack[Options]
@@ -60,26 +71,31 @@ class AsyncSayso(Gates):
         """Ask a question. `decision.answer` is one of `choices`, or text where there are none."""
         if isinstance(choices, str):
             raise TypeError("choices: pass a list of answers")
-        labels = None if choices is None else [_label(choice) for choice in choices]
-        decision = await (
-            await self.decided(title, None, {**options, "question": True, "choices": labels})
-        ).wait()
-        if decision.approved and choices:
-            decision.answer = next(c for c in choices if str(_label(c)) == str(decision.answer))
+        offered = list(choices or ())
+        labels = None if choices is None else [_label(choice) for choice in offered]
+        ticket = await self._decided(title, None, {**options, "question": True, "choices": labels})
+        decision = await ticket.wait()
+        if decision.approved and labels:
+            decision.answer = offered[[str(label) for label in labels].index(str(decision.answer))]
         return decision
 
-    async def decided(self, title: str, payload: Any, options: Mapping[str, Any]) -> AsyncTicket:
+    async def _decided(self, title: str, payload: Any, options: Mapping[str, Any]) -> AsyncTicket:
         """Like `ask`, but returns the ticket, to be claimed."""
         return await self._send(draft(title, payload, options, self.author), wait=True)
 
-    async def _send(self, made: Draft, wait: bool) -> AsyncTicket:
-        message, session = made.message, self._session()
-        id, encoded = messages.ticket_id(self._address.agent, message.seed), message.encode()
-        ticket = AsyncTicket(id, self._session, made.local, encoded)
-        async with ticket.withdrawn_if_interrupted() if not message.ask.key else nullcontext():
+    if not TYPE_CHECKING:
+        decided = _decided
+
+    async def _send(self, made: Draft, wait: bool = False) -> AsyncTicket:
+        ask, session = made.message.ask, self._session()
+        id, encoded = messages.ticket_id(self._address.agent, made.message.seed), made.message.encode()
+        stale = None
+        if ask.key:
             async with patience(session, id, None):
-                if message.ask.key:
-                    ticket.disregard((await session.read([id]))[0], message.ask.replace)
+                stale = superseded((await session.read([id]))[0], ask.replace)
+        ticket = AsyncTicket(id, self._session, made.local, encoded, stale)
+        async with nullcontext() if ask.key else withdrawn_if_interrupted(ticket):
+            async with patience(session, id, None):
                 await session.send(encoded)
             if wait:
                 await ticket.wait()
@@ -98,47 +114,28 @@ class AsyncSayso(Gates):
         keyed: Options = {**options, "key": options.get("key") or mint(), "replace": True}
 
         async def attempt(guidance: str | None) -> AsyncTicket:
-            return await self.submit(title, await resolved(produce(guidance)), **keyed)
+            return await self.submit(title, await call_here(produce, guidance), **keyed)
 
-        return (await revise_until_settled(await attempt(None), attempt, withdraw=not options.get("key")))[0]
+        ticket, _ = await revise_until_settled(await attempt(None), attempt, withdraw=not options.get("key"))
+        return ticket
 
     async def batch(self, title: str, items: Iterable[Any], **options: Unpack[BatchOptions]) -> AsyncBatch:
         """Ask about up to 200 alike items on one card. Returns once they are stored."""
-        items, shared = list(items), dict[str, Any](options)
-        planned = {name: shared.pop(name) for name in Plan.model_fields if name in shared}
-        if len(items) > MAX_ITEMS:
-            Plan().check(len(items))
-        if planned.get("on_reject") == "rerun":
-            shared["key"] = shared.get("key") or mint()
-        own = [item_options(shared, item, index) for index, item in enumerate(items)]
+        return await self._send_batch(BatchDraft(title, items, options, self.author))
 
-        def item_draft(index: int, item: Any, **more: Any) -> Draft:
-            given = own[index] | more
-            if planned.get("type") == "content_generation":
-                given.setdefault("editable", _text_fields(item))
-            return draft(given.pop("label", None) or title, item, given, self.author)
-
-        async def resubmit(index: int, item: Any) -> AsyncTicket:
-            return await self._send(item_draft(index, item, replace=True), wait=False)
-
-        drafts = [item_draft(index, item) for index, item in enumerate(items)]
-        entries = [messages.Item(seed=made.message.seed, ask=made.message.ask) for made in drafts]
-        seed = digest("batch", title, *(entry.seed for entry in entries))
-        try:
-            plan = Plan.model_validate(planned | {"release_at": release_time(planned.get("release_at"))})
-            message = messages.SubmitBatch(mid=mint(), seed=seed, title=title, plan=plan, items=entries)
-            message.check()
-        except ValueError as error:
-            raise ValueError(explain(error)) from None
-        agent, encoded = self._address.agent, message.encode()
-        id = messages.ticket_id(agent, seed)
-        async with patience(self._session(), id, None):
-            await self._session().send(encoded)
+    async def _send_batch(self, made: BatchDraft) -> AsyncBatch:
+        session, encoded = self._session(), made.message.encode()
+        seeds = [made.message.seed, *(item.seed for item in made.message.items)]
+        ids = [messages.ticket_id(self._address.agent, seed) for seed in seeds]
+        async with patience(session, ids[0], None):
+            keyed = any(item.ask.key for item in made.message.items)
+            stale = list(map(superseded, await session.read(ids) if keyed else [None] * len(ids)))
+            await session.send(encoded)
         tickets = [
-            AsyncTicket(messages.ticket_id(agent, d.message.seed), self._session, d.local, encoded)
-            for d in drafts
+            AsyncTicket(id, self._session, item.local, encoded, earlier)
+            for id, item, earlier in zip(ids[1:], made.drafts, stale[1:], strict=True)
         ]
-        return AsyncBatch(id, self._session, tickets, items, resubmit if plan.on_reject == "rerun" else None)
+        return AsyncBatch(self, made, ids[0], tickets, stale[0])
 
     async def cancel_run(self, run: str, /) -> int:
         """Withdraw this agent's open requests of that run, and count them."""
@@ -168,26 +165,29 @@ class AsyncSayso(Gates):
         Asking for the next acknowledges the last, so one that a crash or a `break` interrupts comes again.
         Ends once none has come for `wait` seconds; None follows for ever.
         """
-        session, news = self._session(), asyncio.Event()
-        session.watch(news, True)
-        done = None
-        try:
+        check_seconds(wait, "wait")
+        session, done, quiet_since = self._session(), None, time.monotonic()
+        with session.watching() as news:
             while True:
                 news.clear()
                 read = messages.ReadFeed(mid=mint(), consumer=consumer, ack=done)
-                entries = (await session.call(read)).data
+                entries = (await session.call(read, patient=wait is None)).data
                 for done, decision in entries:
                     if decision is not None:
                         yield read_decision(Decision.model_validate(decision))
                         ack = messages.ReadFeed(mid=mint(), consumer=consumer, ack=done, count=0)
-                        await session.send(ack.encode())
-                if not entries:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(news.wait(), wait)
-                    if not news.is_set():
-                        return
-        finally:
-            session.watch(news, False)
+                        # The next read says it again, and raises if the outage lasts.
+                        with suppress(Unavailable):
+                            await session.send(ack.encode())
+                if entries:
+                    quiet_since = time.monotonic()
+                    continue
+                # News is only a hint, and comes now and then by itself, so it must not restart the wait.
+                left = None if wait is None else quiet_since + wait - time.monotonic()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(news.wait(), left)
+                if not news.is_set():
+                    return
 
     async def close(self) -> None:
         """Drop idle connections now, rather than when the loop ends. The client stays usable."""
@@ -203,11 +203,3 @@ class AsyncSayso(Gates):
 def _label(choice: Any) -> Any:
     value = getattr(choice, "value", choice)
     return value if type(value) in (str, int, float, bool) else str(value)
-
-
-def _text_fields(item: Any) -> list[str]:
-    if members(item) is None:
-        return [TEXT]
-    plain, types, local = snapshot(item)
-    texts = [label("", name) for name, value in plain.items() if isinstance(value, str)]
-    return [at for at in texts if at not in types | local][:20]

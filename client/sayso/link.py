@@ -91,10 +91,12 @@ class Link:
                 batch = [entry for entry in batch if not entry[1].done()]
                 results = await self._attempt([packed for packed, _ in batch], durable)
                 for (_, reply), result in zip(batch, results, strict=False):
-                    if not reply.done():
-                        reply.set_exception(result) if isinstance(result, Exception) else reply.set_result(
-                            result
-                        )
+                    if reply.done():
+                        continue
+                    if isinstance(result, Exception):
+                        reply.set_exception(result)
+                    else:
+                        reply.set_result(result)
         except BaseException:
             for _, reply in batch + self._queued:
                 reply.cancel()
@@ -111,10 +113,9 @@ class Link:
             await self._connection.disconnect(nowait=True)
             if may_be_stale:
                 return await self._attempt(commands, durable)
-            failure = (
-                error if isinstance(error, RedisError) else ConnectionError("Redis did not answer in time")
-            )
-            return [failure] * len(commands)
+            if isinstance(error, RedisError):
+                return [error] * len(commands)
+            return [ConnectionError("Redis did not answer in time")] * len(commands)
 
     async def _exchange(self, commands: list[bytes], durable: bool) -> list[Any]:
         if not self._connection.is_connected:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from enum import Enum
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Generic, Literal, NamedTuple, Never, TypedDict, TypeVar
 
 from sayso.session import mint
 from sayso_core.ask import MAX_FILE_BYTES, MAX_FILES, Ask, Run
@@ -15,29 +15,30 @@ from sayso_core.messages import Submit
 from sayso_core.model import digest, explain
 from sayso_core.payload import snapshot
 
+Or = TypeVar("Or")
 Span = str | float | timedelta
 File = str | PathLike[str] | tuple[str, bytes]
 
 
-class Terms(TypedDict, total=False):
-    """The options that are alike for every item of a batch."""
+class Terms(TypedDict, Generic[Or], total=False):
+    """The options that every way of asking takes. `Or` is the kind of function that may stand for one."""
 
-    reversal: str | None
-    gate: str | None
-    run: str | Run | None
-    author: str | None
-    reviewers: Sequence[str] | None
-    quorum: int
-    deputy: str | None
-    editable: Sequence[str] | Mapping[str, Sequence[Any] | None]
-    expires_in: Span | None
-    on_timeout: Literal["halt", "escalate"] | None
-    remind_after: Span | None
-    valid_for: Span | None
-    reveal: Collection[str]
+    reversal: str | Or | None
+    gate: str | Or | None
+    run: str | Run | Or | None
+    author: str | Or | None
+    reviewers: Sequence[str] | Or | None
+    quorum: int | Or
+    deputy: str | Or | None
+    editable: Sequence[str] | Mapping[str, Sequence[Any] | None] | Or
+    expires_in: Span | Or | None
+    on_timeout: Literal["halt", "escalate"] | Or | None
+    remind_after: Span | Or | None
+    valid_for: Span | Or | None
+    reveal: Collection[str] | Or
 
 
-class Options(Terms, total=False):
+class Options(Terms[Never], total=False):
     """Each is described in docs/client.md."""
 
     target: str | None

@@ -55,7 +55,14 @@ class HttpTransport:
             if route in self._open and self._open[route][0] is lines:
                 del self._open[route]
             async with self._request("POST", route, data=aiohttp.BytesPayload(b"\n".join(lines))) as response:
-                return (await response.read()).split(b"\n")
+                answers = (await response.read()).split(b"\n")
+        # A login page or a catch-all answers 200 too, and has stored nothing.
+        expected = len(lines) if route == "read" else 1
+        if len(answers) != expected or any(
+            line and (route == "send" or line[:1] != b"{") for line in answers
+        ):
+            raise Unavailable(f"What answers at {self._base} is not a Sayso bot. Is SAYSO_URL right?")
+        return answers
 
     async def bot_is_running(self) -> bool:
         """It is the bot that answers, so without one every call fails and says so."""
@@ -87,9 +94,8 @@ class HttpTransport:
                         "The bot refused this credential; `sayso agent rotate` prints a new SAYSO_URL."
                     )
                 if response.status != 200:
-                    raise Unavailable(
-                        f"The bot answered {response.status}: {(await response.text())[:300]!r}"
-                    )
+                    said = await response.text(errors="replace")
+                    raise Unavailable(f"The bot answered {response.status}: {said[:300]!r}")
                 yield response
         except (aiohttp.ClientError, OSError) as error:
             problem = f"Cannot reach a Sayso bot at {self._base} ({type(error).__name__})."

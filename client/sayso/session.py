@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from sayso.transport import Denied, Transport
@@ -48,7 +49,7 @@ class Session:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self.trouble: Unavailable | None = None
-        self.busy = 0
+        self._busy = 0
         self._waiters: dict[str, set[_Waiter]] = {}
         self._watchers: set[asyncio.Event] = set()
         self._wanted = asyncio.Event()
@@ -60,20 +61,20 @@ class Session:
     async def send(self, message: bytes) -> None:
         await self._retry(lambda: self.transport.send(message))
 
-    async def _insist(self, message: bytes) -> None:
+    async def _insist(self, message: bytes, seconds: float) -> None:
         began = time.monotonic()
         while True:
             try:
                 return await self.send(message)
             except Unavailable as error:
-                patience = DENIAL_PATIENCE if isinstance(error, Denied) else INSIST
+                patience = DENIAL_PATIENCE if isinstance(error, Denied) else seconds
                 if not self._connects or time.monotonic() >= began + patience:
                     raise
 
     async def send_last(self, message: bytes) -> None:
         """For a task that may be winding up after its loop has cancelled everything else."""
         try:
-            await self._insist(message)
+            await self._insist(message, INSIST)
         finally:
             # A session that has never listened was opened for this alone, too late for the loop to end it.
             if not self._wanted.is_set():
@@ -82,11 +83,15 @@ class Session:
     async def read(self, ids: Sequence[str]) -> list[bytes | None]:
         return await self._retry(lambda: self.transport.read(ids))
 
-    async def call(self, message: Message) -> Receipt:
-        """Send a message and wait for the bot's receipt. Raises the error that it names."""
+    async def call(self, message: Message, patient: bool = False) -> Receipt:
+        """Send a message and wait for the bot's receipt. Raises the error that it names.
+
+        A `patient` call sits out an outage, as a waiter does.
+        """
         encoded = message.encode()
-        send = self._insist if isinstance(message, Claim) else self.send
-        raw = await self.wait(receipt_id(message.mid), encoded, start=lambda: send(encoded))
+        insist = INSIST if isinstance(message, Claim) else OUTAGE_PATIENCE if patient else 0
+        send = partial(self._insist, encoded, insist) if insist else partial(self.send, encoded)
+        raw = await self.wait(receipt_id(message.mid), encoded, start=send)
         receipt = Receipt.model_validate_json(raw)
         if receipt.error:
             raise BY_NAME.get(receipt.error, Unavailable)(receipt.message, getattr(message, "id", None))
@@ -119,25 +124,31 @@ class Session:
             if not self._waiters[id]:
                 del self._waiters[id]
 
-    def watch(self, event: asyncio.Event, on: bool) -> None:
-        """Set the event whenever there may be a new decision."""
-        self._watchers.add(event) if on else self._watchers.discard(event)
+    @contextmanager
+    def watching(self) -> Iterator[asyncio.Event]:
+        """An event that is set whenever there may be a new decision."""
+        news = asyncio.Event()
+        self._watchers.add(news)
         self._wanted.set()
+        try:
+            yield news
+        finally:
+            self._watchers.discard(news)
 
     async def close_if_idle(self) -> None:
         # A task that is cancelled before its first step never tidies up.
         await asyncio.sleep(0)
-        if not (self.busy or self._waiters or self._watchers):
+        if not (self._busy or self._waiters or self._watchers):
             if not self.task.cancelling():
                 self.task.cancel()
             await asyncio.wait([self.task])
 
     async def check_bot(self) -> None:
-        self.busy += 1
+        self._busy += 1
         try:
             self._note_bot(await self.transport.bot_is_running())
         finally:
-            self.busy -= 1
+            self._busy -= 1
 
     def _note_bot(self, running: bool) -> None:
         if not running and not self._warned:
@@ -145,7 +156,7 @@ class Session:
         self._warned = not running
 
     async def _retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        self.busy += 1
+        self._busy += 1
         try:
             give_up = time.monotonic() + 8
             for pause in RETRIES:
@@ -157,7 +168,7 @@ class Session:
                 await asyncio.sleep(pause)
             return await attempt()
         finally:
-            self.busy -= 1
+            self._busy -= 1
 
     def _deliver(self, id: str, raw: bytes | None) -> None:
         for waiter in self._waiters.get(id, ()):
@@ -233,9 +244,7 @@ class Session:
             some = ids[start : start + 500]
             for id, raw in zip(some, await self.transport.read(some), strict=True):
                 self._deliver(id, raw)
-            waiting = [
-                waiter for id in some for waiter in self._waiters.get(id, ()) if not waiter.answer.done()
-            ]
+            waiting = [w for id in some for w in self._waiters.get(id, ()) if not w.answer.done()]
             for waiter in waiting:
                 waiter.doubted |= resend
             due = [waiter for waiter in waiting if waiter.doubted and time.monotonic() > waiter.resend_after]
@@ -255,6 +264,9 @@ def session_for(name: Hashable, start: Callable[[], Session]) -> Session:
     key = (asyncio.get_running_loop(), name)
     session = _sessions.get(key)
     if session is None or session.task.cancelling() or session.task.done():
+        # A loop that was closed by hand never ended its session. Letting go of that frees its sockets.
+        for ended in [other for other in list(_sessions) if other[0].is_closed()]:
+            _sessions.pop(ended, None)
         session = _sessions[key] = start()
         session.task.add_done_callback(lambda _: _sessions.get(key) is session and _sessions.pop(key))
     return session

@@ -1,16 +1,21 @@
 """A handle on one request."""
 
 import asyncio
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic_core import from_json
+
+from sayso import background
+from sayso.hidden import Hidden
 from sayso.session import Session, log, mint
 from sayso_core import messages
 from sayso_core.decision import Decision
-from sayso_core.errors import BY_NAME, NotApproved, StillPending, Unavailable
+from sayso_core.errors import BY_NAME, AlreadyRan, NotApproved, StillPending, Unavailable
 from sayso_core.payload import restore
 from sayso_core.text import clip, one_line
 
@@ -18,6 +23,7 @@ TRUST_SUBMIT_FOR = 600.0
 """After that a request may have been purged, and sending it again would ask, or approve, a second time."""
 LOOKUP_PATIENCE = 1.0
 """Even the briefest wait gives the bot this long to say that it knows no such ticket."""
+_ANSWERED = ("approved", "declined")
 
 
 @dataclass
@@ -36,10 +42,25 @@ def read_decision(decision: Decision, local: Mapping[str, Any] | None = None) ->
     """Raise the error that the bot named, or give the payload its Python types."""
     if decision.error:
         raise BY_NAME.get(decision.error, Unavailable)(decision.reason, decision.id)
-    shown = {at: value for at, value in (local or {}).items() if decision.types.get(at) != "hidden"}
-    if decision.types or shown:
-        decision.payload = restore(decision.payload, decision.types, shown)
+    if decision.payload is not None and (decision.types or local):
+        hidden = {at: Hidden() for at, kind in decision.types.items() if kind == "hidden"}
+        decision.payload = restore(decision.payload, decision.types, {**(local or {}), **hidden})
     return decision
+
+
+def superseded(earlier: bytes | None, replace: bool = False) -> bytes | None:
+    """The stored answer to an earlier ask under the same id, if the bot will now ask anew."""
+    if earlier is None:
+        return None
+    answer = from_json(earlier)
+    unanswered = answer.get("status") not in _ANSWERED
+    return earlier if answer.get("error") == "Unavailable" or (replace and unanswered) else None
+
+
+def _may_be_replaced(answer: bytes) -> bool:
+    """Whether an ask with `replace=True`, still in the queue, could take this answer's place."""
+    decision = from_json(answer)
+    return bool(decision.get("status") not in _ANSWERED and decision.get("key") and not decision.get("error"))
 
 
 @asynccontextmanager
@@ -60,9 +81,9 @@ async def patience(session: Session, id: str, timeout: float | None) -> AsyncIte
         ) from None
 
 
-def _check(timeout: object) -> None:
+def check_seconds(timeout: object, name: str = "timeout") -> None:
     if timeout is not None and not (isinstance(timeout, int | float) and timeout == timeout):
-        raise TypeError("timeout: pass a number of seconds, or None to wait for ever")
+        raise TypeError(f"{name}: pass a number of seconds, or None to wait for ever")
 
 
 class AsyncTicket:
@@ -72,35 +93,31 @@ class AsyncTicket:
         session: Callable[[], Session],
         local: Mapping[str, Any] | None = None,
         message: bytes | None = None,
+        stale: bytes | None = None,
     ) -> None:
         self.id = id
         self._session = session
         self._local = local or {}
-        self.message = message
+        self._message = message
         """What asked for it, kept for a while in case a failover loses that."""
         self._sent = time.time()
-        self._stale: bytes | None = None
+        self._stale = stale
         self._known = message is not None
         self._answer: bytes | None = None
 
     def __repr__(self) -> str:
         return f"<ticket {self.id}>"
 
-    def disregard(self, earlier: bytes | None, replace: bool) -> None:
-        """Given the answer to an earlier ask under this id, wait past it if the bot will ask anew."""
-        if earlier is not None:
-            decision = Decision.model_validate_json(earlier)
-            if decision.error == "Unavailable" or (
-                replace and decision.status not in ("approved", "declined")
-            ):
-                self._stale = earlier
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled ticket is like one from `sayso.ticket(id)`: the payload's secrets stay here."""
+        return AsyncTicket, (self.id, self._session)
 
     async def wait(self, timeout: float | None = None) -> Decision:
         """The decision. Raises `StillPending` at the timeout, which cancels nothing."""
-        _check(timeout)
+        check_seconds(timeout)
         session, began = self._session(), time.monotonic()
-        if self.message and time.time() > self._sent + TRUST_SUBMIT_FOR:
-            self.message, self._known = None, False
+        if self._message and time.time() > self._sent + TRUST_SUBMIT_FOR:
+            self._message, self._known = None, False
         if timeout is not None or not self._known:
             await self._look()
         if self._answer is None and not self._known:
@@ -110,19 +127,20 @@ class AsyncTicket:
         if self._answer is None:
             left = None if timeout is None else began + timeout - time.monotonic()
             async with patience(session, self.id, left):
-                self._answer = await session.wait(self.id, self.message, self._stale)
-        self.message = None
+                self._answer = await session.wait(self.id, self._message, self._stale)
+        self._message = None
         return read_decision(Decision.model_validate_json(self._answer), self._local)
 
     async def _look(self) -> None:
         if self._answer is None:
             async with patience(self._session(), self.id, None):
                 [raw] = await self._session().read([self.id])
-            self._answer = None if raw == self._stale else raw
+            if raw and raw != self._stale and (self._known or not _may_be_replaced(raw)):
+                self._answer = raw
 
     async def cancel(self, timeout: float | None = None) -> Decision:
         """Withdraw the request, and return the real decision: an approval may have come first."""
-        _check(timeout)
+        check_seconds(timeout)
         await self._look()
         if self._answer is not None:
             return await self.wait()
@@ -130,17 +148,6 @@ class AsyncTicket:
             receipt = await self._session().call(messages.Cancel(mid=mint(), id=self.id))
         assert receipt.decision is not None
         return read_decision(receipt.decision, self._local)
-
-    @asynccontextmanager
-    async def withdrawn_if_interrupted(self) -> AsyncIterator[None]:
-        try:
-            yield
-        except asyncio.CancelledError:
-            with suppress(Unavailable, TimeoutError):
-                await asyncio.wait_for(
-                    self._session().send_last(messages.Cancel(mid=mint(), id=self.id).encode()), 2
-                )
-            raise
 
     @asynccontextmanager
     async def claim(
@@ -151,17 +158,8 @@ class AsyncTicket:
         Raises `NotApproved`, `AlreadyRan` or `OutcomeUnknown` instead of entering.
         `secrets` gives the hidden values, by label, to a ticket that `submit` did not return.
         """
-        async with self.reporting(await self.begin(timeout, secrets)) as claim:
+        async with Reporting(self, await self.begin(timeout, secrets)) as claim:
             yield claim
-
-    @asynccontextmanager
-    async def reporting(self, claim: Claim) -> AsyncIterator[Claim]:
-        try:
-            yield claim
-        except BaseException as error:
-            await self.finish(claim, error)
-            raise
-        await self.finish(claim)
 
     async def begin(self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None) -> Claim:
         """The first half of `claim`, for hosts that run the action themselves."""
@@ -198,13 +196,44 @@ class AsyncTicket:
         note = claim.note
         if error is not None:
             # An interrupt may have come before or after the effect. An error's message may hold secrets.
-            outcome, note = (
-                "failed" if isinstance(error, Exception) else "unknown",
-                note or type(error).__name__,
-            )
+            outcome = "failed" if isinstance(error, Exception) else "unknown"
+            note = note or type(error).__name__
         note = clip(str(note), 300).encode(errors="replace").decode() if note else None
         report = messages.Report(mid=mint(), id=self.id, claim=claim.id, outcome=outcome, note=note)
         try:
             await self._session().send_last(report.encode())
         except Unavailable as trouble:
             log.warning("The outcome of %s (%s) could not be reported: %s", self.id, outcome, trouble)
+
+
+class Reporting:
+    """The block in which a claimed action runs, for `with` or `async with`. Its end is the outcome."""
+
+    def __init__(self, ticket: AsyncTicket, claim: Claim) -> None:
+        self._ticket, self._claim = ticket, claim
+        self._entered = threading.Lock()
+
+    def __enter__(self) -> Claim:
+        if not self._entered.acquire(blocking=False):
+            raise AlreadyRan("This claim has been used.", self._ticket.id)
+        return self._claim
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        background.run(self._ticket.finish(self._claim, error))
+
+    async def __aenter__(self) -> Claim:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        await self._ticket.finish(self._claim, error)
+
+
+@asynccontextmanager
+async def withdrawn_if_interrupted(ticket: AsyncTicket) -> AsyncIterator[None]:
+    try:
+        yield
+    except asyncio.CancelledError:
+        withdrawal = messages.Cancel(mid=mint(), id=ticket.id).encode()
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(ticket._session().send_last(withdrawal), 2)
+        raise

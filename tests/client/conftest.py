@@ -3,7 +3,6 @@ from urllib.parse import urlsplit
 import pytest
 
 from sayso import AsyncSayso
-from sayso_store import agents
 from world import ANA
 
 
@@ -12,8 +11,7 @@ async def client_world(request, slack_world):
     """The client's tests run over both transports."""
     world = slack_world
     if request.param == "http":
-        await agents.remove(world.store, "support")
-        world.url = await world.agent("support", http=True)
+        world.url = await world.agent("remote", http=True)
         world.sayso = AsyncSayso(world.url, ANA)
         world.overrides["PORT"] = str(urlsplit(world.bot.url).port)
     return world

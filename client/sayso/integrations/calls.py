@@ -46,7 +46,7 @@ class Call:
 Text = str | Callable[[Call], str | None] | None
 
 
-class CallOptions(Terms, total=False):
+class CallOptions(Terms[Callable[[Call], Any]], total=False):
     """The options of `ask`. Each may also be a function of the `Call`."""
 
     title: Text

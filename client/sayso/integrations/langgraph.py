@@ -133,9 +133,9 @@ class _Drive:
         async def stored(config: RunnableConfig | None) -> Any:
             return config and (saver.get_tuple(config) if self.blocking else await saver.aget_tuple(config))
 
-        if state.next and holds_a_spent_yes(
-            state, await stored(self.config), await stored(state.parent_config)
-        ):
+        if not state.next:
+            return
+        if holds_a_spent_yes(state, await stored(self.config), await stored(state.parent_config)):
             raise OutcomeUnknown(
                 "This thread stopped in a step that had already been approved, and retrying it could repeat "
                 "the action. Check what happened, then go on with new input."

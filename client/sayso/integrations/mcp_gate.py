@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -16,6 +17,9 @@ from sayso_core.model import digest
 PARAMS = {"name", "arguments", "_meta", "task"}
 ANSWERS = {"inputResponses", "requestState"}
 """What a host adds when it repeats a call to answer the server's questions."""
+HOST_PATIENCE = 25.0
+"""Seconds after which a host may have dropped a call without cancelling it."""
+CALL_AGAIN = "Approved, but not run yet. To run it, make the same call again with exactly the same arguments."
 
 
 @dataclass(eq=False)
@@ -24,6 +28,7 @@ class _Card:
     caller: Message | None = None
     """The host's request that waits for it now."""
     called: asyncio.Event = field(default_factory=asyncio.Event)
+    called_at: float = 0
     decision: Decision | None = None
 
     @property
@@ -76,6 +81,7 @@ class Gate:
             self._askers[card] = asyncio.create_task(self._ask(content, card))
         dropped = self._release(card)
         card.caller, self._waiting[request["id"]] = request, card
+        card.called_at = time.monotonic()
         card.called.set()
         if dropped:
             await self._refuse(dropped, "Not run: an identical call took this one's place in the wait.")
@@ -131,6 +137,9 @@ class Gate:
         try:
             ticket = await asyncio.shield(card.asking)
             card.decision = await ticket.wait()
+            overdue = time.monotonic() > card.called_at + HOST_PATIENCE
+            if card.decision.approved and overdue and (late := self._release(card)):
+                await self._refuse(late, CALL_AGAIN)
             # An approval is claimed only for a host that is there to see the result.
             while card.caller is None:
                 card.called.clear()

@@ -57,9 +57,8 @@ class SaysoApprovals(AbstractCapability[Any]):
             self._permits[ctx.run_id, id] = answer
             results[id] = ToolApproved()
             if answer.edits:
-                results[id] = ToolApproved(
-                    override_args=_override(part.args_as_dict(), call.arguments, answer.arguments)
-                )
+                edited = _override(part.args_as_dict(), call.arguments, answer.arguments)
+                results[id] = ToolApproved(override_args=edited)
                 ctx.enqueue(f"About {part.tool_name} ({id}). {answer.edits}")
             if reviewer := answer.claim.decision.reviewer:
                 reviewers[id] = reviewer

@@ -61,12 +61,7 @@ class FakeSayso(Sayso):
     @property
     def asked(self) -> list[Ask]:
         """Each request as a reviewer would first see it, in order: `title`, `payload`, `target` and so on."""
-        return [
-            request.ask.model_copy(update={"payload": request.edited.original})
-            if request.edited
-            else request.ask
-            for request in self._bot.requests()
-        ]
+        return [_before_edits(request) for request in self._bot.requests()]
 
     @property
     def outcomes(self) -> list[str | None]:
@@ -120,6 +115,12 @@ class FakeSayso(Sayso):
 
         self._bot.moves.append(checked)
         self._bot.advance()
+
+
+def _before_edits(request: Request) -> Ask:
+    if request.edited is None:
+        return request.ask
+    return request.ask.model_copy(update={"payload": request.edited.original})
 
 
 def _click(change: Change, request: Request, by: str | None) -> tuple[Change, Request, str, int]:

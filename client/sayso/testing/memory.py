@@ -49,7 +49,10 @@ class MemoryBot:
                     self.ids[record.id] = None
                 scores = record.lists() if record else {}
                 for listed, members in self._lists.items():
-                    members.update({name: scores[listed]}) if listed in scores else members.pop(name, None)
+                    if listed in scores:
+                        members[name] = scores[listed]
+                    else:
+                        members.pop(name, None)
             for (_, id), answer in change.answers.items():
                 self._answers.pop(id, None)
                 if answer is not None:

@@ -1,0 +1,25 @@
+"""What a decision holds where its payload had a secret."""
+
+from pydantic_core import SchemaSerializer, core_schema
+
+from sayso_core.payload import HIDDEN
+
+
+class Hidden:
+    """It can be logged and dumped with its decision. It is not text, so no action takes it for the secret."""
+
+    __pydantic_serializer__ = SchemaSerializer(
+        core_schema.any_schema(serialization=core_schema.plain_serializer_function_ser_schema(repr))
+    )
+
+    def __repr__(self) -> str:
+        return HIDDEN
+
+    def __str__(self) -> str:
+        raise TypeError("A decision does not hold secrets. Act on `claim.payload`, from `ticket.claim()`.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Hidden)
+
+    def __hash__(self) -> int:
+        return hash(Hidden)
