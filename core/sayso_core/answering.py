@@ -10,15 +10,7 @@ from sayso_core.payload import changes, rebuild
 from sayso_core.people import whois
 from sayso_core.policy import Refused, rule
 from sayso_core.request import Batch, Edited, Request, Seat, Verdict
-from sayso_core.seats import (
-    MAX_HANDOVERS,
-    hand_to_deputy,
-    move,
-    objection,
-    seat_of,
-    seat_reviewers,
-    start_clock,
-)
+from sayso_core.seats import MAX_HANDOVERS, appeal, move, objection, seat_of, seat_reviewers
 from sayso_core.timers import tick
 
 MAX_GUIDANCE = 3000
@@ -43,9 +35,9 @@ def outcome(verdict: Verdict) -> str:
     if verdict.reviewer:
         how = "answered" if verdict.answer is not None else verdict.status
         return f"was already {how} by {verdict.reviewer}"
-    return {"approved": "was already approved without review", "expired": "has expired"}.get(
-        verdict.status, f"was {verdict.status}"
-    )
+    if verdict.status == "approved":
+        return "was already approved without review"
+    return "has expired" if verdict.status == "expired" else f"was {verdict.status}"
 
 
 def may_read(change: Change, request: Request | Batch, email: str) -> bool:
@@ -110,9 +102,8 @@ def approve(change: Change, request: Request, email: str, revision: int) -> None
     approvers = [vote.reviewer for vote in request.votes if vote.approved]
     if len(approvers) >= request.terms.quorum:
         edits = changes(request.edited.original, request.ask.payload) if request.edited else []
-        reason = f"Approved by {' and '.join(approvers)}" + (
-            f" with edits ({'; '.join(edits)})." if edits else "."
-        )
+        with_edits = f" with edits ({'; '.join(edits)})" if edits else ""
+        reason = f"Approved by {' and '.join(approvers)}{with_edits}."
         close(change, request, "approved", "reviewer", reason, reviewer=email)
 
 
@@ -121,10 +112,7 @@ def decline(change: Change, request: Request, email: str, revision: int, guidanc
     guidance = None if guidance is None else _typed(guidance)
     _record(change, request, seat, email, False, guidance)
     batch = None if request.solo else change.get(Batch, request.batches[0])
-    appeal = batch and batch.plan.on_reject == "escalate" and not request.escalated
-    if appeal and hand_to_deputy(change, request, seat, "declined it"):
-        request.escalated = True
-        start_clock(request, change.now)
+    if batch and batch.plan.on_reject == "escalate" and appeal(change, request, seat):
         return
     reason = f"Declined by {email}: {' '.join(guidance.split())}" if guidance else f"Declined by {email}."
     close(change, request, "declined", "reviewer", reason, reviewer=email, guidance=guidance)
@@ -168,9 +156,8 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
     before = request.ask
     if fixed := [at for at in values if at not in before.editable]:
         raise Mistake({fixed[0]: "This cannot be edited."})
-    after = before.model_copy(
-        update={"payload": rebuild(before.payload, lambda at, old: values.get(at, old))}
-    )
+    payload = rebuild(before.payload, lambda at, old: values.get(at, old))
+    after = before.model_copy(update={"payload": payload})
     if after.payload == before.payload:
         return
     try:
@@ -181,19 +168,22 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
         raise Mistake({field if field in values else next(iter(values)): str(refused)}) from None
 
     request.log(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
-    request.edited = Edited(by=email, original=request.edited.original if request.edited else before.payload)
+    request.edited = Edited(by=email, original=request.as_asked())
     request.ask, request.votes = after, []
     request.revision += 1
     request.mail.look += 1
     for seat in request.seats:
+        if seat.voted and request.solo:
+            # A redrawn card tells nobody that their vote has lapsed. A batch sends a new card by itself.
+            request.mail.send("reminder", seat.holder)
         seat.voted = False
     # An edit that a tier would approve stays with the people who have it.
     if not ruling.automatic:
         was, request.terms = request.terms, ruling.terms
         request.terms.calibrating = was.calibrating
-        if (was.reviewers, was.allowed) != (request.terms.reviewers, request.terms.allowed):
+        others = (was.reviewers, was.allowed) != (request.terms.reviewers, request.terms.allowed)
+        if others or len(request.seats) < request.terms.quorum:
             seat_reviewers(change, request)
-    if request.terms.on_timeout == "proceed":
-        # Someone has objected to the original, and nobody has approved the edit.
-        request.terms.on_timeout = "halt"
+    # Someone has objected to the original, and nobody has approved the edit.
+    request.terms.need_a_yes()
     change.put(request)

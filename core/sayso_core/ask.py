@@ -95,17 +95,8 @@ class Ask(Model):
         """Covers what must be equal for the same key to mean the same request."""
         people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
         extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
-        content = [
-            self.title,
-            self.target,
-            self.payload,
-            self.types,
-            self.gate,
-            self.question,
-            people,
-            extras,
-        ]
-        return digest(json.dumps(content, sort_keys=True))
+        action = [self.title, self.target, self.payload, self.types, self.gate, self.question]
+        return digest(json.dumps([*action, people, extras], sort_keys=True))
 
     def check(self) -> None:
         """Raise ValueError for what types alone cannot catch. Both the client and the bot call this."""

@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from sayso_core.ask import Ask
 from sayso_core.change import Change, Record
-from sayso_core.closing import DAY, History, cancel, close, fingerprint, history
+from sayso_core.closing import DAY, cancel, close
+from sayso_core.declines import earlier, history
 from sayso_core.messages import ticket_id
 from sayso_core.model import digest
-from sayso_core.payload import changes
 from sayso_core.people import enrol
 from sayso_core.policy import Refused, Ruling, ledger, rule
-from sayso_core.request import Earlier, Request
+from sayso_core.request import Request
 from sayso_core.seats import seat_reviewers, start_clock
 
 
@@ -79,25 +79,25 @@ def submit(
     try:
         if refusal:
             raise Refused(refusal)
-        past = history(change, agent, ask, ask.payload)
-        _stop_after_two_declines(change, ask, past)
-        standing = [] if past.settled else past.recent(change.now)
-        declined = any(decline.content == fingerprint(ask.payload) for decline in standing)
-        ruling = rule(change, agent, request.ask, declined)
+        past = history(change, request)
+        if not ask.question:
+            past.stop_after_two(change.now)
+        ruling = rule(change, agent, request.ask, declined=past.against(ask.payload, change.now))
     except Refused as refused:
         close(change, request, "refused", "policy", str(refused))
         return request
 
     request.terms = ruling.terms
-    if (standing or request.mail.copies) and request.terms.on_timeout == "proceed":
+    if past.recent(change.now) or request.mail.copies:
         # Silence does not overrule a no, and a replaced request's dead card gave nobody a chance to object.
-        request.terms.on_timeout = "halt"
+        request.terms.need_a_yes()
     change.files |= {file_name(id, index): data for index, data in enumerate(files)}
     if ruling.automatic:
         _count_automatic(change, request, ruling)
         close(change, request, "approved", "policy", ruling.automatic)
     else:
-        _ask_people(change, request, past, current)
+        request.earlier = earlier(change, request, past, current)
+        _ask_people(change, request)
     return request
 
 
@@ -135,16 +135,6 @@ def _with_author(change: Change, agent: str, ask: Ask) -> Ask:
     return ask.model_copy(update={"author": case.author}) if case and not ask.author else ask
 
 
-def _stop_after_two_declines(change: Change, ask: Ask, past: History) -> None:
-    recent = past.recent(change.now)
-    if len(recent) >= 2 and not ask.question:
-        first, second = (f"“{decline.guidance}”" if decline.guidance else "no reason" for decline in recent)
-        raise Refused(
-            f"This was declined twice within a day, first with {first} and then with {second}; "
-            "stop asking and tell a person."
-        )
-
-
 def _count_automatic(change: Change, request: Request, ruling: Ruling) -> None:
     gate = ruling.gate
     if gate is None or (gate.daily_total is None and gate.sample is None):
@@ -154,26 +144,17 @@ def _count_automatic(change: Change, request: Request, ruling: Ruling) -> None:
     counts.spent[hour] = counts.spent.get(hour, 0) + ruling.amount
     counts.automatic += 1
     change.put(counts)
-    if gate.sample and int(counts.automatic * gate.sample.share) > int(
-        (counts.automatic - 1) * gate.sample.share
-    ):
+    share = gate.sample.share if gate.sample else 0
+    if gate.sample and int(counts.automatic * share) > int((counts.automatic - 1) * share):
         request.sampled_for = gate.sample.owner
         request.log(change, "sampled", person=gate.sample.owner)
         enrol(change, gate.sample.owner)
 
 
-def _ask_people(change: Change, request: Request, past: History, replaced: Request | None) -> None:
+def _ask_people(change: Change, request: Request) -> None:
     if request.terms.calibrating:
         counts = ledger(change, request.ask.gate or "")
         counts.calibrated += 1
         change.put(counts)
-    if past.declines and not past.settled and not (replaced and _answered(replaced)):
-        replaced = change.get(Request, past.declines[-1].request)
-    if replaced and replaced.verdict and replaced.verdict.status == "declined":
-        request.earlier = Earlier(
-            reviewer=replaced.verdict.reviewer,
-            guidance=replaced.verdict.guidance,
-            changes=changes(replaced.ask.payload, request.ask.payload),
-        )
     start_clock(request, request.created)
     seat_reviewers(change, request)

@@ -36,13 +36,15 @@ def batch_card(change: Change, batch: Batch, reader: Reader, start: int) -> View
     if not items:
         return View(title, [Note(("Nothing here waits for you.",), "quiet")], summary)
 
-    # What the items have in common is said once, if it is short; otherwise each item carries it.
-    lead = items[0][1]
-    shared = reader.whole(chain(context(lead), origin(lead)), reader.room * 0.2) or []
     tally = Counter(batch.entries[at].status or "open" for at in mine)
-    head = with_deadline(shared, [deadline(lead, reader)] if reader.email in lead.holders() else [])
+    shared, due = _in_common(batch, items, reader)
+    head = with_deadline(shared, due)
     head.append(Note((" · ".join(f"{count} {name}" for name, count in tally.items()),)))
-    if tally["open"] and batch.plan.on_reject in _ON_REJECT:
+    if batch.halted:
+        head.append(
+            Note(("Halted: an item was declined, so nothing more will run, approved or not.",), "bad")
+        )
+    elif tally["open"] and batch.plan.on_reject in _ON_REJECT:
         head.append(Note((_ON_REJECT[batch.plan.on_reject],), "warning"))
 
     widest = _navigation(batch, ["199.9999"] * PER_PAGE, 199, 199, "Items 200–200 of 200")
@@ -50,7 +52,7 @@ def batch_card(change: Change, batch: Batch, reader: Reader, start: int) -> View
     body: list[Block] = []
     covered, count = [], 0
     for at, request in items:
-        blocks, whole = _item(batch, at, request, reader, shared, room if not body else reader.room * 0.6)
+        blocks, whole = _item(batch, at, request, reader, shared + due, reader.room * 0.6 if body else room)
         if body and reader.weight(blocks) > room:
             break
         room -= reader.weight(blocks)
@@ -77,29 +79,43 @@ def _answerable(batch: Batch, at: int, request: Request, reader: Reader) -> bool
     return batch.entries[at].status is None and reader.email in request.holders()
 
 
+def _about(request: Request) -> list[Block]:
+    return [*context(request), *origin(request)]
+
+
+def _in_common(
+    batch: Batch, items: list[tuple[int, Request]], reader: Reader
+) -> tuple[list[Block], list[Block]]:
+    """What is said once above the items: the context that all have, if short, and the open ones' deadline."""
+    first, *others = (_about(request) for _, request in items)
+    common = (block for block in first if all(block in other for other in others))
+    due: list[Block] = [deadline(item, reader) for at, item in items if _answerable(batch, at, item, reader)]
+    return reader.whole(common, reader.room * 0.2) or [], due[:1] if all(d == due[0] for d in due) else []
+
+
 def _item(
     batch: Batch, at: int, request: Request, reader: Reader, shared: list[Block], room: float
 ) -> tuple[list[Block], bool]:
     def content() -> Iterator[Block]:
-        own = (block for block in chain(context(request), origin(request)) if block not in shared)
+        own = (block for block in _about(request) if block not in shared)
         return chain(what(request, _first(batch, request)), own, words(request))
 
     name = request.ask.title
     heading = Heading(f"Item {at + 1}" if name == batch.title else clip(one_line(f"{at + 1}. {name}"), 250))
     foot, live = standing(request, reader), _answerable(batch, at, request, reader)
+    if live and (due := deadline(request, reader)) not in shared:
+        foot.insert(0, due)
     others = [button(request, "reply", "Revise"), button(request, "decline", "Discard", "danger")]
     edit = [button(request, "edit", "Edit…")] if request.ask.editable else []
     buttons = [Buttons([button(request, "approve", "Approve", "primary"), *others, *edit])] if live else []
     room -= reader.weight([heading, *foot, *buttons])
     if (blocks := reader.whole(content(), room)) is not None and len(heading.text) < 250:
         return [heading, *blocks, *foot, *buttons], True
-    review = button(
-        request, "page", "Review all" if live else "Show all", "primary" if live else "plain", "0"
-    )
+    label, style = ("Review all", "primary") if live else ("Show all", "plain")
+    review = button(request, "page", label, style, "0")
     partial = Note(("Only the beginning is shown.",), "warning")
-    excerpt = (
-        reader.whole(next(reader.pages(content(), 0.1 * reader.room)), room - reader.weigh(partial)) or []
-    )
+    beginning = next(reader.pages(content(), 0.1 * reader.room))
+    excerpt = reader.whole(beginning, room - reader.weigh(partial)) or []
     return [heading, *excerpt, partial, *foot, Buttons([review, *others] if live else [review])], False
 
 
@@ -119,7 +135,6 @@ def _navigation(
         if to is not None
     ]
     if covered:
-        buttons.insert(
-            0, Button("Approve this page", Action("approve_page", batch.id, 0, ",".join(covered)), "primary")
-        )
+        approve = Action("approve_page", batch.id, 0, ",".join(covered))
+        buttons.insert(0, Button("Approve this page", approve, "primary"))
     return [Heading(where), Buttons(buttons)] if buttons else []

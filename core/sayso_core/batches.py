@@ -87,8 +87,7 @@ def _copy_entries(change: Change, batch: Batch) -> None:
         entry.status = request.verdict.status if request.verdict else None
         entry.holders, entry.readers = request.holders(), request.readers()
         entry.tick, entry.look = request.next_tick(), request.mail.look
-        if request.deadline and not request.verdict:
-            batch.deadline = max(batch.deadline or 0, request.deadline)
+        entry.deadline, entry.proceeds = request.deadline, request.terms.on_timeout == "proceed"
         change.put(batch)
 
 

@@ -50,6 +50,8 @@ def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
         yield field(f"Edited by {request.edited.by}", "\n".join(said) or "back to the original")
     if earlier := request.earlier:
         yield field(f"Declined before by {earlier.reviewer}", earlier.guidance or "no reason given")
+        if earlier.title:
+            yield field("What was declined", earlier.title)
         since = "Changed since, before the edit" if request.edited else "Changed since"
         yield field(since, "\n".join(earlier.changes) or "nothing in the payload")
 
@@ -114,7 +116,7 @@ def standing(request: Request, reader: Reader) -> list[Block]:
     seat, notes = request.seat(reader.email), list[Block]()
     if seat is None:
         return [Note((request.left.get(reader.email, "Waits for someone else."),))]
-    if seat.trail:
+    if seat.trail and seat.trail[0] != seat.holder:
         notes.append(Note((clip(one_line(f"You are acting for {seat.trail[0]}: {seat.cause}."), 400),)))
     if request.terms.quorum > 1:
         yes = [vote.reviewer for vote in request.votes if vote.approved]
@@ -138,17 +140,11 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
     tone: Any = "warning" if good and verdict.by == "timeout" else "good" if good else "bad"
     notes: list[Block] = [Note(parts, tone)]
     if claim and claim.outcome in ("done", "failed"):
-        done = claim.outcome == "done"
-        notes.append(
-            Note(
-                ("Ran: done · " if done else "Ran: failed · ", reader.moment(claim.at)),
-                "quiet" if done else "bad",
-            )
-        )
+        tone = "quiet" if claim.outcome == "done" else "bad"
+        notes.append(Note((f"Ran: {claim.outcome} · ", reader.moment(claim.at)), tone))
     elif claim:
-        notes.append(
-            Note(("Outcome unknown: started ", reader.moment(claim.at), " with no report"), "warning")
-        )
+        started = reader.moment(claim.at)
+        notes.append(Note(("Outcome unknown: started ", started, " with no report"), "warning"))
     return notes
 
 
@@ -206,7 +202,7 @@ def card(request: Request, reader: Reader) -> View:
 def page(request: Request, reader: Reader, number: int) -> View:
     """One page of everything that the card would hold. The last one has the answers."""
     back = button(request, "card", "Close")
-    foot = [*_foot(request, reader, whole=True)]
+    foot = _foot(request, reader, whole=True)
     turn = [button(request, "page", label, arg="99999") for label in ("Previous", "Next")]
     spare = reader.weight([*foot, Buttons([*turn, back]), Note(("Page 99999 of 99999",))])
     pages = list(reader.pages(_content(request), max(reader.room - spare, 0.1 * reader.room)))
@@ -219,8 +215,5 @@ def page(request: Request, reader: Reader, number: int) -> View:
 
 
 def moved(title: str) -> View:
-    return View(
-        one_line(title),
-        [Note(("A newer card below takes the place of this one.",), "quiet")],
-        one_line(title),
-    )
+    note = Note(("A newer card below takes the place of this one.",), "quiet")
+    return View(one_line(title), [note], one_line(title))

@@ -29,9 +29,8 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
 def _spent(request: Request, earlier: Claimed) -> Receipt:
     at = stamp(earlier.at)
     if earlier.outcome in ("done", "failed"):
-        return Receipt(
-            error="AlreadyRan", message=f"This already ran at {at}, with the outcome {earlier.outcome}."
-        )
+        message = f"This already ran at {at}, with the outcome {earlier.outcome}."
+        return Receipt(error="AlreadyRan", message=message)
     if not earlier.outcome:
         request.mail.look += 1
     advice = "it is still running or its process died, so check what happened before you ask again"
@@ -44,9 +43,8 @@ def _lapsed(change: Change, request: Request, approved_at: float) -> Receipt | N
         status, by, reason = "cancelled", "system", halted
     elif change.now > approved_at + request.terms.valid_for:
         status, by = "expired", "timeout"
-        reason = (
-            f"The approval was valid for {span(request.terms.valid_for)} and is stale; ask with a new key."
-        )
+        window = span(request.terms.valid_for)
+        reason = f"The approval was valid for {window} and is stale; ask with a new key."
     else:
         return None
     update = {"status": status, "by": by, "reason": reason, "payload": None}

@@ -69,13 +69,11 @@ class Click:
         return clicked or (batches[0] if batches and not subject.solo else subject)
 
     def _position(self, subject: Request | Batch, shown_on: Request | Batch) -> int:
-        entries = shown_on.entries if isinstance(shown_on, Batch) else []
-        mine = (
-            at
-            for at, e in enumerate(entries)
-            if e.id == subject.id or (subject is shown_on and self.reader.email in e.holders)
-        )
-        return next(mine, 0)
+        """Where a batch's card starts: at this item, or at the reader's first open one."""
+        for at, entry in enumerate(shown_on.entries if isinstance(shown_on, Batch) else ()):
+            if entry.id == subject.id or (subject is shown_on and self.reader.email in entry.holders):
+                return at
+        return 0
 
     def _touch(self, shown_on: Request | Batch) -> Copy | None:
         email, platform, ref = self.reader.email, self.event.platform, self.event.message
@@ -139,9 +137,8 @@ class Click:
             case "page":
                 tick(self.change, request)
                 # Pages of two versions must not add up to one approval.
-                number = (
-                    int(action.arg[:6]) if action.arg.isdigit() and action.revision == request.revision else 0
-                )
+                current = action.revision == request.revision
+                number = int(action.arg[:6]) if current and action.arg.isdigit() else 0
                 return Reply(dialog=page(request, self.reader, number))
             case _:
                 tick(self.change, request)

@@ -1,15 +1,11 @@
 """The one way in which a request ends."""
 
-import json
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import Field
-
-from sayso_core.ask import Ask
-from sayso_core.change import Change, Record
+from sayso_core.change import Change
 from sayso_core.decision import By, Decision, Status
-from sayso_core.model import Model, digest
+from sayso_core.declines import remember
 from sayso_core.payload import rows
 from sayso_core.people import Agent
 from sayso_core.policy import ledger
@@ -17,37 +13,6 @@ from sayso_core.request import Request, Verdict
 from sayso_core.text import one_line
 
 DAY = 86400
-
-
-class Decline(Model):
-    request: str
-    at: float
-    guidance: str | None
-    content: str = ""
-    """The payload's `fingerprint`."""
-
-
-class History(Record):
-    """The recent declines of one action."""
-
-    kind: ClassVar[str] = "history"
-    keep_for: ClassVar[int | None] = 7 * DAY
-    declines: list[Decline] = Field(default_factory=list)
-    settled: bool = False
-    """An approval has come since the last decline."""
-
-    def recent(self, now: float) -> list[Decline]:
-        return [decline for decline in self.declines if decline.at > now - DAY]
-
-
-def fingerprint(payload: Any) -> str:
-    return digest(json.dumps(payload, sort_keys=True))
-
-
-def history(change: Change, agent: str, ask: Ask, payload: Any) -> History:
-    what = ask.target or json.dumps([payload] if payload else ask.title, sort_keys=True)
-    id = digest(agent, ask.run.id if ask.run else "", ask.gate or "", what)
-    return change.get(History, id) or History(id=id)
 
 
 def instant(at: float) -> datetime:
@@ -74,7 +39,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         waited=round(change.now - request.created, 3),
     )
     if by == "reviewer" and not request.ask.question:
-        _remember(change, request, verdict)
+        remember(change, request, verdict)
     if by != "reviewer" and request.terms.calibrating:
         # Nobody looked at it, so it does not count: an agent cannot cancel its way past calibration.
         counts = ledger(change, request.ask.gate or "")
@@ -83,19 +48,6 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
     agent = change.look(Agent, request.agent)
     if agent and agent.webhook and not verdict.error:
         request.webhook = "due"
-
-
-def _remember(change: Change, request: Request, verdict: Verdict) -> None:
-    asked = request.edited.original if request.edited else request.ask.payload
-    past = history(change, request.agent, request.ask, asked)
-    if verdict.status == "declined":
-        past.declines = [
-            *past.declines[-1:],
-            Decline(request=request.id, at=change.now, guidance=verdict.guidance, content=fingerprint(asked)),
-        ]
-    if past.declines:
-        past.settled = verdict.status == "approved"
-        change.put(past)
 
 
 def cancel(change: Change, request: Request, by: By, reason: str) -> bool:

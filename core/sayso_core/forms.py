@@ -33,12 +33,8 @@ def _form(request: Request, verb: str, send: str, blocks: list[Block]) -> View:
 
 def reply_form(request: Request) -> View:
     text = Input("text", "Your reply", "text", required=True, max_length=MAX_GUIDANCE)
-    return _form(
-        request,
-        "reply",
-        "Send",
-        [text, Note(("The agent gets your words, and does not go ahead.",), "quiet")],
-    )
+    effect = Note(("The agent gets your words, and does not go ahead.",), "quiet")
+    return _form(request, "reply", "Send", [text, effect])
 
 
 def answer_form(request: Request) -> View:
@@ -48,9 +44,8 @@ def answer_form(request: Request) -> View:
 
 
 def pass_form(request: Request) -> View:
-    return _form(
-        request, "pass", "Pass on", [Input("email", "Colleague's email", required=True, max_length=254)]
-    )
+    email = Input("email", "Colleague's email", required=True, max_length=254)
+    return _form(request, "pass", "Pass on", [email])
 
 
 def corrected(form: View, sent: Mapping[str, str], errors: Mapping[str, str]) -> View:
@@ -101,10 +96,9 @@ def edit_form(request: Request, reader: Reader) -> View:
             left_out.append(at)
     if left_out:
         names = clip(one_line(", ".join(left_out)), 200)
-        blocks.append(
-            Note((f"Too long to edit here: {names}. Use Reply… to say what to change.",), "warning")
-        )
-    if len(left_out) == len(_inputs(request)):
+        advice = f"Too long to edit here: {names}. Use Reply… to say what to change."
+        blocks.append(Note((advice,), "warning"))
+    if not any(isinstance(block, Input) for block in blocks):
         return View(one_line(request.ask.title), blocks)
     blocks.append(Note(("You approve in the next step, on the edited card.",), "quiet"))
     return _form(request, "edit", "Save", blocks)
@@ -118,15 +112,12 @@ def read_edits(request: Request, sent: Mapping[str, str]) -> dict[str, Any]:
         # Chat clients trim what they send, which must not count as an edit.
         if text.strip() == box.value.replace("\r\n", "\n").strip():
             continue
+        kind = request.ask.types.get(at)
         try:
-            values[at] = (
-                choices[list(box.options).index(text)]
-                if choices
-                else _read(text, old, request.ask.types.get(at))
-            )
+            values[at] = choices[list(box.options).index(text)] if choices else _read(text, old, kind)
         except (ValueError, ArithmeticError):
             sample = old[0] if isinstance(old, list) and old else old
-            kind = request.ask.types.get(at, type(sample).__name__)
+            kind = kind or type(sample).__name__
             errors[at] = "Choose one of these." if choices else f"Enter {_EXAMPLES.get(kind, 'plain text')}."
     if errors:
         raise Mistake(errors)
@@ -140,9 +131,8 @@ def by_input(request: Request, errors: Mapping[str, str]) -> dict[str, str]:
 def _read(text: str, old: Any, kind: str | None) -> Any:
     text.encode()
     if isinstance(old, list):
-        return [
-            _read(line.strip(), old[0] if old else "", None) for line in text.splitlines() if line.strip()
-        ]
+        lines = filter(None, map(str.strip, text.splitlines()))
+        return [_read(line, old[0] if old else "", None) for line in lines]
     if kind == "decimal" or isinstance(old, int | float):
         if not _NUMBER.fullmatch(text.strip()) or not math.isfinite(float(text)):
             raise ValueError

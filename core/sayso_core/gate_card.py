@@ -41,10 +41,6 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
     tiers = [f"{tier.condition()}: {_decider(gate, tier)}" for tier in gate.tiers]
     batch = gate.batch.model_dump(exclude_none=True, exclude={"fields"})
     first = f", {', '.join(gate.batch.fields)} first" if gate.batch.fields else ""
-    steps = [
-        gate.after_step and f"after {gate.after_step}",
-        gate.triggers_step and f"starts {gate.triggers_step}",
-    ]
     found = [
         ("Tool", gate.tool or "not stated"),
         ("Kind", (gate.kind or "not stated") + (", permanent" if gate.permanent else "")),
@@ -63,7 +59,7 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
         ("To undo", gate.reversal),
         ("Check", gate.fail_line),
         ("Batches", ", ".join(f"{key} {value}" for key, value in batch.items())),
-        ("Step", ", ".join(filter(None, steps))),
+        ("Step", gate.steps()),
         ("Review by", gate.review_by),
     ]
     return [(label, str(text)) for label, text in found if text]
@@ -73,11 +69,8 @@ def flags(gate: Gate, today: date) -> Iterator[str]:
     """What is unbounded or overdue, each with its fix."""
     automatic = [tier for tier in gate.tiers if tier.decide == "approve"]
     if not _cap(gate) and (gate.kind == "spend" or not gate.allow):
-        yield (
-            "unbounded: no cap; "
-            + ("end" if gate.kind == "spend" else "add allow, or end")
-            + " tiers with up_to"
-        )
+        fix = "end" if gate.kind == "spend" else "add allow, or end"
+        yield f"unbounded: no cap; {fix} tiers with up_to"
     if gate.kind == "send" and not gate.allow and _cap(gate):
         yield "unbounded: it can send to anyone; add allow"
     for field, patterns in gate.allow.items():

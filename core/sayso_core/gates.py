@@ -138,6 +138,11 @@ class Gate(Model):
     triggers_step: Line | None = None
     labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
 
+    def steps(self) -> str | None:
+        after = self.after_step and f"after {self.after_step}"
+        starts = self.triggers_step and f"starts {self.triggers_step}"
+        return ", ".join(filter(None, [after, starts])) or None
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         automatic = [tier for tier in self.tiers if tier.decide == "approve"]

@@ -39,19 +39,19 @@ def _show(subject: Request | Batch) -> Buttons:
 
 def _details(subject: Request | Batch, reader: Reader, most: int = 120) -> list[Block]:
     if isinstance(subject, Batch):
-        what = plural(sum(reader.email in entry.holders for entry in subject.entries), "open item")
+        mine = [entry for entry in subject.entries if reader.email in entry.holders]
+        what, status = plural(len(mine), "open item"), None
+        proceeds = any(entry.proceeds for entry in mine)
+        deadline = min((e.deadline for e in mine if e.deadline and e.proceeds == proceeds), default=None)
     else:
-        what = _short(subject.ask.target or "", most)
+        what, status = _short(subject.ask.target or "", most), subject.verdict and subject.verdict.status
+        proceeds, deadline = subject.terms.on_timeout == "proceed", subject.deadline
     facts = f"{subject.agent} · asked {span(reader.now - subject.created)} ago · "
     end: tuple[str | Moment, ...]
-    if isinstance(subject, Request) and subject.verdict:
-        end = (subject.verdict.status,)
-    elif subject.deadline is None:
-        end = ("no deadline",)
-    elif isinstance(subject, Request) and subject.terms.on_timeout == "proceed":
-        end = ("goes ahead unless you decline by ", reader.moment(subject.deadline))
+    if status or deadline is None:
+        end = (status or "no deadline",)
     else:
-        end = ("answer by ", reader.moment(subject.deadline))
+        end = ("goes ahead unless you decline by " if proceeds else "answer by ", reader.moment(deadline))
     return [*([Note((what,))] if what else []), Note((facts, *end), "quiet"), _show(subject)]
 
 
@@ -82,11 +82,9 @@ def _entries(listing: Listing, reader: Reader, room: float, more: str = "") -> l
 
 
 def _waiting(total: int) -> str:
-    return (
-        f"{plural(total, 'request')} {'waits' if total == 1 else 'wait'} for you"
-        if total
-        else "Nothing waits for you"
-    )
+    if not total:
+        return "Nothing waits for you"
+    return f"{plural(total, 'request')} {'waits' if total == 1 else 'wait'} for you"
 
 
 def digest(pending: Listing, samples: Listing, reader: Reader) -> View:
@@ -108,15 +106,9 @@ def inbox(who: Person, pending: Listing, recent: Listing, reader: Reader) -> Vie
         Buttons([Button("Settings…", Action("settings")), leave, Button("Refresh", Action("inbox"))]),
     ]
     lines = [
-        Note(
-            (
-                f"{done.verdict.status.capitalize()}: {_short(done.ask.title)} · ",
-                reader.moment(done.verdict.at),
-            ),
-            "quiet",
-        )
+        Note((f"{verdict.status.capitalize()}: {_short(title(done))} · ", reader.moment(verdict.at)), "quiet")
         for done in recent.first
-        if isinstance(done, Request) and done.verdict
+        if isinstance(done, Request) and (verdict := done.verdict)
     ]
     while reader.weight(lines) > 0.25:
         lines.pop()
@@ -129,9 +121,8 @@ def inbox(who: Person, pending: Listing, recent: Listing, reader: Reader) -> Vie
 def pointer() -> View:
     """The answer to anything typed."""
     text = "Typing decides nothing. Use the buttons on a request's card."
-    return View(
-        "Please use the buttons", [Note((text,)), Buttons([Button("Open inbox", Action("inbox"))])], text
-    )
+    buttons = Buttons([Button("Open inbox", Action("inbox"))])
+    return View("Please use the buttons", [Note((text,)), buttons], text)
 
 
 def notice(kind: str, subject: Request | Batch, reader: Reader) -> View:
@@ -140,14 +131,12 @@ def notice(kind: str, subject: Request | Batch, reader: Reader) -> View:
     if kind == "reminder":
         return View(heading, _details(subject, reader), heading)
     if isinstance(subject, Batch):
-        text = (
-            f"{plural(sum(entry.status == kind for entry in subject.entries), 'item')} of this batch: {kind}."
-        )
+        count = sum(entry.status == kind for entry in subject.entries)
+        text = f"{plural(count, 'item')} of this batch: {kind}."
     else:
         text = clip(subject.verdict.reason, 600) if subject.verdict else ""
-    return View(
-        heading, [Note((text,)), Note((f"The agent {subject.agent} has been told.",), "quiet")], heading
-    )
+    told = Note((f"The agent {subject.agent} has been told.",), "quiet")
+    return View(heading, [Note((text,)), told], heading)
 
 
 def as_text(view: View) -> str:

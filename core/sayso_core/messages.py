@@ -34,6 +34,7 @@ class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
     op: str
     mid: Id
     """Minted by the sender, so that a repeat is recognised. The receipt is stored under it."""
+    v: Literal[1] = 1
 
     def encode(self) -> bytes:
         body = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude={"op"})
@@ -41,8 +42,6 @@ class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
             raise ValueError(f"{len(body):,} bytes is over the limit of 16 MiB for one message; split it")
         check_crowding(body)
         return b'{"v":%d,"op":"%s",%s' % (FORMAT, self.op.encode(), body[1:])
-
-    v: Literal[1] = 1
 
 
 def ticket_id(agent: str, seed: str) -> str:

@@ -53,7 +53,7 @@ def seconds(value: object) -> float:
     return float(total)
 
 
-def _email(text: str) -> str:
+def address(text: str) -> str:
     # Checked as it is stored, and by the same engine as a typed address, so that it loads again.
     email = text.strip().lower()
     if len(email) > 254 or not _EMAIL.fullmatch(email):
@@ -61,7 +61,7 @@ def _email(text: str) -> str:
     return email
 
 
-Email = Annotated[str, AfterValidator(_email)]
+Email = Annotated[str, AfterValidator(address)]
 Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Prose = Annotated[str, StringConstraints(max_length=10_000)]

@@ -76,12 +76,9 @@ class Person(Mailed):
         return (self.preferences.away_until or 0) > now
 
     def last_day_away(self, now: float, default_zone: str) -> date | None:
-        until = self.preferences.away_until
-        return (
-            datetime.fromtimestamp(until - 1, self.zone(default_zone)).date()
-            if until and until > now
-            else None
-        )
+        if not self.away(now):
+            return None
+        return datetime.fromtimestamp((self.preferences.away_until or 0) - 1, self.zone(default_zone)).date()
 
     def platforms(self) -> list[str]:
         """Where they could be reached when last tried."""
@@ -96,11 +93,8 @@ class Person(Mailed):
         self.samples_since, self.samples_until = self.samples_reported(), now
 
     def zone(self, default: str) -> tzinfo:
-        for name in (
-            self.preferences.zone,
-            *(r.account.zone for r in self.reach.values() if r.account),
-            default,
-        ):
+        profiles = (reach.account.zone for reach in self.reach.values() if reach.account)
+        for name in (self.preferences.zone, *profiles, default):
             if name and (zone := find_zone(name)):
                 return zone
         return UTC

@@ -81,8 +81,8 @@ def rule(change: Change, agent: str, ask: Ask, declined: bool = False) -> Ruling
     terms = _terms(change, ask, gate, tier)
     terms.calibrating = calibrating
     terms.because = caution or terms.because
-    if caution and terms.on_timeout == "proceed":
-        terms.on_timeout = "halt"
+    if caution:
+        terms.need_a_yes()
     return Ruling(terms, gate)
 
 
@@ -114,9 +114,8 @@ def _member(parent: Any, steps: list[str], field: str) -> Any:
     names = {_plain(".".join(steps[: depth + 1])) for depth in range(len(steps))}
     for key in parent:
         if key != steps[0] and _plain(key) in names:
-            raise Refused(
-                f"The gate checks {field}, and “{clip(key, 60)}” could pass for it; rename that.", field
-            )
+            twin = clip(key, 60)
+            raise Refused(f"The gate checks {field}, and “{twin}” could pass for it; rename that.", field)
     return parent.get(steps[0])
 
 
@@ -160,9 +159,13 @@ def _tier(tiers: list[Tier], payload: Any) -> tuple[Tier | None, Decimal]:
     return None, Decimal(0)
 
 
+def _wants_a_person(ask: Ask) -> bool:
+    return bool(ask.reviewers) or ask.quorum > 1 or ask.question
+
+
 def _caution(change: Change, gate: Gate, ask: Ask, amount: Decimal) -> str | None:
     """Why a person must look at what a tier would approve."""
-    if ask.reviewers or ask.quorum > 1 or ask.question:
+    if _wants_a_person(ask):
         return "The agent asked for a person."
     if gate.daily_total is not None:
         spent = sum(ledger(change, ask.gate or "").today(change.now).values())
@@ -222,16 +225,12 @@ def _tighten(terms: Terms, ask: Ask, gate: Gate) -> None:
         terms.expires_in = window
     terms.on_timeout = min(gate.on_timeout, ask.on_timeout or gate.on_timeout, key=_STRICTNESS.index)
     hurried = (terms.expires_in or window) < window
-    if terms.on_timeout == "proceed" and (hurried or ask.reviewers or ask.quorum > 1 or ask.question):
+    if hurried or _wants_a_person(ask):
         # A shorter deadline must not be a quicker way to go ahead unreviewed.
-        terms.on_timeout = "halt"
+        terms.need_a_yes()
     terms.valid_for = min(gate.valid_for, ask.valid_for or gate.valid_for)
     terms.remind_after = gate.remind_after or ask.remind_after
     terms.reversal = gate.reversal or ask.reversal
     terms.fail_line = gate.fail_line
     terms.labels = {verb: (label.text, label.style) for verb, label in gate.labels.items()}
-    steps = [
-        gate.after_step and f"after {gate.after_step}",
-        gate.triggers_step and f"starts {gate.triggers_step}",
-    ]
-    terms.steps = ", ".join(filter(None, steps)) or None
+    terms.steps = gate.steps()

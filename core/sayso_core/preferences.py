@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 from sayso_core.answering import Mistake
 from sayso_core.change import Change
-from sayso_core.model import EMAIL
+from sayso_core.model import address
 from sayso_core.pages import Reader
 from sayso_core.people import Person, person, plan_digest
 from sayso_core.text import when
@@ -20,11 +20,8 @@ _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-5][0-9]))?\s*(am|pm)?")
 
 def describe(who: Person, reader: Reader) -> str:
     wishes = who.preferences
-    days = (
-        "every day"
-        if len(wishes.digest_days) == 7
-        else ", ".join(DAYS[day][:3] for day in wishes.digest_days)
-    )
+    days = ", ".join(DAYS[day][:3] for day in wishes.digest_days)
+    days = "every day" if len(wishes.digest_days) == 7 else days
     parts = [
         f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}" if who.away(reader.now) else "",
         f"Deputy: {wishes.deputy}" if wishes.deputy else "",
@@ -54,9 +51,8 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
     if len(platforms) > 1:
         places = {name: name.capitalize() for name in platforms} | {"all": "Both"}
         place = "all" if len(wishes.platforms) > 1 else next(iter(wishes.platforms), "")
-        blocks.insert(
-            1, Input("platforms", "Send cards to", "choice", place if place in places else "", places)
-        )
+        place = place if place in places else ""
+        blocks.insert(1, Input("platforms", "Send cards to", "choice", place, places))
     return View("Settings", blocks, submit=Button("Save", Action("settings"), "primary"))
 
 
@@ -104,15 +100,18 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
     if errors or at is None:
         raise Mistake(errors)
     wishes.digest_time = at
+    if (who.preferences.cards, wishes.cards) == ("digest", "each"):
+        # What is open has had no card, and may now be in no digest either.
+        who.mail.send("reroute", who.id)
     who.preferences = wishes
     plan_digest(change, who)
 
 
 def read_email(text: str, input: str) -> str:
-    email = text.strip().lower()
-    if len(email) > 254 or not re.fullmatch(EMAIL, email):
-        raise Mistake({input: "Enter one email address, such as ben@example.com."})
-    return email
+    try:
+        return address(text)
+    except ValueError:
+        raise Mistake({input: "Enter one email address, such as ben@example.com."}) from None
 
 
 def set_away(change: Change, email: str, last_day: str, deputy: str | None, by: str) -> Person:
@@ -121,10 +120,8 @@ def set_away(change: Change, email: str, last_day: str, deputy: str | None, by: 
     until = None
     if last_day:
         try:
-            end = datetime.combine(
-                date.fromisoformat(last_day) + timedelta(1), time(), who.zone(change.rules.zone)
-            )
-            until = end.timestamp()
+            back = date.fromisoformat(last_day) + timedelta(1)
+            until = datetime.combine(back, time(), who.zone(change.rules.zone)).timestamp()
         except (ValueError, OverflowError):
             raise Mistake({"until": "Enter a date such as 2030-01-31."}) from None
         if not change.now < until < change.now + 3650 * 86400:

@@ -37,6 +37,11 @@ class Terms(Model):
     labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The operator's label and style for a button, by verb."""
 
+    def need_a_yes(self) -> None:
+        """From now on, silence approves nothing."""
+        if self.on_timeout == "proceed":
+            self.on_timeout = "halt"
+
 
 class Seat(Model):
     """One reviewer's say, which can change hands."""
@@ -74,6 +79,8 @@ class Earlier(Model):
     reviewer: str | None
     guidance: str | None
     changes: list[str]
+    title: str | None = None
+    """Its title, if that was another."""
 
 
 class Edited(Model):
@@ -108,6 +115,14 @@ class Request(Mailed):
     solo: bool = True
     """It has cards and a clock of its own. Otherwise its first batch has them."""
     webhook: Literal["due", "sent", "failed"] | None = None
+
+    @property
+    def declined(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "declined"
+
+    def as_asked(self) -> Any:
+        """The payload before any edit."""
+        return self.edited.original if self.edited else self.ask.payload
 
     def holders(self) -> list[str]:
         """Who still has to answer."""
@@ -159,6 +174,9 @@ class Entry(Model):
     status: Status | None = None
     holders: list[str] = Field(default_factory=list)
     readers: list[str] = Field(default_factory=list)
+    deadline: float | None = None
+    proceeds: bool = False
+    """It goes ahead unreviewed at its deadline."""
     tick: float | None = None
     look: int = -1
 
@@ -172,8 +190,6 @@ class Batch(Mailed):
     gate: str | None = None
     plan: Plan
     entries: list[Entry]
-    deadline: float | None = None
-    """The latest of its open items' deadlines."""
     released: float | None = None
     closed: float | None = None
     """When it was released and its last item closed."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sayso_core.batches import follow
 from sayso_core.change import Change
 from sayso_core.chat import Account, Ref
 from sayso_core.mail import Copy, Errand, Mailed
@@ -92,6 +93,11 @@ def accounts(now: float, who: Person, platforms: Platforms, round: Round) -> lis
 def plan(change: Change, record: Mailed, platforms: Platforms, round: Round) -> list[Step]:
     """The steps that can be taken now. Hands on what cannot be delivered, and drops what is moot."""
     mail, steps = record.mail, list[Step]()
+    for lost in [copy for copy in mail.stale() if copy.platform not in platforms]:
+        # Nobody can redraw or click it. Should its platform come back, a click adopts it again.
+        mail.copies.remove(lost)
+        if not any(copy.person == lost.person for copy in mail.copies):
+            mail.send("card", lost.person, index=lost.index)
     seen: set[int] = set()
     # Handing on adds errands, so the list is read afresh each time.
     while errand := next((errand for errand in mail.errands if errand.number not in seen), None):
@@ -101,7 +107,7 @@ def plan(change: Change, record: Mailed, platforms: Platforms, round: Round) -> 
             mail.errands.remove(errand)
         elif step not in steps:
             steps.append(step)
-    steps += [Update(copy, whois(change, copy.person)) for copy in mail.stale() if copy.platform in platforms]
+    steps += [Update(copy, whois(change, copy.person)) for copy in mail.stale()]
     return [step for step in steps if step_key(step) not in round.held]
 
 
@@ -116,6 +122,7 @@ def _route(change: Change, record: Mailed, errand: Errand, platforms: Platforms,
         return None
     if subject and holds and who.id != errand.person and not doubtful:
         rename(change, subject, errand.person, who.id)
+        follow(change)
         return None
     if subject and holds and who.away(change.now) and errand.kind != "show" and not doubtful:
         absent(change, subject, errand.person, "is away")
@@ -127,6 +134,9 @@ def _route(change: Change, record: Mailed, errand: Errand, platforms: Platforms,
     if isinstance(found, str):
         if subject and holds:
             absent(change, subject, errand.person, found)
+        elif errand.kind == "digest":
+            # For a request with no deadline, nothing else would find out that its reviewer is gone.
+            record.mail.send("reroute", errand.person)
         return None
     if errand.platform:
         # They asked for it there, or chose both platforms.
@@ -200,6 +210,7 @@ def file_failed(change: Change, record: Mailed, errand: Errand) -> None:
     if finish(record, errand.number) and isinstance(record, Request):
         name = record.ask.attachments[errand.index].name
         record.unsent_files.append(name)
+        record.terms.need_a_yes()
         record.mail.look += 1
         note(change, record, "file_failed", person=errand.person, platform=errand.platform, file=name)
 

@@ -35,9 +35,8 @@ def _summon(request: Request, email: str) -> None:
 
 def seat_of(change: Change, request: Request, email: str) -> Seat | None:
     """The seat that this person holds, under any of their addresses."""
-    return request.seat(email) or next(
-        (s for s in request.seats if whois(change, s.holder).id == email), None
-    )
+    aliased = (seat for seat in request.seats if whois(change, seat.holder).id == email)
+    return request.seat(email) or next(aliased, None)
 
 
 def objection(change: Change, request: Request, email: str) -> str | None:
@@ -75,6 +74,21 @@ def hand_to_deputy(change: Change, request: Request, seat: Seat, cause: str) -> 
     return False
 
 
+def appeal(change: Change, request: Request, seat: Seat) -> bool:
+    """Give a deputy the last word on a decline. Spare reviewers leave, or their yes would overrule it."""
+    if request.escalated or not hand_to_deputy(change, request, seat, "declined it"):
+        return False
+    others = sorted(
+        (other for other in request.seats if other is not seat), key=lambda other: not other.voted
+    )
+    for spare in others[request.terms.quorum - 1 :]:
+        request.seats.remove(spare)
+        request.left[spare.holder] = f"It was declined, and {seat.holder} has the last word."
+    request.escalated = True
+    start_clock(request, change.now)
+    return True
+
+
 def _held_by(change: Change, subject: Request | Batch, email: str) -> list[tuple[Request, Seat]]:
     if isinstance(subject, Batch):
         requests = change.all(Request, [entry.id for entry in subject.entries if email in entry.holders])
@@ -110,8 +124,7 @@ def _vacate(change: Change, request: Request, seat: Seat, cause: str) -> None:
     change.put(request)
     if len(request.seats) < request.terms.quorum:
         chain = "; ".join(filter(None, [seat.cause, f"{seat.holder} {cause}"]))
-        close(
-            change, request, "undeliverable", "system", f"Nobody can answer: {chain}, and no deputy is left."
-        )
+        reason = f"Nobody can answer: {chain}, and no deputy is left."
+        close(change, request, "undeliverable", "system", reason)
         if change.rules.contact:
             request.post(change).mail.send("undeliverable", change.rules.contact)

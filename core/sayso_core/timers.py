@@ -6,9 +6,12 @@ from sayso_core.request import Request
 from sayso_core.seats import hand_to_deputy, start_clock
 from sayso_core.text import span
 
+LATE = 60
+"""Seconds past a deadline that show that no bot was running, so that a decline could not be stored."""
+
 
 def tick(change: Change, request: Request) -> None:
-    """Do whatever is due. Every click and cancel calls this first, so a late timer changes no outcome."""
+    """Do whatever is due. Every click and cancel calls this first, so nothing counts past a deadline."""
     due = request.next_tick()
     if due is None or due > change.now:
         return
@@ -36,9 +39,7 @@ def _time_out(change: Change, request: Request) -> None:
             return
     mail = request.post(change).mail
     shown = [copy.at for copy in mail.copies if request.seat(copy.person)]
-    # Silence is consent only if someone had time to object. An outage approves nothing.
-    in_time = shown and change.now - min(shown) >= (terms.expires_in or 0) / 2
-    if terms.on_timeout == "proceed" and in_time and all(vote.approved for vote in request.votes):
+    if terms.on_timeout == "proceed" and _could_object(change, request, shown):
         reason = f"Went ahead unreviewed after {window}, as the gate {request.ask.gate} allows."
         close(change, request, "approved", "timeout", reason)
         return
@@ -46,3 +47,10 @@ def _time_out(change: Change, request: Request) -> None:
     close(change, request, "expired", "timeout", f"{what} within {window}, so it is not approved.")
     if request.ask.author:
         mail.send("expired", request.ask.author)
+
+
+def _could_object(change: Change, request: Request, shown: list[float]) -> bool:
+    """Silence is consent only if someone had time to say no, and did not. An outage approves nothing."""
+    long_enough = bool(shown) and change.now - min(shown) >= (request.terms.expires_in or 0) / 2
+    running = change.now - (request.deadline or 0) <= LATE
+    return long_enough and running and all(vote.approved for vote in request.votes)

@@ -189,3 +189,36 @@ async def test_a_keyed_batch_rejoins_after_a_restart(slack_world):
     assert await asyncio.to_thread(restarted) == (first.id, [0, 1, 2])
     await slack_world.settled()
     assert len(slack_world.chat.messages(ANA)) == 1
+
+
+async def test_a_second_reviewer_cannot_overrule_a_decline_that_went_to_the_deputy(slack_world):
+    world = slack_world
+    batch, anas = await start(world, 1, on_reject="escalate", reviewers=[ANA, BEN], deputy=CY)
+    bens = await world.next_message(BEN, 0)
+    await world.chat.press(anas, "Discard")
+    assert "no longer yours" in told(await world.chat.press(bens, "Approve"))
+    await world.chat.press(await world.next_message(CY, 0), "Discard")
+    assert await statuses(batch) == ["declined"]
+
+
+async def test_items_that_share_a_target_can_each_be_revised(slack_world):
+    world = slack_world
+    batch, card = await start(world, 2, target="Customers", label=lambda email: email["to"])
+    for n in range(2):
+        form = (await world.chat.press(card, "Revise", nth=n)).screen
+        await world.chat.press(form, "Send", {"Your reply": f"Advice {n}"})
+    await batch.wait()
+    for n, email in enumerate(emails(2)):
+        ticket = await world.sayso.submit(email["to"], email | {"body": "Revised"}, target="Customers")
+        await world.settled()
+        assert (await world.request(ticket)).verdict is None
+        assert f"Advice {n}" in world.chat.messages(ANA)[-1].text
+
+
+async def test_a_batch_reaches_someone_under_their_sign_in_name(build):
+    world = await build("teams")
+    world.sandbox.people[ANA].upn = "asilva@example.com"
+    await world.start()
+    batch, card = await start(world, reviewers=["asilva@example.com"])
+    await world.chat.press(card, "Approve this page")
+    assert await statuses(batch) == ["approved"] * 3

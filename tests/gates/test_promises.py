@@ -182,9 +182,12 @@ class Promises(RuleBasedStateMachine):
     def wait(self, hours, delivery, timers):
         for id in self.ids if delivery else ():
             self.act(lambda change, id=id: self.deliver(change, change.get(Request, id)))
-        self.now += hours * HOUR
-        for name in [name for name in self.records if timers and name.startswith(("request", "batch"))]:
-            self.act(lambda change, name=name: rules.revisit(change, name, "clock"))
+        end = self.now + hours * HOUR
+        deadlines = {self.get(id).deadline or end for id in self.ids}
+        for moment in sorted({end} | {at for at in deadlines if timers and self.now < at < end}):
+            self.now = moment
+            for name in [name for name in self.records if timers and name.startswith(("request", "batch"))]:
+                self.act(lambda change, name=name: rules.revisit(change, name, "clock"))
 
     def deliver(self, change, request):
         record = request.post(change)
@@ -256,7 +259,7 @@ class Promises(RuleBasedStateMachine):
             assert gate == "refund" and 0 <= amount < 50 and not request.ask.reviewers
         elif by == "timeout":
             assert gate == "post" and self.life(request) in self.shown and not request.edited
-            assert request.verdict.at >= request.created + 4 * HOUR
+            assert 0 <= request.verdict.at - (request.created + 4 * HOUR) <= 60
         elif gate == "refund" and amount > 200:
             reached["quorum"] += 1
             assert amount <= 5000 and len(yes) == 2 and yes <= {BEN, CY, DEE}
