@@ -119,7 +119,8 @@ async def test_a_feed_that_is_followed_outlasts_a_restart(client_world, monkeypa
     ticket, _ = await world.ask()
     feed = world.sayso.decisions("billing", wait=None)
     coming = asyncio.ensure_future(anext(feed))
-    await eventually(lambda: world.sayso._session()._connects)
+    following = world.sayso._session()
+    await eventually(lambda: following._connects and not following._waiters)
     await world.stop()
     assert not (await asyncio.wait([coming], timeout=0.7))[0]
     await world.start()
