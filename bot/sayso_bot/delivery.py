@@ -92,11 +92,9 @@ class Delivery:
             return _nothing
         except Exception as error:
             if not isinstance(error, Outage | RedisError):
-                log.error(
-                    "delivery_failed",
-                    request=getattr(record, "agent", None) and record.id,
-                    error=where(error),
-                )
+                # A person's id is their address, which stays out of the log.
+                request = None if isinstance(record, Person) else record.id
+                log.error("delivery_failed", request=request, error=where(error))
             job.round.held.add(step_key(step))
             if isinstance(error, Outage):
                 job.round.failed.add(step_key(step))
@@ -149,8 +147,7 @@ class Delivery:
             routing.finish(current, errand.number)
 
         if errand.kind == "reroute":
-            await self._reroute(errand.person)
-            return done
+            return done if await self._reroute(job, errand.person) else _nothing
         if errand.kind == "file":
             assert isinstance(record, Request)
             return await self._send_file(record, step) or done
@@ -216,17 +213,17 @@ class Delivery:
             return partial(routing.file_failed, errand=errand)
         return None
 
-    async def _reroute(self, email: str) -> None:
-        def route_afresh(name: str, change: Change) -> None:
-            if record := named(change, name):
-                record.mail.send("card", email)
-                change.put(record)
+    async def _reroute(self, job: Job, email: str) -> bool:
+        """Whether it got to the end. It can outlast a lease, and a second one would double the cards."""
 
-        names = await self._store.names(f"inbox:{email}")
-        for start in range(0, len(names), 50):
-            await asyncio.gather(
-                *(self._desk.act(partial(route_afresh, n), n) for n in names[start : start + 50])
-            )
+        def route_afresh(change: Change, record: Mailed) -> None:
+            record.mail.send("card", email)
+            change.put(record)
+
+        async for _ in self._desk.act_on_list(f"inbox:{email}", route_afresh):
+            if not await self._desk.renew(job):
+                return False
+        return True
 
 
 def _failed(step: Step, doubt: float | None, change: Change, record: Mailed) -> None:

@@ -1,9 +1,11 @@
 """Where every rule is run: one commit, and then at once the delivery of whatever it left owing."""
 
+import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -21,6 +23,7 @@ from sayso_store.store import Locks, Store
 log = structlog.get_logger()
 T = TypeVar("T")
 LOGGED = ("request", "batch", "agent", "status", "by", "outcome")
+TOGETHER = 50
 QUIET = ("shown", "voted", "sent")
 
 
@@ -76,6 +79,31 @@ class Desk:
         self._observe(change)
         return result
 
+    async def act_on_list(self, listed: str, rule: Callable[[Change, Mailed], T]) -> AsyncIterator[list[T]]:
+        """Run the rule on each record that is on the list now, a page at a time."""
+
+        def on_one(name: str, change: Change) -> list[T]:
+            record = rules.named(change, name)
+            return [rule(change, record)] if record else []
+
+        names = await self.store.names(listed)
+        for start in range(0, len(names), TOGETHER):
+            page = [self.act(partial(on_one, name), name) for name in names[start : start + TOGETHER]]
+            yield [result for found in await asyncio.gather(*page) for result in found]
+
+    async def renew(self, job: Job) -> bool:
+        """Extend the lease in the middle of a long step. False if another delivery has taken over."""
+
+        def extend(change: Change) -> bool:
+            record = rules.named(change, job.name)
+            if record is None or record.mail.courier != job.token:
+                return False
+            record.mail.due = change.now + LEASE
+            change.put(record)
+            return True
+
+        return await self.store.change(extend)
+
     def _lease(self, change: Change, urgent: bool, own: Job | None) -> list[tuple[Job, Mailed, list[Step]]]:
         jobs: dict[str, Job] = {own.name: own} if own else {}
         planned: dict[str, tuple[Job, Mailed, list[Step]]] = {}
@@ -116,10 +144,12 @@ class Desk:
         return steps
 
     def _observe(self, change: Change) -> None:
-        for _, event in change.events if self._metrics else ():
+        if self._metrics is None:
+            return
+        for _, event in change.events:
             if event["event"] not in QUIET:
                 log.info(event["event"], **{name: event[name] for name in LOGGED if name in event})
-            if event["event"] == "decided" and self._metrics:
+            if event["event"] == "decided":
                 self._metrics.decisions.labels(event["status"], event["by"]).inc()
                 if event["by"] == "reviewer":
                     self._metrics.to_answer.observe(event["waited"])

@@ -1,18 +1,25 @@
-"""Finding people on the chat platforms."""
+"""Finding people on the chat platforms, and knowing who is behind an account."""
 
 import asyncio
+from dataclasses import replace
 
 from sayso_bot.calls import Calls
 from sayso_core import people
+from sayso_core.answering import Mistake
 from sayso_core.change import Change
-from sayso_core.chat import ChatError, Unreachable
+from sayso_core.chat import ChatError, Interaction, Unreachable
 from sayso_core.closing import instant
 from sayso_core.decision import Reviewer
-from sayso_core.people import Person, person
+from sayso_core.pages import Reader
+from sayso_core.people import Login, Person, person
+from sayso_core.preferences import read_email
 from sayso_core.routing import Find, Round, accounts
 from sayso_core.seats import MAX_HANDOVERS
 from sayso_store.pacing import Wait
 from sayso_store.store import Store
+
+CHECK_WITHIN = 1.2
+"""Seconds for looking up a typed address, which leaves time to answer the click."""
 
 
 class Directory:
@@ -20,6 +27,31 @@ class Directory:
         self._store = store
         self._calls = calls
         self._lookups: dict[tuple[str, str], asyncio.Task[str | None]] = {}
+
+    def identify(self, change: Change, event: Interaction) -> tuple[Person, Reader] | None:
+        """Who is acting. Notes a change of their time zone or address."""
+        who = member(change, event.platform, event.user)
+        if who is None:
+            return None
+        account = who.reach[event.platform].account
+        assert account
+        zone, via = event.zone or account.zone, event.via or account.via
+        if (zone, via) != (account.zone, account.via):
+            people.learn(change, replace(account, zone=zone, via=via))
+        weigh = self._calls.platforms[event.platform].weigh
+        return who, Reader(who.id, who.zone(change.rules.zone), change.now, weigh)
+
+    async def cannot_take(self, typed: str, even_if_away: bool = False) -> str | None:
+        """Why a colleague cannot be handed anything. Checked first, so that a typo loses no request."""
+        try:
+            email = read_email(typed, "")
+            who, problem = await asyncio.wait_for(self.problem(email), CHECK_WITHIN)
+        except Mistake:
+            return None
+        except (ChatError, Wait, TimeoutError):
+            return "That address could not be checked just now. Please try again."
+        problem = problem or ("is away" if who.away(self._store.now()) and not even_if_away else None)
+        return problem and f"{email} {problem}."
 
     async def find(self, step: Find, round: Round) -> None:
         """Look someone up and note the result. Requests for the same newcomer share one call."""
@@ -71,11 +103,8 @@ class Directory:
         """Follows the person's own deputies. A gate's or a request's may cover for them too."""
         who, problem = await self.problem(email)
         away, wishes = who.away(self._store.now()), who.preferences
-        reason, stand_in, seen = (
-            f"{email} {problem or ('is away' if away else 'is reachable')}",
-            who,
-            {who.id},
-        )
+        reason = f"{email} {problem or ('is away' if away else 'is reachable')}"
+        stand_in, seen = who, {who.id}
         covered = not (problem or away)
         while not covered and stand_in.preferences.deputy and len(seen) <= MAX_HANDOVERS:
             stand_in, trouble = await self.problem(stand_in.preferences.deputy)
@@ -95,6 +124,14 @@ class Directory:
             covered=covered,
             reason=reason + ".",
         )
+
+
+def member(change: Change, platform: str, user: str) -> Person | None:
+    """The person behind an account, unless it has been deactivated or has become a guest's."""
+    login = change.look(Login, f"{platform}:{user}")
+    who = change.look(Person, login.email) if login else None
+    reach = who.reach.get(platform) if who else None
+    return who if reach and reach.account and reach.account.user == user and not reach.problem else None
 
 
 def _note_miss(change: Change, step: Find, problem: str) -> str:

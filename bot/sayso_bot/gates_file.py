@@ -16,7 +16,7 @@ from sayso_core.chat import Misconfigured
 from sayso_core.envelope import overlay, read_envelope
 from sayso_core.gates import Gates
 from sayso_core.model import explain
-from sayso_store import agents
+from sayso_store import agents, fitness
 from sayso_store.store import Store
 
 log = structlog.get_logger()
@@ -102,6 +102,12 @@ class Watch:
         self._looks = STEADY_LOOKS
 
     async def start(self, store: Store) -> None:
+        # Started in another folder, or deployed without the file, it would let agents pick their reviewers.
+        if not self._first.texts and await fitness.had_gates(store.redis):
+            raise Misconfigured(
+                f"This store was last served with a gates file, and there is no {DEFAULT} here. Name the "
+                "file in SAYSO_CONFIG. To run without gates, start once with an empty one."
+            )
         await _adopt(store, self._first)
 
     async def turn(self, store: Store) -> float:
@@ -116,7 +122,8 @@ class Watch:
             if isinstance(found, str):
                 log.error("gates_kept", problem=found)
             elif found.rules == Gates() != store.rules.file:
-                log.error("gates_kept", problem=f"{found.path}: gone or empty; restart to run without gates")
+                fix = "to run without gates, restart with an empty file"
+                log.error("gates_kept", problem=f"{found.path}: gone or empty; {fix}")
             else:
                 await _adopt(store, found)
         return LOOK_EVERY
@@ -124,6 +131,7 @@ class Watch:
 
 async def _adopt(store: Store, file: GatesFile) -> None:
     store.rules.file = file.rules
+    await fitness.note_gates(store.redis, file.rules != Gates())
     if file.rules != Gates():
         log.info("gates_loaded", file=str(file.path), gates=list(file.rules.gates))
     if bound := set(file.rules.agents):

@@ -7,6 +7,7 @@ from typing import Any
 
 import structlog
 from pydantic_core import to_json
+from redis.exceptions import RedisError
 
 from sayso_core.text import visible
 
@@ -15,6 +16,10 @@ def where(error: BaseException) -> str:
     """An unexpected error's type and place. Its message could quote a payload, so that is left out."""
     frames = traceback.extract_tb(error.__traceback__)[-4:]
     return f"{type(error).__name__} at " + " > ".join(f"{frame.name}:{frame.lineno}" for frame in frames)
+
+
+def describe(error: Exception) -> str:
+    return f"Redis: {error}" if isinstance(error, RedisError) else where(error)
 
 
 def _as_json(logger: Any, method: str, event: Any) -> str:

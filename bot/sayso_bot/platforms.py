@@ -1,12 +1,23 @@
-"""The adapters that the settings call for."""
+"""The adapters that the settings call for, and connecting them."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Protocol
 
 from aiohttp import web
+from pydantic import SecretStr
+from redis.exceptions import RedisError
 
+from sayso_bot.calls import Calls
 from sayso_bot.settings import Settings, reveal
-from sayso_core.chat import Misconfigured, Platform
+from sayso_bot.storage import Storage
+from sayso_bot.tasks import Tasks
+from sayso_core.chat import ChatError, Host, Misconfigured, Outage, Platform
+from sayso_core.keys import PREFIX
+from sayso_core.model import digest
+
+RECONNECT_SECONDS = 2.0
 
 
 class Adapter(Platform, Protocol):
@@ -53,3 +64,33 @@ def _adapters(s: Settings) -> Iterator[Adapter]:
             service_url=s.teams_service_url,
             graph_url=s.teams_graph_url,
         )
+
+
+async def connect(platform: Platform, host: Host, calls: Calls, loops: Tasks, storage: Storage) -> None:
+    """Settings that never worked stop the start. An outage or a revocation must spare the other platform."""
+    redis, accepted = storage.store.redis, f"{PREFIX}accepted:{platform.name}"
+    own = [(name, value) for name, value in storage.settings if name.startswith(platform.name)]
+    mark = digest(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))
+
+    async def attempt() -> None:
+        await platform.connect()
+        await platform.listen(host)
+        calls.report(platform.name, "")
+        with suppress(RedisError):
+            await redis.call("SET", accepted, mark)
+
+    async def keep_trying() -> None:
+        while True:
+            await asyncio.sleep(RECONNECT_SECONDS)
+            try:
+                return await attempt()
+            except ChatError as error:
+                calls.report(platform.name, str(error))
+
+    try:
+        await attempt()
+    except (Outage, Misconfigured) as error:
+        if isinstance(error, Misconfigured) and await redis.call("GET", accepted) != mark.encode():
+            raise
+        calls.report(platform.name, str(error))
+        loops.start(keep_trying())

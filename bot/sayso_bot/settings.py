@@ -60,10 +60,12 @@ class Settings(BaseSettings):
 
     @property
     def public_url(self) -> str:
-        host = "127.0.0.1" if self.host in ("0.0.0.0", "::") else self.host
-        return (self.sayso_public_url or f"http://{f'[{host}]' if ':' in host else host}:{self.port}").rstrip(
-            "/"
-        )
+        return (self.sayso_public_url or http_url(self.host, self.port)).rstrip("/")
+
+
+def http_url(host: str, port: int) -> str:
+    host = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def load(**given: Any) -> Settings:

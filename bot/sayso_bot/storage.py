@@ -2,21 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from redis.exceptions import RedisError
 
+from sayso.address import LOCAL_URL
 from sayso.link import Link
 from sayso_bot.settings import Settings, reveal
 from sayso_core.gates import Rules
 from sayso_core.people import Agent
-from sayso_store import fitness
+from sayso_store import agents, fitness
 from sayso_store.chain import Signer
 from sayso_store.connection import StoreError
-from sayso_store.private import PrivateRedis, owner_only, secret_in
+from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store
+
+LOCAL_AGENT = "local"
+# Whoever can command the Sentinels can point the bot at a Redis of their own.
+_BOTS_OWN = {"username", "password", "sentinel_username", "sentinel_password", "ssl_password"}
 
 
 @dataclass
@@ -29,11 +34,22 @@ class Storage:
     def agent_url(self, agent: Agent, secret: str) -> str:
         """What goes into that agent's SAYSO_URL."""
         parts = urlsplit(self.settings.public_url if agent.http else self.url)
-        query = "&".join(
-            pair for pair in parts.query.split("&") if not pair.startswith(("username=", "password="))
-        )
+        query = "&".join(pair for pair in parts.query.split("&") if pair.partition("=")[0] not in _BOTS_OWN)
         host = parts.netloc.rpartition("@")[2]
         return f"{parts.scheme}://{agent.id}:{secret}@{host}{parts.path}" + (f"?{query}" if query else "")
+
+    async def leave_local_credential(self) -> None:
+        """Clients of the same OS user find this unaided. They could read the bot's own password anyway."""
+        path, store, secret = self.settings.folder / LOCAL_URL, self.store, ""
+        with suppress(OSError):
+            secret = urlsplit(path.read_text()).password or ""
+        agent = await store.change(lambda change: change.get(Agent, LOCAL_AGENT))
+        removed = await store.change(lambda change: change.get(agents.Removed, LOCAL_AGENT))
+        if not (agent or removed):
+            agent, secret = await agents.add(store, LOCAL_AGENT, http=False)
+        elif not (agent and agents.holds(agent, secret)):
+            agent, secret = await agents.rotate(store, LOCAL_AGENT)
+        write_private(path, self.agent_url(agent, secret))
 
 
 @asynccontextmanager

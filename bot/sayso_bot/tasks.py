@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 from redis.exceptions import RedisError
 
-from sayso_bot.logs import where
+from sayso_bot.logs import describe, where
 
 log = structlog.get_logger()
 
@@ -45,17 +45,16 @@ class Tasks:
 
 async def forever(name: str, turn: Callable[[], Awaitable[float]]) -> None:
     """Repeat a turn, pausing for the seconds that it returns. A lasting failure is logged once."""
-    trouble = ""
+    trouble = False
     while True:
         try:
             pause = await turn()
             if trouble:
                 log.info("recovered", work=name)
-            trouble = ""
+            trouble = False
         except Exception as error:
-            now = f"Redis: {error}" if isinstance(error, RedisError) else where(error)
             if not trouble:
-                log.error("failing", work=name, error=now)
-            trouble, pause = now, 0.25
+                log.error("failing", work=name, error=describe(error))
+            trouble, pause = True, 0.25
         if pause > 0:
             await asyncio.sleep(pause)

@@ -21,7 +21,7 @@ from sayso.link import pool
 from sayso_bot import jobs
 from sayso_bot.desk import Desk
 from sayso_bot.jobs.kind import Kind
-from sayso_bot.logs import where
+from sayso_bot.logs import describe
 from sayso_bot.settings import Settings
 from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
@@ -82,7 +82,7 @@ class Shift(threading.Thread):
                     trouble = False
                 except Exception as error:
                     if not (trouble or self._stopping.is_set()):
-                        log.error("failing", work=self.name, error=_describe(error))
+                        log.error("failing", work=self.name, error=describe(error))
                     # RQ takes a worker that could not sign off to be still alive, and refuses its name.
                     trouble, pause, self._worker = True, LONGEST_PAUSE, None
 
@@ -131,11 +131,7 @@ class Shift(threading.Thread):
         runs = (asyncio.wait_for(self._kind.run(name), self._kind.lease) for name in names)
         results = await asyncio.gather(*runs, return_exceptions=True)
         if errors := [result for result in results if isinstance(result, Exception)]:
-            log.error("job_failed", work=self.name, records=len(errors), error=_describe(errors[0]))
-
-
-def _describe(error: Exception) -> str:
-    return f"Redis: {error}" if isinstance(error, redis.RedisError) else where(error)
+            log.error("job_failed", work=self.name, records=len(errors), error=describe(errors[0]))
 
 
 @asynccontextmanager

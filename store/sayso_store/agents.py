@@ -4,12 +4,14 @@ import hashlib
 import hmac
 import re
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
+from typing import ClassVar
 
 from redis.exceptions import ResponseError
 
 from sayso_core import keys
-from sayso_core.change import Change
+from sayso_core.change import Change, Record
 from sayso_core.model import NAME
 from sayso_core.people import Agent
 from sayso_store import queues
@@ -17,6 +19,13 @@ from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
 from sayso_store.private import USERS_FILE
 from sayso_store.store import Store
+
+
+class Removed(Record):
+    """Keeps a removed agent's name taken: its answers, keys and unclaimed approvals go by that name."""
+
+    kind: ClassVar[str] = "removed-agent"
+    http: bool
 
 
 def fingerprint(secret: str) -> str:
@@ -56,6 +65,11 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
     def create(change: Change) -> Agent:
         if change.get(Agent, name):
             raise StoreError(f"The agent {name} exists. `sayso agent rotate {name}` gives it a new secret.")
+        if change.get(Removed, name):
+            raise StoreError(
+                f"The agent {name} was removed, and a new one would inherit its decisions. Choose another "
+                f"name, or bring it back with `sayso agent rotate {name}`."
+            )
         agent = Agent(
             id=name, secret_hash=fingerprint(secret), http=http or users is None, created=change.now
         )
@@ -63,11 +77,7 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
         change.log(agent, "agent_added", agent=name)
         return agent
 
-    await queues.create(store.redis, name)
-    agent = await store.change(create)
-    await _grant(store, agent)
-    await _save_users(store)
-    return agent, secret
+    return await _issue(store, create), secret
 
 
 def existing(change: Change, name: str) -> Agent:
@@ -78,29 +88,46 @@ def existing(change: Change, name: str) -> Agent:
 
 
 async def rotate(store: Store, name: str) -> tuple[Agent, str]:
+    """A new secret, which also brings a removed agent back."""
     secret = secrets.token_hex(24)
 
     def renew(change: Change) -> Agent:
-        agent = existing(change, name)
+        if removed := change.get(Removed, name):
+            change.drop(removed)
+            agent = Agent(id=name, secret_hash="", http=removed.http, created=change.now)
+        else:
+            agent = existing(change, name)
         agent.secret_hash = fingerprint(secret)
         change.put(agent)
         change.log(agent, "agent_rotated", agent=name)
         return agent
 
-    agent = await store.change(renew)
+    return await _issue(store, renew), secret
+
+
+async def _issue(store: Store, rule: Callable[[Change], Agent]) -> Agent:
+    agent = await store.change(rule)
     await _grant(store, agent)
     await _save_users(store)
-    return agent, secret
+    return agent
 
 
 async def remove(store: Store, name: str) -> None:
-    def delete(change: Change) -> Agent:
-        agent = existing(change, name)
-        change.drop(agent)
-        change.log(agent, "agent_removed", agent=name)
-        return agent
+    """Running it again finishes an interrupted removal."""
 
-    await _revoke(store, await store.change(delete))
+    def delete(change: Change) -> Removed:
+        if removed := change.get(Removed, name):
+            return removed
+        agent = existing(change, name)
+        removed = Removed(id=name, http=agent.http)
+        change.drop(agent)
+        change.put(removed)
+        change.log(agent, "agent_removed", agent=name)
+        return removed
+
+    if not (await store.change(delete)).http:
+        # Deleting the user also ends its connections.
+        await store.redis.call("ACL", "DELUSER", name)
     await _save_users(store)
     await store.redis.call("DEL", keys.queue(name), feed_key(name))
 
@@ -113,18 +140,18 @@ async def restore(store: Store, agents: list[Agent]) -> None:
         if ours and name not in wanted and await store.documents([f"{Agent.kind}:{name}"]) == [None]:
             await store.redis.call("ACL", "DELUSER", name)
     for agent in agents:
-        await queues.create(store.redis, agent.id)
         await _grant(store, agent)
     await _save_users(store)
 
 
 async def _grant(store: Store, agent: Agent) -> None:
+    await queues.create(store.redis, agent.id)
     if agent.http:
         return
     # A new password alone would leave the old one's connections open.
     user = await store.redis.call("ACL", "GETUSER", agent.id)
     if user and user[user.index(b"passwords") + 1] != [agent.secret_hash.encode()]:
-        await _revoke(store, agent)
+        await store.redis.call("ACL", "DELUSER", agent.id)
     rules = ["reset", "on", f"#{agent.secret_hash}", "resetchannels", f"&{keys.wake(agent.id)}"]
     rules += ["+ping", "+select", "+role", "+wait", "+subscribe", "+unsubscribe"]
     rules += [
@@ -140,9 +167,3 @@ async def _save_users(store: Store) -> None:
         setting = await store.redis.call("CONFIG", "GET", "aclfile")
         if setting and setting[-1].endswith(USERS_FILE.encode()):
             await store.redis.call("ACL", "SAVE")
-
-
-async def _revoke(store: Store, agent: Agent) -> None:
-    """Deleting the user also ends its connections."""
-    if not agent.http:
-        await store.redis.call("ACL", "DELUSER", agent.id)

@@ -113,12 +113,11 @@ def commands(
             out += (2, "DEL", key)
             continue
         body = to_json(answer, exclude_none=True)
-        final = isinstance(answer, Decision) and not answer.error
-        passing = id.startswith("re:") or (
-            isinstance(answer, Decision) and f"request:{id}" not in change.written
-        )
+        decision = answer if isinstance(answer, Decision) else None
+        # A receipt, or a refusal that left no record, is of use only to whoever waits for it now.
+        passing = id.startswith("re:") or (decision is not None and f"request:{id}" not in change.written)
         out += (5, "SET", key, body, "EX", RECEIPT_SECONDS) if passing else (3, "SET", key, body)
-        if final and not passing:
+        if decision is not None and not (decision.error or passing):
             out += (5, "XADD", feed_key(agent), "*", "id", id)
         wake = keys.wake(agent), b"%s %s" % (id.encode(), body)
         if wakes is None:

@@ -6,6 +6,7 @@ again. So a backlog costs nothing while it waits, and holds up nobody behind ano
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from sayso_core.chat import Rate
 from sayso_core.keys import PREFIX
@@ -61,12 +62,8 @@ class Pacer:
         args: list[Arg] = []
         for rate in rates:
             limits = rate.limits if urgent else rate.limits + rate.backlog
-            args += (
-                rate.name,
-                max(calls for calls, _ in rate.limits),
-                int(max(s for _, s in rate.limits)) + 1,
-            )
-            args += (len(limits), *(number for limit in limits for number in limit))
+            most, longest = map(max, zip(*rate.limits, strict=True))
+            args += (rate.name, most, int(longest) + 1, len(limits), *chain.from_iterable(limits))
         if refusal := await _PACE.run(self._store.redis, *args):
             # What follows a click has a lane of its own, so that it never queues behind a backlog.
             raise Wait(refusal[0].decode() + (":urgent" if urgent else ""), float(refusal[1]))

@@ -24,7 +24,6 @@ for _, entry in ipairs(redis.call('XRANGE', ARGV[1], '-', '(' .. ARGV[2])) do
 end
 return ids
 """)
-_ANNOUNCE = Script(f"redis.call('SET', '{keys.ALIVE}', 1, 'PX', 2500)")
 
 
 async def create(redis: Connection, agent: str) -> None:
@@ -39,21 +38,12 @@ def _entries(agent: str, found: list[Any]) -> list[Entry]:
     return [Entry(agent, id, fields[1] if fields else b"") for id, fields in found]
 
 
-async def read(reader: Connection, agents: Sequence[str]) -> list[Entry]:
+async def read(reader: Connection, agents: Sequence[str], wait: float = BLOCK_SECONDS) -> list[Entry]:
     """Wait a moment for new messages. `reader` must be a connection of its own."""
     # Every replica reads under one name: what is abandoned shows by its age, not by its owner.
-    command = (
-        "XREADGROUP",
-        "GROUP",
-        GROUP,
-        GROUP,
-        "COUNT",
-        COUNT,
-        "BLOCK",
-        int(BLOCK_SECONDS * 1000),
-        "STREAMS",
-    )
-    reply = await reader.call(*command, *map(keys.queue, agents), *[">"] * len(agents), blocks=BLOCK_SECONDS)
+    options = ("GROUP", GROUP, GROUP, "COUNT", COUNT, "BLOCK", int(wait * 1000))
+    streams = (*map(keys.queue, agents), *[">"] * len(agents))
+    reply = await reader.call("XREADGROUP", *options, "STREAMS", *streams, blocks=wait)
     return [entry for key, found in reply or () for entry in _entries(key.decode().rpartition(":")[2], found)]
 
 
@@ -97,8 +87,3 @@ def queued_at(entry: Entry, now: float) -> float:
 async def check_room(redis: Connection) -> None:
     """For a request that does not come through a queue: raises if Redis is too full to have queued it."""
     await _CHECK_ROOM.run(redis)
-
-
-async def announce(redis: Connection) -> None:
-    """Tell waiting agents that a bot is reading, for the next few seconds."""
-    await _ANNOUNCE.run(redis)

@@ -66,11 +66,8 @@ class _Walk:
         number = int(entry.number) if _NUMBER.fullmatch(entry.number) else expected
         name = f"Entry {number} ({entry.id})"
         if number > expected:
-            gone = (
-                f"Entry {expected} is"
-                if number == expected + 1
-                else f"Entries {expected} to {number - 1} are"
-            )
+            one = number == expected + 1
+            gone = f"Entry {expected} is" if one else f"Entries {expected} to {number - 1} are"
             self._problem(f"{gone} missing: removed, moved, or archived to another folder.")
         elif entry.number != str(expected):
             self._problem(f"{name} is out of place: entry {expected} belongs there.")
@@ -93,14 +90,13 @@ class _Walk:
         self._unknown_key = key is None
         if key is None:
             advice = "If it is an earlier key of yours, add it to SAYSO_AUDIT_KEY after a comma."
-            return (
-                None if again else self._problem(f"{name} starts a run signed with an unknown key. {advice}")
-            )
+            if not again:
+                self._problem(f"{name} starts a run signed with an unknown key. {advice}")
+            return None
         if int(position) < int(count):
             self._next = commit, int(position) + 1
-        if not hmac.compare_digest(
-            given.encode(), mac(key, head.encode(), place.encode(), entry.body.encode())
-        ):
+        expected = mac(key, head.encode(), place.encode(), entry.body.encode())
+        if not hmac.compare_digest(given.encode(), expected):
             return self._problem(f"{name} was edited: its signature does not fit.")
         first = "INSERT OR IGNORE INTO commits VALUES (?, ?)"
         if position == "1" and not self._past.execute(first, (int(seen), commit)).rowcount:

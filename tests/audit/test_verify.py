@@ -103,6 +103,8 @@ async def test_it_verifies_while_several_writers_log_identical_events(quiet):
 
 async def test_a_commit_whose_reply_was_lost_is_logged_once(quiet):
     class Repeating:
+        replicated = False
+
         async def call(self, *command, **options):
             await quiet.store.redis.call(*command, **options)
             return await quiet.store.redis.call(*command, **options)

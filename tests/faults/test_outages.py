@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from sayso import AsyncSayso, Unavailable, session
 from sayso.link import Link
-from sayso_bot import service, settings
+from sayso_bot import platforms, settings
 from sayso_bot.storage import open_storage
 from sayso_core.chat import Misconfigured
 from sayso_sandbox import Person
@@ -63,7 +63,7 @@ async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fau
 
 async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(slack_world, monkeypatch):
     world = slack_world
-    monkeypatch.setattr(service, "RECONNECT_SECONDS", 0.05)
+    monkeypatch.setattr(platforms, "RECONNECT_SECONDS", 0.05)
     await world.stop()
     world.chat.fail("any", "revoked", 10_000)
     await world.start()

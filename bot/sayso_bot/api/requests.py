@@ -14,11 +14,11 @@ from aiohttp import web
 from sayso.options import draft
 from sayso.session import Session, mint
 from sayso.ticket import read_decision
+from sayso_bot.admission import Admission
 from sayso_bot.api import shapes
 from sayso_bot.api.access import Access, Refusal, read_body, refuse, respond
 from sayso_bot.api.shapes import Problem, State
 from sayso_bot.desk import Desk
-from sayso_bot.intake import Intake
 from sayso_bot.queries import Queries
 from sayso_core import messages, rules
 from sayso_core.errors import SaysoError, Unavailable
@@ -32,11 +32,16 @@ About = messages.Cancel | messages.Lookup | messages.Claim | messages.Report
 
 class Requests:
     def __init__(
-        self, access: Access, desk: Desk, intake: Intake, queries: Queries, session: Callable[[str], Session]
+        self,
+        access: Access,
+        desk: Desk,
+        admission: Admission,
+        queries: Queries,
+        session: Callable[[str], Session],
     ) -> None:
         self._access = access
         self._desk = desk
-        self._intake = intake
+        self._admission = admission
         self._queries = queries
         self._session = session
 
@@ -66,12 +71,14 @@ class Requests:
         except ArithmeticError:
             raise refuse(400, "BadRequest", "payload: a number is out of range; send it as text") from None
         await queues.check_room(self._desk.store.redis)
-        await self._intake.admit(agent, message)
+        turned_away = await self._admission.admit(agent, message)
         try:
             return await self._state(agent, messages.ticket_id(agent, message.seed), request, wait)
         except Refusal as refusal:
-            full = refusal.problem.error == "UnknownTicket"
-            raise refuse(429, "Unavailable", self._intake.limit_reached(agent)) if full else refusal from None
+            # A request that is already on record is rejoined, whatever the limits.
+            if turned_away and refusal.problem.error == "UnknownTicket":
+                raise refuse(429, "Unavailable", turned_away) from None
+            raise
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
         return respond(await self._queries.pending(agent, _number(request, "after") or None))
@@ -85,9 +92,8 @@ class Requests:
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
         claim = _parse(shapes.NewClaim, await read_body(request) or b"{}").claim or mint()
-        if (
-            refused := (await self._tell(agent, messages.Claim(mid=claim, id=_id(request)))).decision
-        ) is not None:
+        refused = (await self._tell(agent, messages.Claim(mid=claim, id=_id(request)))).decision
+        if refused is not None:
             raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
         decision = (await self._look(agent, _id(request))).decision
         assert decision is not None

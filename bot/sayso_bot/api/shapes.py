@@ -101,12 +101,11 @@ def openapi() -> dict[str, Any]:
 
     paths: dict[str, dict[str, Any]] = {}
     for method, path, summary, body, answer, query in OPERATIONS:
-        parameters = [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}] * (
-            "{id}" in path
-        )
-        parameters += [{"name": query, "in": "query", "schema": {"type": "number", "minimum": 0}}] * bool(
-            query
-        )
+        parameters: list[dict[str, Any]] = []
+        if "{id}" in path:
+            parameters.append({"name": "id", "in": "path", "required": True, "schema": {"type": "string"}})
+        if query:
+            parameters.append({"name": query, "in": "query", "schema": {"type": "number", "minimum": 0}})
         responses = {"200": {"description": "Done", **content(answer)}}
         responses["default"] = {"description": "Refused or failed", **content(Problem)}
         operation = {"summary": summary, "parameters": parameters, "responses": responses}

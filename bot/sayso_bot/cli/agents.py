@@ -23,6 +23,8 @@ def _print_url(storage: "Storage", agent: "Agent", secret: str) -> None:
         advice += " If agents reach the bot at another address, set SAYSO_PUBLIC_URL or change the host."
     elif storage.private and not agent.http:
         advice += " Only this OS user can open the private Redis: for any other, add an agent with --http."
+    elif "sentinel_password=" in storage.url and not agent.http:
+        advice += " It lacks the bot's Sentinel login: add a read-only one, or add an agent with --http."
     typer.echo(advice, err=True)
 
 
@@ -65,7 +67,10 @@ def list_agents(as_json: shell.AsJson = False) -> None:
 
 @group.command()
 def rotate(name: str) -> None:
-    """Give an agent a new secret. The old one stops working at once; its requests stay."""
+    """Give an agent a new secret.
+
+    The old one stops working at once; its requests stay. A removed agent comes back.
+    """
     from sayso_store import agents
 
     async def work(storage: "Storage", desk: "Desk") -> None:
@@ -80,7 +85,10 @@ def webhook(
     url: Annotated[str | None, typer.Argument(help="https, or http on loopback.")] = None,
     off: Annotated[bool, typer.Option("--off", help="Stop posting.")] = False,
 ) -> None:
-    """Post the agent's decisions to a URL, and print a new signing secret."""
+    """Post the agent's decisions to a URL.
+
+    It prints a new signing secret.
+    """
     if off == (url is not None):
         shell.fail("Give either a URL, or --off.", 2)
     from urllib.parse import urlsplit

@@ -33,7 +33,7 @@ def archive_folder(storage: "Storage", given: Path | None) -> Path:
 
 
 def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
-    from sayso_bot.export import moment
+    from sayso_bot.operating.export import moment
 
     try:
         return moment(text, storage.store.now(), closing)
@@ -59,7 +59,7 @@ def audit(
         if any((since, until, gate, agent, reviewer, request, as_json, folder, form != Format.table)):
             shell.fail(f"Options go after `{command}`. See `sayso audit {command} --help`.", 2)
         return
-    from sayso_bot import export
+    from sayso_bot.operating import export
     from sayso_store.audit import FIRST, before, open_log
 
     form = Format.jsonl if as_json else form
@@ -86,7 +86,10 @@ def verify(
     folder: Archive = None,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Check that no entry was edited, removed, reordered or replayed, and print the head."""
+    """Check the log, and print its head.
+
+    It finds an entry that was edited, removed, reordered or replayed.
+    """
     from sayso_core.text import one_line, plural
     from sayso_store import verify as checks
     from sayso_store.audit import open_log
@@ -116,7 +119,10 @@ def archive(
     damaged: Annotated[bool, typer.Option("--damaged", help="Go on if the log does not verify.")] = False,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Move old events out of Redis, to files that can still be verified and read."""
+    """Move old events out of Redis, to files.
+
+    They can still be verified and read there.
+    """
     from sayso_core.text import one_line, plural
     from sayso_store.archive import archive
 
@@ -125,9 +131,8 @@ def archive(
             # On a hosted platform the data folder is often gone at the next deploy.
             shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)
         store, to = storage.store, archive_folder(storage, folder)
-        return await archive(
-            store.redis, store.signer.keys, to, _moment("--before", before, storage), damaged
-        ), to
+        until = _moment("--before", before, storage)
+        return await archive(store.redis, store.signer.keys, to, until, damaged), to
 
     moved, to = shell.with_store(work)
     if as_json:

@@ -36,7 +36,10 @@ def _say(*lines: str) -> None:
 
 @gates.command()
 def check(file: File = None) -> None:
-    """Validate the file, print each gate, and flag what is unbounded or overdue for review."""
+    """Validate the file, and print each gate.
+
+    It flags what is unbounded or overdue for review.
+    """
     from datetime import UTC, datetime
 
     from sayso_core import gate_card

@@ -107,7 +107,10 @@ def mcp(
     editable: Editable = None,
     expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
 ) -> None:
-    """Put a stdio MCP server behind the gate: each tool call waits for an approval."""
+    """Put a stdio MCP server behind the gate.
+
+    Each tool call waits for an approval.
+    """
     import asyncio
 
     from sayso import AsyncSayso

@@ -80,26 +80,15 @@ def away(
     deputy: Annotated[str, typer.Option(metavar="EMAIL", help="By default, the one they have named.")] = "",
 ) -> None:
     """Mark someone as away. Their open and new requests go to a deputy."""
-    from sayso_core.answering import Mistake
-    from sayso_core.people import person
-    from sayso_core.preferences import read_email, set_away
+    from sayso_bot.operating import leave
 
-    def rule(change: "Change") -> tuple["Person", list[str]]:
-        who = person(change, read_email(email, "email"))
-        stand_in = read_email(deputy, "deputy") if deputy else who.preferences.deputy
-        if not until:
-            raise Mistake({"until": "Give --until a date such as 2030-01-31."})
-        # They may simply not have had a card yet, so this is no reason to refuse.
-        unmet = [name for name in (who.id, stand_in) if name and not person(change, name).platforms()]
-        return set_away(change, who.id, until, stand_in, by="operator"), unmet
-
-    who, unmet = shell.with_store(lambda storage, desk: desk.act(rule))
+    if not until:
+        shell.fail("Give --until a date such as 2030-01-31.")
+    who = shell.with_store(lambda storage, desk: leave.begin(desk, storage.settings, email, until, deputy))
     cover = f"Their deputy is {who.preferences.deputy}."
     if not who.preferences.deputy:
         cover = "They have no deputy, so requests that name none end as undeliverable."
     _say(f"{who.id} is away until the end of {until}. {cover}")
-    for name in unmet:
-        _say(f"Sayso knows no chat account for {name}. Check the spelling.", err=True)
 
 
 @group.command()

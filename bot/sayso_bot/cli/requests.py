@@ -27,7 +27,7 @@ def list_requests(
     as_json: shell.AsJson = False,
 ) -> None:
     """Show the open requests, oldest first."""
-    from sayso_bot import overview
+    from sayso_bot.operating import overview
 
     chosen = overview.Filter(agent, gate, reviewer and reviewer.strip().lower(), run)
     read = overview.closed if closed else overview.still_open
@@ -47,7 +47,7 @@ def list_requests(
 @app.command()
 def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None:
     """Show a request or a batch, and its timeline."""
-    from sayso_bot import export, overview
+    from sayso_bot.operating import export, overview
     from sayso_core.payload import rows
     from sayso_core.request import Request
     from sayso_store.audit import open_log
@@ -101,7 +101,7 @@ def cancel(
     """Withdraw a request, or every open request of a run."""
     if (id is None) == (run is None) or (id is not None and agent is not None):
         shell.fail("Give either an id, or --run RUN. --agent goes with --run.", 2)
-    from sayso_bot import overview
+    from sayso_bot.operating import overview
     from sayso_bot.queries import cancel_all
     from sayso_core import rules
     from sayso_core.change import Change
@@ -138,8 +138,11 @@ def stats(
     days: Annotated[int, typer.Option(min=1, max=90, help="How many days to count, in UTC, with today.")] = 7,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Show depth, age, time to answer and approval rate, by gate and by reviewer."""
-    from sayso_bot.stats import gather
+    """Show figures by gate and by reviewer.
+
+    They are depth, age, time to answer and approval rate.
+    """
+    from sayso_bot.operating.stats import gather
     from sayso_core.text import one_line, plural, span
 
     found = shell.with_store(lambda storage, _: gather(storage.store, days))

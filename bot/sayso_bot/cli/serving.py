@@ -48,10 +48,13 @@ def demo(port: Annotated[int, typer.Option(help="The page's port; any free one b
 
 @app.command()
 def serve() -> None:
-    """Run everything: the bot, its worker and, without REDIS_URL, a private Redis."""
+    """Run the bot and its worker.
+
+    Without REDIS_URL, it also runs a private Redis.
+    """
     from sayso_bot.jobs.email import relay
+    from sayso_bot.jobs.supervisor import supervised_worker
     from sayso_bot.service import running
-    from sayso_bot.supervisor import supervised_worker
 
     settings = shell.settings()
 
@@ -77,7 +80,7 @@ def web() -> None:
 @app.command()
 def worker(child: Annotated[bool, typer.Option("--child", hidden=True)] = False) -> None:
     """Run the scheduled jobs, such as digests, without the bot."""
-    from sayso_bot.supervisor import end_with_parent
+    from sayso_bot.jobs.supervisor import end_with_parent
     from sayso_bot.worker import working
 
     if child:

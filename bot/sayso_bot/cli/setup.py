@@ -27,7 +27,7 @@ def doctor(
 
     from pydantic import TypeAdapter
 
-    from sayso_bot.doctor import examine
+    from sayso_bot.operating.doctor import examine
     from sayso_core.chat import Finding
     from sayso_core.model import Email, explain
     from sayso_core.text import one_line
@@ -88,10 +88,12 @@ def slack(
 
     from sayso_adapters.slack.manifest import manifest
 
-    text = json.dumps(
-        manifest(_checked(url), json.loads((_templates() / "slack.json").read_bytes())), indent=2
-    )
-    _write(output, text.encode() + b"\n") if output else typer.echo(text)
+    template = json.loads((_templates() / "slack.json").read_bytes())
+    text = json.dumps(manifest(_checked(url), template), indent=2)
+    if output:
+        _write(output, text.encode() + b"\n")
+    else:
+        typer.echo(text)
 
 
 @group.command()

@@ -8,8 +8,8 @@ from redis.exceptions import RedisError
 
 from sayso_bot.logs import where
 from sayso_core import rules
-from sayso_store import agents, waiting
-from sayso_store.commit import feed_key, list_key
+from sayso_store import feed, waiting
+from sayso_store.commit import list_key
 from sayso_store.store import Store
 
 log = structlog.get_logger()
@@ -26,8 +26,7 @@ class Retention:
 
     async def sweep(self, _: str = "") -> None:
         store, before = self._store, self._store.now() - self._seconds
-        for agent in await agents.everyone(store):
-            await store.redis.call("XTRIM", feed_key(agent.id), "MINID", max(0, int(before * 1000)))
+        await feed.trim(store, before)
         # Batches come first, because their items wait for them.
         if removed := sum([await self._walk(listed, before) for listed in self._staying]):
             log.info("purged", records=removed)

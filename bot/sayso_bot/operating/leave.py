@@ -1,0 +1,51 @@
+"""Marking someone as away. That moves their requests for good, so a mistyped address must stop it."""
+
+from contextlib import AsyncExitStack
+
+from sayso_bot import platforms
+from sayso_bot.calls import Calls
+from sayso_bot.desk import Desk
+from sayso_bot.directory import Directory
+from sayso_bot.metrics import Metrics
+from sayso_bot.settings import Settings
+from sayso_core.answering import Mistake
+from sayso_core.change import Change
+from sayso_core.people import Person, person
+from sayso_core.preferences import read_email, set_away
+from sayso_store.pacing import Wait
+
+
+async def begin(desk: Desk, settings: Settings, typed: str, until: str, typed_deputy: str) -> Person:
+    """Without a deputy, the one that they have named stays."""
+    email = read_email(typed, "email")
+    deputy = read_email(typed_deputy, "deputy") if typed_deputy else None
+
+    def unconfirmed(change: Change) -> list[str]:
+        # Someone who can no longer be reached can still be given a deputy, but cannot be one.
+        unknown = [] if person(change, email).reach else [email]
+        return [*unknown, deputy] if deputy and not person(change, deputy).platforms() else unknown
+
+    def mark(change: Change) -> Person:
+        stand_in = deputy or person(change, email).preferences.deputy
+        return set_away(change, email, until, stand_in, by="operator")
+
+    if emails := await desk.store.change(unconfirmed):
+        await _look_up(desk, settings, emails)
+    return await desk.act(mark)
+
+
+async def _look_up(desk: Desk, settings: Settings, emails: list[str]) -> None:
+    adapters = platforms.configured(settings)
+    directory = Directory(desk.store, Calls(desk.store, adapters, settings.sayso_pacing, Metrics()))
+    async with AsyncExitStack() as stack:
+        # They never listen: Slack would hand this process a share of the running bot's clicks.
+        for adapter in adapters.values():
+            stack.push_async_callback(adapter.close)
+            await adapter.connect()
+        for email in emails:
+            try:
+                _, problem = await directory.problem(email)
+            except Wait:
+                raise Mistake({"email": f"{email} cannot be looked up just now. Try again."}) from None
+            if problem:
+                raise Mistake({"email": f"{email} {problem}, so nothing was changed. Check the address."})
