@@ -1,5 +1,6 @@
 """The measures by name. The first line of each one's docstring is what `--list` prints."""
 
+from benchmarks.measures.audit import audit
 from benchmarks.measures.backlog import digests, open_requests, waiting
 from benchmarks.measures.features import features
 from benchmarks.measures.large import large
@@ -15,5 +16,6 @@ MEASURES = {
     "digests": digests,
     "large": large,
     "start-up": start_up,
+    "audit": audit,
     "features": features,
 }

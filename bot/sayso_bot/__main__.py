@@ -19,7 +19,8 @@ def main() -> None:
             raise
         sys.exit(
             f"This command needs {error.name}, which the client does not bring. "
-            "In Sayso's checkout, run:\n\n    pip install '.[bot]'\n"
+            "In Sayso's checkout, run:\n\n    pip install '.[bot]'\n\n"
+            "or, from a wheel or a git URL: pip install 'sayso[bot] @ URL'"
         )
 
 

@@ -2,7 +2,9 @@
 
 from sayso_bot.desk import Desk
 from sayso_core import rules
+from sayso_core.change import Change
 from sayso_core.messages import Command, Submit, SubmitBatch, ticket_id
+from sayso_core.request import Request
 from sayso_store import fitness, queues
 from sayso_store.commit import Entry
 from sayso_store.store import Locks
@@ -62,7 +64,15 @@ class Admission:
         assert isinstance(message, Submit | SubmitBatch)
         items = message.items if isinstance(message, SubmitBatch) else []
         seeds = [message.seed, *(item.seed for item in items)]
-        await self._desk.act(lambda change: rules.turn_away(change, agent, seeds, reason), entry=entry)
+
+        def answer(change: Change) -> None:
+            # A key that is on record adds no request, and its sender may be waiting for it to be asked anew.
+            if isinstance(message, Submit) and change.get(Request, ticket_id(agent, message.seed)):
+                rules.receive(change, agent, message, change.now)
+            else:
+                rules.turn_away(change, agent, seeds, reason)
+
+        await self._desk.act(answer, entry=entry)
         return reason
 
 

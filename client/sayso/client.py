@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 from sayso import address
 from sayso.batch import AsyncBatch, call_here, revise_until_settled
@@ -82,9 +82,6 @@ class AsyncSayso(Gates):
     async def _decided(self, title: str, payload: Any, options: Mapping[str, Any]) -> AsyncTicket:
         """Like `ask`, but returns the ticket, to be claimed."""
         return await self._send(draft(title, payload, options, self.author), wait=True)
-
-    if not TYPE_CHECKING:
-        decided = _decided
 
     async def _send(self, made: Draft, wait: bool = False) -> AsyncTicket:
         ask, session = made.message.ask, self._session()

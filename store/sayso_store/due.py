@@ -4,7 +4,8 @@ from sayso_store.commit import LANES, list_key
 from sayso_store.connection import Script
 from sayso_store.store import Store
 
-LEASE = 15.0
+LEASE = 12.0
+"""A little longer than a call to a chat platform may take."""
 LANE_STEP = 0.01
 
 # ARGV: the list, how many to take, the lease in seconds. Returns the time, when the list is next due, and

@@ -82,3 +82,11 @@ async def test_an_agent_past_its_limit_is_refused_until_something_closes(slack_w
     again = asyncio.ensure_future(slack_world.sayso.ask("Refund 3", key="3"))
     await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund 3"), "Approve")
     assert await again
+
+
+async def test_at_the_limit_a_key_on_record_can_still_be_asked_anew(slack_world):
+    await slack_world.restart(SAYSO_MAX_OPEN="1")
+    await (await slack_world.sayso.submit("Refund", key="k")).cancel()
+    await slack_world.ask("Takes the only place")
+    again = await slack_world.sayso.submit("Refund", key="k", replace=True, expires_in="1ms")
+    assert (await again.wait(10)).status == "expired"

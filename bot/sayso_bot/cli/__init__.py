@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, which keeps `sayso --help` quick."""
 
+from typing import Annotated
+
 import typer
 
 from sayso_bot.cli import agents, asking, audit, gates, hosts, people, requests, serving, setup
@@ -13,3 +15,20 @@ app = typer.Typer(
 )
 for module in (serving, asking, hosts, requests, people, agents, gates, audit, setup):
     app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("sayso"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
