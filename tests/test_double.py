@@ -1,9 +1,10 @@
 import asyncio
 from decimal import Decimal
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
-from sayso import AlreadyRan, KeyConflict, NotApproved
+from sayso import AlreadyRan, AsyncSayso, KeyConflict, NotApproved
 from sayso.testing import FakeSayso
 
 
@@ -88,3 +89,13 @@ def test_a_batch_takes_one_answer_for_each_item(fake_sayso):
     fake_sayso.decline()
     items = fake_sayso.batch("Mails", [{"n": 1}, {"n": 2}]).wait()
     assert [item.decision.status for item in items] == ["approved", "declined"]
+
+
+async def test_a_forgotten_await_is_not_an_approval(fake_sayso):
+    sayso = fake_sayso.aio
+    ticket = await sayso.submit("Refund")
+    for forgotten in (sayso.ask("Refund"), sayso.question("Which?"), ticket.wait(), ticket.cancel()):
+        with pytest.raises(TypeError, match="await it"):
+            bool(forgotten)
+    assert (await asyncio.create_task(ticket.cancel())).status == "cancelled"
+    assert isinstance(Mock(spec=AsyncSayso).ask, AsyncMock)

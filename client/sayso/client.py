@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from typing import Any, Self, Unpack
 
 from sayso import address
+from sayso.awaited import must_be_awaited
 from sayso.batch import AsyncBatch, call_here, revise_until_settled
 from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.decorator import Gates
@@ -57,6 +58,7 @@ class AsyncSayso(Gates):
     def _session(self) -> Session:
         return session_for(self._address, self._start)
 
+    @must_be_awaited
     async def ask(self, title: str, payload: Any = None, **options: Unpack[Options]) -> Decision:
         """Ask and wait. Interrupting it withdraws the card, unless there is a `key` to come back with."""
         return await (await self._decided(title, payload, options)).wait()
@@ -65,6 +67,7 @@ class AsyncSayso(Gates):
         """Ask without waiting. Returns once the request is stored, whether or not a bot is running."""
         return await self._send(draft(title, payload, options, self.author))
 
+    @must_be_awaited
     async def question(
         self, title: str, choices: Sequence[Any] | None = None, **options: Unpack[Options]
     ) -> Decision:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic_core import from_json
 
 from sayso import background
+from sayso.awaited import must_be_awaited
 from sayso.hidden import Hidden
 from sayso.session import Session, log, mint
 from sayso_core import messages
@@ -112,6 +113,7 @@ class AsyncTicket:
         """A pickled ticket is like one from `sayso.ticket(id)`: the payload's secrets stay here."""
         return AsyncTicket, (self.id, self._session)
 
+    @must_be_awaited
     async def wait(self, timeout: float | None = None) -> Decision:
         """The decision. Raises `StillPending` at the timeout, which cancels nothing."""
         check_seconds(timeout)
@@ -138,6 +140,7 @@ class AsyncTicket:
             if raw and raw != self._stale and (self._known or not _may_be_replaced(raw)):
                 self._answer = raw
 
+    @must_be_awaited
     async def cancel(self, timeout: float | None = None) -> Decision:
         """Withdraw the request, and return the real decision: an approval may have come first."""
         check_seconds(timeout)

@@ -89,7 +89,7 @@ def existing(change: Change, name: str) -> Agent:
 
 async def rotate(store: Store, name: str) -> tuple[Agent, str]:
     """A new secret, which also brings a removed agent back."""
-    secret = secrets.token_hex(24)
+    secret, no_acl = secrets.token_hex(24), await acl_users(store) is None
 
     def renew(change: Change) -> Agent:
         if removed := change.get(Removed, name):
@@ -97,7 +97,7 @@ async def rotate(store: Store, name: str) -> tuple[Agent, str]:
             agent = Agent(id=name, secret_hash="", http=removed.http, created=change.now)
         else:
             agent = existing(change, name)
-        agent.secret_hash = fingerprint(secret)
+        agent.secret_hash, agent.http = fingerprint(secret), agent.http or no_acl
         change.put(agent)
         change.log(agent, "agent_rotated", agent=name)
         return agent
@@ -134,13 +134,14 @@ async def remove(store: Store, name: str) -> None:
 
 async def restore(store: Store, agents: list[Agent]) -> None:
     """Make Redis's users match the records."""
-    wanted = {agent.id for agent in agents if not agent.http}
-    for name, ours in (await acl_users(store) or {}).items():
+    wanted, users = {agent.id for agent in agents if not agent.http}, await acl_users(store)
+    for name, ours in (users or {}).items():
         # Checked again, because the agent may have been added since the list was read.
         if ours and name not in wanted and await store.documents([f"{Agent.kind}:{name}"]) == [None]:
             await store.redis.call("ACL", "DELUSER", name)
     for agent in agents:
-        await _grant(store, agent)
+        # A store that was moved to a Redis without ACL commands still serves every agent over HTTP.
+        await (queues.create(store.redis, agent.id) if users is None else _grant(store, agent))
     await _save_users(store)
 
 

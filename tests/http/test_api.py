@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
+from sayso import AsyncSayso
 from sayso_bot.api.shapes import OPERATIONS
 from sayso_store import agents
 from world import ANA
@@ -174,3 +175,14 @@ async def test_the_curl_example_runs(slack_world):
     await slack_world.chat.press(card, "Approve")
     assert await shell.stdout.read() == b"refunding\n"
     await slack_world.redrawn(card, "Ran: done")
+
+
+async def test_where_redis_has_no_acl_commands_an_agent_gets_an_http_url(slack_world):
+    await slack_world.store.redis.call("ACL", "SETUSER", "default", "-acl")
+    ran = await slack_world.cli("agent", "add", "billing", env={"SAYSO_PUBLIC_URL": slack_world.bot.url})
+    url = ran.out.strip().removeprefix("SAYSO_URL=")
+    assert url.startswith("http://billing:")
+    async with AsyncSayso(url, ANA) as sayso:
+        ticket = await sayso.submit("Refund")
+        await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund"), "Approve")
+        assert await ticket.wait()
