@@ -130,9 +130,9 @@ class Ask(Model):
         for name, value in values.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
-            items = value if isinstance(value, list) else [value]
-            if any(type(item) is int and item.bit_length() > 10_000 for item in items):
-                raise ValueError(f"payload: {one_line(name)} has too many digits; send it as text")
+            for item in value if isinstance(value, list) else (value,):
+                if type(item) is int and item.bit_length() > 10_000:
+                    raise ValueError(f"payload: {one_line(name)} has too many digits; send it as text")
         places = values | dict(_members(values)) if self.types.keys() - values.keys() else values
         for name, kind in self.types.items():
             if name not in places or not _holds(kind, places[name]):

@@ -68,14 +68,14 @@ def label(parent: str, step: str | int) -> str:
     """The one name of a place in a payload, such as ``items[0].sku``."""
     if isinstance(step, int):
         return f"{parent}[{step}]"
-    if _ODD_KEY.search(step):
+    if not step.isidentifier() and _ODD_KEY.search(step):
         return f"{parent}[{json.dumps(step, ensure_ascii=False)}]"
     return f"{parent}.{step}" if parent else step
 
 
 def members(value: Any) -> Iterable[tuple[Any, Any]] | None:
     """The named parts of a dict, model or dataclass. A model's own serialiser could hide some of them."""
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return value.items()
     if isinstance(value, BaseModel):
         return value
@@ -124,7 +124,7 @@ def snapshot(payload: Any, reveal: Collection[str] = ()) -> Snapshot:
             local[at] = value
             return to_jsonable_python(value.value, fallback=str)
         if (parts := members(value)) is not None:
-            keyed = [(key_text(key), part) for key, part in parts]
+            keyed = [(key if type(key) is str else key_text(key), part) for key, part in parts]
             result = {key: plain(part, label(at, key), key, depth + 1) for key, part in keyed}
             if len(result) < len(keyed):
                 raise ValueError(f"Two keys of {one_line(at) or 'the payload'} read the same. Rename one.")
@@ -195,7 +195,13 @@ def rows(payload: Any, at: str = "", depth: int = 0) -> Iterator[tuple[str, Any]
     _check_place(at, depth)
     if isinstance(payload, dict) and payload:
         for key, part in payload.items():
-            yield from rows(part, label(at, key), depth + 1)
+            inner = label(at, key)
+            if type(part) in (str, int):
+                # Most values end here, which spares a large payload a generator for each.
+                _check_place(inner, depth + 1)
+                yield inner, part
+            else:
+                yield from rows(part, inner, depth + 1)
     elif isinstance(payload, list) and not _is_flat(payload):
         for index, part in enumerate(payload):
             yield from rows(part, label(at, index), depth + 1)
