@@ -83,7 +83,7 @@ class Faults:
         old = await self._redis.primary()
         self._redis.servers[old].kill()
         await self._redis.promoted(old)
-        self._redis.servers[old].start()
+        self._redis.rejoin(old)
 
     async def _fail_over(self, dice: random.Random) -> None:
         await self._redis.protected()

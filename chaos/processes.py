@@ -90,7 +90,8 @@ class Redises:
         for port in ports:
             lines = [f"myid {port:040}", f"monitor {SERVICE} {HOST} {self.ports[0]} 2"]
             lines += [f"auth-pass {SERVICE} {PASSWORD}", f"known-replica {SERVICE} {HOST} {self.ports[1]}"]
-            lines += [f"down-after-milliseconds {SERVICE} 1000", f"failover-timeout {SERVICE} 3000"]
+            # Sentinel pings once a second, so a shorter limit fails a healthy primary over by chance.
+            lines += [f"down-after-milliseconds {SERVICE} 2500", f"failover-timeout {SERVICE} 3000"]
             lines += [f"known-sentinel {SERVICE} {HOST} {p} {p:040}" for p in ports if p != port]
             _server(stack, folder, f"sentinel-{port}", port, [f"sentinel {x}" for x in lines], "--sentinel")
         self.sentinels = [Link(f"redis://{HOST}:{port}") for port in ports]
@@ -143,6 +144,12 @@ class Redises:
             return await self.primary() != old
 
         await until(moved, "a failover")
+
+    def rejoin(self, old: int) -> None:
+        """Start a dead primary as a replica. Left to think itself primary, it could be promoted unsynced."""
+        with (self.servers[old].log.parent / f"redis-{old}" / "redis.conf").open("a") as conf:
+            print(f"replicaof {HOST} {self.ports[1 - old]}", file=conf)
+        self.servers[old].start()
 
     async def force_failover(self) -> None:
         """The old primary lives on, and takes writes until a sentinel demotes it some seconds later."""

@@ -96,7 +96,7 @@ async def _refunds(sayso: AsyncSayso) -> None:
         "refund",
         author=ANA,
         title=lambda order: f"Refund order {order}",
-        target="Visa ending 4242",
+        target=lambda order: f"Visa ending {order + 3200}",
         why="Ticket 881: the parcel arrived broken",
         reversal="A refund cannot be recalled once the bank accepts it.",
         run=Run("8f31", "support", "v3"),
