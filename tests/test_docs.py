@@ -215,7 +215,7 @@ def commands(page):
             inline.append(shlex.join(["sayso", *json.loads(args)]))
     for code in snippets(page, "sh") + inline:
         unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "TEXT", code)
-        for words in re.findall(r"(?:^|(?<=[\s`]))sayso +([^\n|&#>;`]+)", unquoted, re.MULTILINE):
+        for words in re.findall(r"(?:^|(?<=[\s`]))sayso +(?!import )([^\n|&#>;`]+)", unquoted, re.MULTILINE):
             yield words.partition(" -- ")[0].split()
 
 
