@@ -99,7 +99,8 @@ class Delivery:
             if isinstance(error, Outage):
                 job.round.failed.add(step_key(step))
             job.failed = True
-            return partial(_failed, step, began if getattr(error, "maybe_done", False) else None)
+            doubt = began if getattr(error, "maybe_done", False) else None
+            return partial(routing.failed, step=step, doubt=doubt)
 
     def _reader(self, who: Person, email: str, platform: str, shrink: int) -> Reader:
         weigh = self._calls.platforms[platform].weigh
@@ -120,25 +121,15 @@ class Delivery:
             view = moved(inbox.title(record)) if copy.moved else await self._card(record, reader, copy.index)
             await self._calls.platforms[copy.platform].update(copy.ref, view)
 
-        gone, too_large = copy.moved, False
         try:
             await self._calls.make(copy.platform, "update", copy.ref.conversation, redraw, job.urgent)
         except (Gone, Unreachable):
-            gone = True
+            return partial(routing.let_go, copy=copy)
         except TooLarge:
-            gone, too_large = copy.shrink >= SMALLEST, True
-
-        def keep(change: Change, current: Mailed) -> None:
-            if (now := current.mail.copy_at(copy.ref)) is None:
-                return
-            if gone:
-                current.mail.copies.remove(now)
-            elif too_large:
-                now.shrink += 1
-            elif now.index == copy.index:
-                now.look = look
-
-        return keep
+            return partial(routing.let_go if copy.shrink >= SMALLEST else routing.shrink_card, copy=copy)
+        if copy.moved:
+            return partial(routing.let_go, copy=copy)
+        return partial(routing.redrawn, copy=copy, look=look)
 
     async def _send(self, job: Job, record: Mailed, step: Send) -> Result:
         errand, account = step.errand, step.account
@@ -179,7 +170,7 @@ class Delivery:
             if errand.shrink >= SMALLEST:
                 refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
                 job.round.missed[step.who.id, account.platform] = refused
-            return partial(_shrink, errand.number)
+            return partial(routing.shrink_errand, number=errand.number)
 
     async def _view(self, record: Mailed, step: Send) -> View | None:
         errand = step.errand
@@ -224,15 +215,3 @@ class Delivery:
             if not await self._desk.renew(job):
                 return False
         return True
-
-
-def _failed(step: Step, doubt: float | None, change: Change, record: Mailed) -> None:
-    record.mail.failures += 1
-    if doubt and isinstance(step, Send) and not step.recover:
-        record.mail.doubt = record.mail.doubt or doubt
-
-
-def _shrink(number: int, change: Change, record: Mailed) -> None:
-    for errand in record.mail.errands:
-        if errand.number == number:
-            errand.shrink = min(errand.shrink + 1, SMALLEST)

@@ -137,7 +137,9 @@ class ReadFeed(Message):
     count: Annotated[int, Field(ge=0, le=50)] = 50
 
 
-Command = Submit | SubmitBatch | Cancel | Lookup | Claim | Report
+About = Cancel | Lookup | Claim | Report
+"""Messages about a request that has been made."""
+Command = Submit | SubmitBatch | About
 Query = CancelRun | ListPending | AskReviewer | ReadFeed
 """Messages that need more than the records they name."""
 

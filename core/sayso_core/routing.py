@@ -206,6 +206,37 @@ def note(change: Change, record: Mailed, event: str, **details: object) -> None:
         change.log(record, event, **details)
 
 
+def redrawn(change: Change, record: Mailed, copy: Copy, look: int) -> None:
+    """If its reader has turned the page meanwhile, it is still out of date."""
+    now = record.mail.copy_at(copy.ref)
+    if now and now.index == copy.index:
+        now.look = look
+
+
+def let_go(change: Change, record: Mailed, copy: Copy) -> None:
+    """Stop keeping a card up to date."""
+    if now := record.mail.copy_at(copy.ref):
+        record.mail.copies.remove(now)
+
+
+def shrink_card(change: Change, record: Mailed, copy: Copy) -> None:
+    if now := record.mail.copy_at(copy.ref):
+        now.shrink += 1
+
+
+def shrink_errand(change: Change, record: Mailed, number: int) -> None:
+    for errand in record.mail.errands:
+        if errand.number == number:
+            errand.shrink = min(errand.shrink + 1, SMALLEST)
+
+
+def failed(change: Change, record: Mailed, step: Step, doubt: float | None) -> None:
+    """`doubt` is when the call began, if it may have gone through all the same."""
+    record.mail.failures += 1
+    if doubt and isinstance(step, Send) and not step.recover:
+        record.mail.doubt = record.mail.doubt or doubt
+
+
 def file_failed(change: Change, record: Mailed, errand: Errand) -> None:
     if finish(record, errand.number) and isinstance(record, Request):
         name = record.ask.attachments[errand.index].name

@@ -11,10 +11,10 @@ from sayso_core.closing import cancel, decision, instant
 from sayso_core.decision import By, Decision, Pending
 from sayso_core.mail import Mailed
 from sayso_core.messages import (
+    About,
     Cancel,
     Claim,
     Command,
-    Lookup,
     Receipt,
     Report,
     Submit,
@@ -60,7 +60,7 @@ def receive(change: Change, agent: str, message: Command, at: float, in_order: b
             change.answers[agent, receipt_id(message.mid)] = receipt
 
 
-def handle(change: Change, agent: str, message: Cancel | Lookup | Claim | Report) -> Receipt:
+def handle(change: Change, agent: str, message: About) -> Receipt:
     """An agent's message about one of its requests. Another agent's is as unknown as one that never was."""
     request = change.get(Request, message.id)
     if request is None or request.agent != agent:

@@ -27,7 +27,6 @@ from sayso_store import queues
 
 M = TypeVar("M", bound=Model)
 LONGEST_WAIT = 60
-About = messages.Cancel | messages.Lookup | messages.Claim | messages.Report
 
 
 class Requests:
@@ -104,7 +103,7 @@ class Requests:
         await self._tell(agent, messages.Report(mid=mint(), id=_id(request), **dict(outcome)))
         return await self._state(agent, _id(request), request)
 
-    async def _tell(self, agent: str, message: About) -> messages.Receipt:
+    async def _tell(self, agent: str, message: messages.About) -> messages.Receipt:
         receipt = await self._desk.act(
             lambda change: rules.handle(change, agent, message), f"request:{message.id}"
         )
