@@ -38,11 +38,22 @@ class File(NamedTuple):
     data: bytes
 
 
+FILE_ARRIVED = "file_arrived"
+"""The verb with which an adapter reports that a file, once accepted, has reached its reviewer."""
+
+
+def read_button(text: object) -> Action | None:
+    """The action in data that a client sent. Only an adapter may say that a file has arrived."""
+    action = Action.decode(text)
+    return action if action and action.verb != FILE_ARRIVED else None
+
+
 @dataclass(slots=True)
 class Interaction:
     """Something that an authenticated person did.
 
-    Besides our buttons' verbs: ``inbox`` (they opened it) and ``say`` (they typed ``inputs["text"]``).
+    Besides our buttons' verbs: ``inbox`` (they opened it), ``say`` (they typed ``inputs["text"]``) and
+    `FILE_ARRIVED`.
     """
 
     platform: str
@@ -191,5 +202,10 @@ class Platform(Protocol):
 
     async def update(self, ref: Ref, view: View) -> None: ...
 
-    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
-        """Put a file beside a card. Where the person must accept it first, `fetch` gets the bytes then."""
+    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> bool:
+        """Put a file beside a card, and return whether the person can open it now.
+
+        If they must accept it first, `fetch` gets the bytes then, and comes again with the verb
+        `FILE_ARRIVED` once they have the file. A notice in reply to that means that it was not recorded.
+        Raises `Gone`, with a sentence for the reviewer, if the file cannot be sent at all.
+        """

@@ -235,9 +235,17 @@ async def test_deleted_card_is_gone(rig):
         await rig.slack.update(Ref(rig.ref.conversation, "1.000000"), CARD)
 
 
+async def test_no_client_can_say_that_a_file_has_arrived(rig):
+    arrived = Button("Go", Action("file_arrived", "r1", 0, "0"))
+    form = await rig.dialog(View("Reply", FORM.blocks, submit=arrived))
+    await rig.press(form, "Go")
+    await rig.press(await rig.show(View("Refund", [Buttons([arrived])])), "Go")
+    assert [seen.action for seen in rig.host.seen] == [GO]
+
+
 async def test_file_lands_in_the_cards_thread(rig):
     await rig.show()
-    await rig.slack.send_file(rig.account, rig.ref, File("a.pdf", b"%PDF" * 500_000), Action("file"))
+    assert await rig.slack.send_file(rig.account, rig.ref, File("a.pdf", b"%PDF" * 500_000), Action("file"))
     assert rig.chat.files(ANA) == {"a.pdf": b"%PDF" * 500_000}
     assert rig.chat.messages(ANA)[-1].raw["thread_ts"] == rig.ref.id
     rig.chat.fail("upload", "too_large")

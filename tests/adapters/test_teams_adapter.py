@@ -34,6 +34,7 @@ CARD = View("Refund", [Buttons([Button("Approve", APPROVE), Button("Reply…", R
 PAGE = View("Page 1", [Buttons([Button("Back", BACK)])])
 CLOSED = View("Refund", [Note(("Approved",), "good")])
 FILE, FETCH = File("invoice.pdf", b"%PDF"), Action("file", "r1", 0, "0")
+ARRIVED = FETCH._replace(verb="file_arrived")
 
 
 class Rig:
@@ -287,6 +288,7 @@ async def test_token_and_files_go_to_no_unknown_host_and_follow_no_redirect(rig,
     await rig.chat.press(rig.newest(), "Allow")
     await rig.chat.message(ANA, "could not be saved")
     assert not calls
+    assert [seen.action for seen in rig.seen] == [FETCH]
 
     teams = rig.adapter(service_url=stranger)
     await teams.connect()
@@ -298,15 +300,33 @@ async def test_token_and_files_go_to_no_unknown_host_and_follow_no_redirect(rig,
 async def test_file_is_uploaded_once_the_person_allows_it(rig):
     await rig.post()
     rig.reply = Reply(file=FILE)
-    await rig.teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH)
+    assert await rig.teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH) is False
     consent = rig.newest()
     assert (await rig.chat.press(consent, "Decline")).acknowledged
     assert not rig.seen
     await rig.chat.press(consent, "Allow")
-    await rig.chat.until(lambda: rig.newest() is not consent)
-    assert (rig.seen[0].action, rig.newest().text) == (FETCH, FILE.name)
+    await rig.chat.until(lambda: len(rig.seen) == 2)
+    assert [seen.action for seen in rig.seen] == [FETCH, ARRIVED]
+    assert (rig.seen[1].message, rig.newest().text) == (None, FILE.name)
     assert rig.chat.files(ANA) == {FILE.name: FILE.data}
     assert not rig.chat.rejected
+
+
+@pytest.mark.parametrize("old_client", [False, True])
+async def test_no_client_can_say_that_a_file_has_arrived(rig, old_client):
+    rig.chat.old_client = old_client
+    card = await rig.post(View("Refund", [Buttons([Button("Go", ARRIVED)])]))
+    await rig.teams.send_file(rig.accounts[ANA], rig.ref, FILE, ARRIVED)
+    assert not (await rig.chat.press(rig.newest(), "Allow")).acknowledged
+    assert not (await rig.chat.press(card, "Go")).acknowledged
+    assert not rig.seen
+
+
+async def test_government_cloud_takes_no_files(rig):
+    await rig.post()
+    teams = rig.adapter(login_url=f"{rig.sandbox.url}/login.us")
+    with pytest.raises(Gone, match="GCC High"):
+        await teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH)
 
 
 async def test_refusal_from_graph_is_unreachable_and_remembered(rig):

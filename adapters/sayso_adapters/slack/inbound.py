@@ -11,7 +11,7 @@ from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.literal import unescape
 from sayso_adapters.slack.workspace import NAME, Workspace
-from sayso_core.chat import ChatError, Host, Interaction, Ref, Reply, Unreachable
+from sayso_core.chat import ChatError, Host, Interaction, Ref, Reply, Unreachable, read_button
 from sayso_core.view import Action, Input, Note, View
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Inbound:
 
     async def _click(self, user: str, button: Json, body: Json) -> Work | None:
         """Store the click, and return what is left to show."""
-        if not (action := Action.decode(button.get("value"))):
+        if not (action := read_button(button.get("value"))):
             return None
         message, surface = None, body.get("view") or {}
         container: Json = body["container"]
@@ -126,7 +126,7 @@ class Inbound:
             await self._api.send("views.push", trigger_id=body["trigger_id"], view=_alert(reply.notice))
 
     async def _submit(self, user: str, form: Json) -> tuple[Json | None, Work | None]:
-        if not (action := Action.decode(form.get("private_metadata"))):
+        if not (action := read_button(form.get("private_metadata"))):
             return None, None
         origin = form.get("callback_id", "")
         block_ids = {name: id for id, controls in form["state"]["values"].items() for name in controls}

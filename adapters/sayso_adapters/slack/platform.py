@@ -226,7 +226,7 @@ class Slack:
         except Unreachable:
             raise Gone("The Slack DM is no longer there.") from None
 
-    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
+    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> bool:
         if not file.data:
             raise Gone("Slack does not accept an empty file.")
         api = self._workspace.api
@@ -244,6 +244,7 @@ class Slack:
             if error.code == "missing_scope":
                 raise Gone("The Slack app lacks the files:write scope.") from None
             raise
+        return True
 
 
 def _carries(message: Json, tag: str) -> bool:

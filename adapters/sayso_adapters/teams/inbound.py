@@ -13,7 +13,7 @@ from sayso_adapters.teams.api import dig, encode
 from sayso_adapters.teams.auth import Verifier
 from sayso_adapters.teams.connector import GUEST, REMOVED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import ChatError, Host, Interaction, Outage, Ref, Reply
+from sayso_core.chat import FILE_ARRIVED, ChatError, Host, Interaction, Outage, Ref, Reply, read_button
 from sayso_core.view import Action, View
 
 log = structlog.get_logger(__name__)
@@ -167,15 +167,18 @@ class Inbound:
         if choice != "accept" or not dig(activity, "value", "uploadInfo", "uploadUrl"):
             raise web.HTTPBadRequest(text="The consent names no place for the file.")
         value = activity["value"]
-        reply = await self._interact(sender, _press(sender, activity, value.get("context")))
-        upload = asyncio.create_task(self._upload(sender, reply, value["uploadInfo"]))
+        fetch = _press(sender, activity, value.get("context"))
+        if fetch.action.verb != "file":
+            raise web.HTTPBadRequest(text="The consent names no file.")
+        reply = await self._interact(sender, fetch)
+        upload = asyncio.create_task(self._upload(sender, fetch, reply, value["uploadInfo"]))
         self._uploads.add(upload)
         upload.add_done_callback(self._uploads.discard)
         # A large file outlasts the invoke, and goes on after the answer.
         await asyncio.wait([upload], timeout=_PATIENCE / 2)
         return _say("")
 
-    async def _upload(self, sender: Sender, reply: Reply, place: Json) -> None:
+    async def _upload(self, sender: Sender, fetch: Interaction, reply: Reply, place: Json) -> None:
         try:
             if reply.file is None:
                 await self._tell(sender, reply.notice or "This file is no longer available.")
@@ -186,12 +189,17 @@ class Inbound:
                 await self._tell(sender, f"{reply.file.name} could not be saved to your OneDrive. Try again.")
                 raise
             await self._connector.send(sender.conversation, sender.via, files.uploaded(reply.file, place))
+            arrived = fetch.action._replace(verb=FILE_ARRIVED)
+            recorded = await self._host.interact(
+                replace(fetch, action=arrived, inputs=None, message=None, shows_view=False)
+            )
+            await self._tell(sender, recorded.notice)
         except ChatError as error:
             log.warning("teams_upload_failed", error=repr(error))
 
 
 def _press(sender: Sender, activity: Json, data: Json) -> Interaction:
-    action, card = Action.decode(dig(data, "action")), dig(activity, "replyToId")
+    action, card = read_button(dig(data, "action")), dig(activity, "replyToId")
     if action is None or not card or not card.isascii():
         raise web.HTTPBadRequest(text="This is not one of the bot's buttons.")
     inputs = None

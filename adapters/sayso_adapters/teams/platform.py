@@ -58,7 +58,8 @@ class Teams:
         app_id, tenant_id = app_id.strip().lower(), tenant_id.strip().lower()
         login_url, graph_url = (login_url or LOGIN_URL).rstrip("/"), (graph_url or GRAPH_URL).rstrip("/")
         # GCC High and DoD have their own issuer and token audiences. GCC shares the public cloud's.
-        framework = "https://api.botframework." + ("us" if login_url.endswith(".us") else "com")
+        self._government = login_url.endswith(".us")
+        framework = "https://api.botframework." + ("us" if self._government else "com")
         graph_resource = graph_url if graph_url.endswith(".microsoft.us") else GRAPH_URL
 
         self._has_credential = bool(secret or certificate)
@@ -159,7 +160,10 @@ class Teams:
     async def update(self, ref: Ref, view: View) -> None:
         await self._connector.update(ref, draw.message(view))
 
-    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> None:
+    async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> bool:
+        if self._government:
+            raise Gone("Teams does not let apps send files in GCC High or DoD.")
         if not file.data:
             raise Gone("Teams cannot take an empty file.")
         await self._connector.send(account.conversation, account.via, files.consent(file, fetch))
+        return False
