@@ -102,11 +102,14 @@ async def test_the_command_passes_on_an_edit_without_the_bot_extra_or_a_dotenv(s
         assert process.returncode == 0, err
         return json.loads(out)
 
-    answer, card = await start(world, run(event(), "hook", "claude", "--editable", "command"))
+    asked = event(tool_input={"command": "make deploy", "api_key": "pk-for-all-to-see"})
+    options = "--editable", "command", "--reveal", "api_key"
+    answer, card = await start(world, run(asked, "hook", "claude", *options))
+    assert "pk-for-all-to-see" in card.text
     await world.fill(card, "Edit…", {"command": "make staging"}, "Save")
     await world.chat.press(await world.redrawn(card, "Edited by"), "Approve")
     said = (await answer)["hookSpecificOutput"]
-    assert (said["permissionDecision"], said["updatedInput"]) == ("allow", {"command": "make staging"})
+    assert (said["permissionDecision"], said["updatedInput"]["command"]) == ("allow", "make staging")
     assert "make staging" in said["additionalContext"]
 
     assert await run(event("PostToolUse", command="make staging"), "hook", "claude") == {}

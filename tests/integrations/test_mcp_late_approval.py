@@ -1,8 +1,8 @@
 import asyncio
 import json
 
-from sayso.integrations import mcp_gate
 from sayso.integrations.calls import Approvals
+from sayso.integrations.mcp import calls
 from world import eventually
 
 
@@ -13,10 +13,10 @@ class Lines(asyncio.Queue):
 
 async def test_a_call_that_the_host_may_have_dropped_runs_only_when_it_is_made_again(fake_sayso, monkeypatch):
     host, server = Lines(), Lines()
-    gate = mcp_gate.Gate(Approvals(fake_sayso, {}), "run", host, server)
+    gate = calls.GatedCalls(Approvals(fake_sayso, {}), "run", host, server)
     call = {"method": "tools/call", "params": {"name": "refund", "arguments": {"amount": 120}}}
     with monkeypatch.context() as patch:
-        patch.setattr(mcp_gate, "HOST_PATIENCE", 0, raising=False)
+        patch.setattr(calls, "HOST_PATIENCE", 0, raising=False)
         await gate.call(call | {"id": 1})
         fake_sayso.approve()
         await eventually(lambda: host.qsize() or server.qsize())

@@ -5,7 +5,7 @@ import json
 import sys
 from types import SimpleNamespace
 
-from sayso.integrations.mcp_lines import MAX_LINE
+from sayso.integrations.mcp.lines import MAX_LINE
 from world import ANA, eventually
 
 # Like many servers, it takes a carriage return for the end of a line.
@@ -112,16 +112,19 @@ async def test_nothing_that_a_server_could_misread_reaches_it(slack_world):
 
 
 async def test_a_retry_takes_over_the_card_and_the_server_gets_what_was_shown_once(slack_world):
-    world, host = slack_world, await Host.of(slack_world)
+    world, host = (
+        slack_world,
+        await Host.of(slack_world, "--reveal", "api_key", "--reveal", "of_another_tool"),
+    )
     exact = b"0.12345678901234567890123"
 
     def precise(id, password="hunter2"):
-        arguments = {"amount": 120, "password": password}
+        arguments = {"amount": 120, "password": password, "api_key": "pk-for-all-to-see"}
         return json.dumps(call(id, arguments=arguments)).encode().replace(b"120", exact)
 
     host.send(precise(1))
     card = await world.chat.message(ANA, exact.decode())
-    assert "hunter2" not in card.text
+    assert "hunter2" not in card.text and "pk-for-all-to-see" in card.text
     assert "still open" in (await host.ask(call(1)))["error"]["message"]
     dropped = await host.ask(precise(2))
     assert dropped["id"] == 1 and dropped["result"]["isError"]

@@ -25,6 +25,9 @@ GateName = Annotated[str | None, typer.Option(help="A gate in the gates file; th
 Editable = Annotated[
     list[str] | None, typer.Option(help="An argument that a reviewer may change; may be repeated.")
 ]
+Reveal = Annotated[
+    list[str] | None, typer.Option(help="An argument to show although it looks secret; may be repeated.")
+]
 
 
 def _given(**options: Any) -> Any:
@@ -38,11 +41,12 @@ def claude(
     reviewer: Reviewers = None,
     gate: GateName = None,
     editable: Editable = None,
+    reveal: Reveal = None,
 ) -> None:
     """Claude Code's PreToolUse hook. Anything but an approval exits 2, which blocks the tool."""
     status = BLOCK
     try:
-        _answer_claude(wait, author, _given(reviewers=reviewer, gate=gate, editable=editable))
+        _answer_claude(wait, author, _given(reviewers=reviewer, gate=gate, editable=editable, reveal=reveal))
         status = 0
     except typer.Exit:
         pass
@@ -105,6 +109,7 @@ def mcp(
     reviewer: Reviewers = None,
     gate: GateName = None,
     editable: Editable = None,
+    reveal: Reveal = None,
     expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
 ) -> None:
     """Put a stdio MCP server behind the gate.
@@ -115,7 +120,7 @@ def mcp(
 
     from sayso import AsyncSayso
     from sayso.integrations.calls import Approvals
-    from sayso.integrations.mcp_proxy import serve
+    from sayso.integrations.mcp.proxy import serve
     from sayso.options import draft
     from sayso.session import mint
 
@@ -126,7 +131,7 @@ def mcp(
         client = AsyncSayso(author=author)
         # A mistake in the options shows now, rather than at every call.
         draft("A tool call", None, options, client.author)
-        approvals = Approvals(client, options | _given(editable=editable))
+        approvals = Approvals(client, options | _given(editable=editable, reveal=reveal))
         status = asyncio.run(serve(command, approvals, run["id"], free or (), trust_read_only))
     except ValueError as error:
         shell.fail(error, 2)

@@ -14,7 +14,7 @@ from langgraph.types import Command, Interrupt, StateSnapshot, interrupt
 from sayso import background
 from sayso.decorator import Gates
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit, Refusal, refusal
-from sayso.integrations.langgraph_claims import Outcomes, Use, holds_a_spent_yes
+from sayso.integrations.langgraph.claims import Outcomes, Use, holds_a_spent_yes
 from sayso.ticket import AsyncTicket
 from sayso_core.errors import OutcomeUnknown, StillPending
 from sayso_core.payload import members
@@ -24,7 +24,7 @@ _outcomes: ContextVar[Outcomes] = ContextVar("sayso_outcomes")
 
 
 @dataclass(frozen=True)
-class Answer:
+class NodeApproval:
     """What `approval` gives a node. It is true only when the action may run now."""
 
     approved: bool
@@ -38,7 +38,7 @@ class Answer:
 
 
 @contextmanager
-def approval(name: str, payload: Any = None) -> Iterator[Answer]:
+def approval(name: str, payload: Any = None) -> Iterator[NodeApproval]:
     """Interrupt a node to ask about one action. The end of the block is that action's outcome."""
     try:
         content = Call(name, payload, "", "").key
@@ -47,20 +47,22 @@ def approval(name: str, payload: Any = None) -> Iterator[Answer]:
     else:
         reply = interrupt({"type": "sayso", "name": name, "args": payload, "content": content})
     if "ticket" not in reply:
-        yield Answer(False, reply["message"])
+        yield NodeApproval(False, reply["message"])
         return
     # LangGraph repeats a stored reply whenever the node runs again. Only a live claim counts.
     outcomes = _outcomes.get(None)
     use = outcomes.take(reply["ticket"]) if outcomes else None
     if use is None:
-        yield Answer(False, "Not run again. This approval has been used.")
+        yield NodeApproval(False, "Not run again. This approval has been used.")
     elif reply["content"] != content:
         use.permit.claim.note = "Not run: the node asked for something else when it was resumed."
         use.end(RuntimeError())
-        yield Answer(False, use.permit.claim.note)
+        yield NodeApproval(False, use.permit.claim.note)
     else:
         try:
-            yield Answer(True, use.permit.edits or use.permit.claim.decision.reason, use.permit.arguments)
+            yield NodeApproval(
+                True, use.permit.edits or use.permit.claim.decision.reason, use.permit.arguments
+            )
         except BaseException as error:
             use.end(error)
             raise

@@ -9,21 +9,23 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sayso.integrations import mcp_lines as lines
 from sayso.integrations.calls import Approvals
-from sayso.integrations.mcp_gate import Gate
-from sayso.integrations.mcp_lines import CALL, Message, Pipe, aside, encode, id_of
+from sayso.integrations.mcp import lines
+from sayso.integrations.mcp.calls import GatedCalls
+from sayso.integrations.mcp.lines import CALL, Message, Pipe, aside, encode, id_of
 from sayso.session import log
 
 GRACE = 2.0
 """The seconds that a server gets to end by itself, and again once it is told to."""
 
 
-class Relay:
+class Proxy:
     """Passes everything on as it came, but for the tool calls that need an approval."""
 
-    def __init__(self, gate: Gate, host: Pipe, server: Pipe, free: Collection[str], trust: bool) -> None:
-        self._gate, self._host, self._server = gate, host, server
+    def __init__(
+        self, calls: GatedCalls, host: Pipe, server: Pipe, free: Collection[str], trust: bool
+    ) -> None:
+        self._calls, self._host, self._server = calls, host, server
         self._free, self._trust = frozenset(free), trust
         self._read_only: set[str] = set()
         self._listings: set[str | int] = set()
@@ -48,7 +50,7 @@ class Relay:
             await self._reject(sent, problem)
             return
         if gated:
-            await self._gate.call(sent)
+            await self._calls.call(sent)
             return
         held_here = [self._note(message) for message in messages]
         if isinstance(sent, list) or not held_here[0]:
@@ -57,7 +59,7 @@ class Relay:
     def _is_gated(self, message: Any) -> bool:
         """Raises ValueError for what must not reach the server."""
         lines.check(message)
-        if "method" in message and self._gate.holds(id_of(message)):
+        if "method" in message and self._calls.holds(id_of(message)):
             raise ValueError("its id belongs to a call that is still open")
         if message.get("method") != CALL:
             return False
@@ -74,7 +76,7 @@ class Relay:
         if self._trust and message.get("method") == "tools/list" and (id := id_of(message)) is not None:
             self._listings.add(id)
         cancels = message.get("method") == "notifications/cancelled"
-        return cancels and self._gate.cancel(id_of(message.get("params"), "requestId"))
+        return cancels and self._calls.cancel(id_of(message.get("params"), "requestId"))
 
     async def _reject(self, sent: Any, problem: ValueError) -> None:
         log.warning("A message from the host was not passed on: %s.", problem)
@@ -110,7 +112,7 @@ class Relay:
                     self._read_only.discard(tool["name"])
                     if (tool.get("annotations") or {}).get("readOnlyHint") is True:
                         self._read_only.add(tool["name"])
-        return self._gate.answered(message)
+        return self._calls.answered(message)
 
 
 async def serve(
@@ -127,21 +129,21 @@ async def serve(
     # Files of our own: Python cannot exit while a thread is blocked on sys.stdin or sys.stdout.
     source, host = Pipe(os.fdopen(os.dup(0), "rb")), Pipe(os.fdopen(os.dup(1), "wb"))
     server = Pipe(child.stdin)
-    gate = Gate(approvals, run, host, server)
-    relay = Relay(gate, host, server, free, trust_read_only)
+    calls = GatedCalls(approvals, run, host, server)
+    relay = Proxy(calls, host, server, free, trust_read_only)
     inward = asyncio.create_task(relay.from_host(source))
     outward = asyncio.create_task(relay.from_server(Pipe(child.stdout)))
     exited, stopped = asyncio.create_task(aside(child.wait)), asyncio.create_task(stop.wait())
 
     done, _ = await asyncio.wait([inward, outward, exited, stopped], return_when=asyncio.FIRST_COMPLETED)
     inward.cancel()
-    await gate.withdraw()
+    await calls.withdraw()
     closing = asyncio.create_task(server.close())
     for end in (child.terminate, child.kill):
         await asyncio.wait([exited], timeout=0 if stop.is_set() and end == child.terminate else GRACE)
         end()
     await asyncio.wait([outward, closing, exited], timeout=GRACE)
-    await gate.close()
+    await calls.close()
     for task in done:
         task.result()
     if inward in done or stopped in done:

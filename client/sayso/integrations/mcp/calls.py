@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sayso.integrations.calls import Approvals, Call, Permit, refusal
-from sayso.integrations.mcp_lines import Message, Pipe, encode, tool_error
+from sayso.integrations.mcp.lines import Message, Pipe, encode, tool_error
 from sayso.integrations.withdrawal import withdraw
 from sayso.session import mint
 from sayso.ticket import AsyncTicket
@@ -40,7 +40,7 @@ class _Card:
         return not self.decision.approved or (until is not None and until < datetime.now(UTC))
 
 
-class Gate:
+class GatedCalls:
     """No id survives a host's retry, so a call is known by its tool and arguments until it has run."""
 
     def __init__(self, approvals: Approvals, run: str, host: Pipe, server: Pipe) -> None:

@@ -1,0 +1,1 @@
+"""`sayso mcp`: a proxy that makes an MCP server's tool calls wait for approval."""
