@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_ITEMS = 200
 
 Choices = Annotated[list[str | int | float | bool], Field(min_length=1, max_length=100)]
+Seal = Annotated[str, StringConstraints(pattern="^[0-9a-f]{48}$")]
 Style = Literal["decision", "content_generation", "classification", "action"]
 Trigger = Literal["any_approved", "all_resolved", "threshold", "scheduled"]
 OnReject = Literal["skip", "rerun", "escalate", "halt"]
@@ -68,6 +69,10 @@ class Ask(Model):
     """An object or text: exactly what will happen."""
     types: dict[str, str] = Field(default_factory=dict)
     """The type behind each value that travels as text, by label, such as ``{"amount": "decimal"}``."""
+    seals: dict[str, Seal] = Field(default_factory=dict)
+    """What binds each value that Sayso hid by its own guess, by label. See `seals`."""
+    locked: Annotated[str, StringConstraints(max_length=8 * MAX_PAYLOAD)] | None = None
+    """An HTTP agent's hidden values, encrypted with its credential, for its claim. Never logged."""
     target: Annotated[str, StringConstraints(max_length=1000)] | None = None
     why: Prose | None = None
     reversal: Prose | None = None

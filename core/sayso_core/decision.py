@@ -51,6 +51,8 @@ class Decision(Answer):
     gate: str | None = None
     run: Run | None = None
     types: dict[str, str] = Field(default_factory=dict, repr=False)
+    seals: dict[str, str] | None = Field(default=None, repr=False)
+    question: bool | None = Field(default=None, repr=False)
     error: str | None = Field(default=None, repr=False)
     """The name of the error that a client raises in place of returning this."""
 

@@ -111,6 +111,8 @@ class Report(Message):
     """The `mid` of the claim that was granted."""
     outcome: Literal["done", "failed", "unknown"]
     note: Note | None = None
+    started: bool = True
+    """False gives the claim back: its sender stopped waiting for it, and will never act on it."""
 
 
 class CancelRun(Message):

@@ -20,7 +20,7 @@ class Upload(Model):
 
 
 _FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Ask.model_fields.items()}
-del _FIELDS["types"]
+del _FIELDS["types"], _FIELDS["seals"], _FIELDS["locked"]
 _FIELDS["attachments"] = list[Upload], Field(default_factory=list)
 _FIELDS["reveal"] = list[str], Field(default_factory=list, description="Names that only look like secrets.")
 NewRequest: type[Model] = create_model("NewRequest", __base__=Model, **_FIELDS)
@@ -65,7 +65,7 @@ def encode(value: Any) -> str:
         value = {
             name: part
             for name, part in value
-            if not (isinstance(value, Decision) and name in ("types", "error"))
+            if not (isinstance(value, Decision) and name in ("types", "seals", "question", "error"))
         }
     if isinstance(value, dict):
         return "{" + ",".join(f"{json.dumps(key)}:{encode(part)}" for key, part in value.items()) + "}"

@@ -87,7 +87,7 @@ def ask(
     except KeyboardInterrupt:
         shell.fail("Interrupted before there was a decision.", 130)
     if as_json:
-        shell.print_json(decision.model_dump(exclude={"types", "error"}))
+        shell.print_json(decision.model_dump(exclude={"types", "seals", "question", "error"}))
     else:
         typer.echo(f"{decision.status}: {decision.reason}")
     raise typer.Exit(0 if decision.approved else NOT_APPROVED)
