@@ -83,7 +83,7 @@ def _ending(story: Story) -> Iterator[tuple[str, str]]:
 
 
 def _running(key: str, story: Story) -> Iterator[tuple[str, str]]:
-    runs, claims = story.noted("ran"), story.logged("claimed")
+    runs, claims = story.noted("ran"), story.logged("claimed")[len(story.logged("claim_released")) :]
     approved = any(verdict["status"] == "approved" for verdict in story.logged("decided"))
     if len(runs) > 1 or len(claims) > 1:
         yield TWICE, f"ran {len(runs)} times on {len(claims)} claims"

@@ -52,12 +52,18 @@ def _lapsed(change: Change, request: Request, approved_at: float) -> Receipt | N
 
 
 def report(change: Change, request: Request, message: Report) -> Receipt:
+    """Record how a claimed action ended. A claim whose action never started is given back."""
     granted = request.claim
     if granted is None or granted.id != message.claim:
         return Receipt(error="UnknownTicket", message="No such claim was granted.")
-    if not granted.reported:
+    if granted.reported:
+        return Receipt()
+    if message.started:
         granted.outcome, granted.note, granted.reported = message.outcome, message.note, True
-        request.mail.look += 1
-        change.put(request)
         request.log(change, "outcome", outcome=message.outcome, note=message.note)
+    else:
+        request.claim = None
+        request.log(change, "claim_released")
+    request.mail.look += 1
+    change.put(request)
     return Receipt()
