@@ -32,6 +32,7 @@ class Terms(TypedDict, Generic[Or], total=False):
     deputy: str | Or | None
     editable: Sequence[str] | Mapping[str, Sequence[Any] | None] | Or
     expires_in: Span | Or | None
+    gives_up_after: Span | Or | None
     on_timeout: Literal["halt", "escalate"] | Or | None
     remind_after: Span | Or | None
     valid_for: Span | Or | None

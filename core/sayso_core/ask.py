@@ -87,6 +87,8 @@ class Ask(Model):
         BeforeValidator(_editable, json_schema_input_type=list[str] | dict[str, Choices | None]),
     ] = Field(default_factory=dict, max_length=20)
     expires_in: Duration | Literal["default"] | None = "default"
+    gives_up_after: Duration | None = None
+    """How long the agent can wait. The deadline, and any escalation, fit within it."""
     on_timeout: Literal["halt", "escalate"] | None = None
     remind_after: Duration | None = None
     valid_for: Duration | None = None

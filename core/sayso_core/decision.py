@@ -10,6 +10,8 @@ from sayso_core.model import Model
 
 Status = Literal["approved", "declined", "expired", "cancelled", "refused", "undeliverable"]
 By = Literal["reviewer", "policy", "timeout", "agent", "operator", "system"]
+INTERNAL = {"types", "seals", "question", "error"}
+"""The fields of a decision that only the Python client reads."""
 
 
 class Answer(Model, extra="ignore"):

@@ -131,6 +131,7 @@ async def test_no_route_or_field_lets_an_agent_approve(api):
     [
         ("{", "JSON"),
         ({}, "title"),
+        ('{"title": "x", "payload": {"amount": 4000, "amount": 4}}', "amount appears twice"),
         ({"title": "x", "reviewers": []}, "reviewers"),
         ({"title": "x", "expires_in": "soon"}, "duration"),
         ({"title": "x", "payload": [1]}, "payload"),

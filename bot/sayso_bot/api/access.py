@@ -30,19 +30,25 @@ def respond(body: object, status: int = 200) -> web.Response:
     return web.Response(text=encode(body), status=status, content_type="application/json", headers=headers)
 
 
+def credential(request: web.Request) -> tuple[str, str]:
+    """The agent's name and secret as the caller gave them, unchecked. Both are empty if there are none."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    name, _, secret = token.strip().partition(":")
+    if scheme.lower() == "basic":
+        # This is what curl makes of a SAYSO_URL.
+        with suppress(ValueError):
+            name, secret, _ = BasicAuth.decode(request.headers["Authorization"])
+    return (name, secret) if scheme.lower() in ("bearer", "basic") else ("", "")
+
+
 class Access:
     def __init__(self, store: Store) -> None:
         self._store = store
 
     async def agent(self, request: web.Request) -> str:
         """Checked against the store each time, so that a rotated secret stops working at once."""
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        name, _, secret = token.strip().partition(":")
-        if scheme.lower() == "basic":
-            # This is what curl makes of a SAYSO_URL.
-            with suppress(ValueError):
-                name, secret, _ = BasicAuth.decode(request.headers["Authorization"])
-        usable = secret and (name + secret).isascii() and scheme.lower() in ("bearer", "basic")
+        name, secret = credential(request)
+        usable = secret and (name + secret).isascii()
         agent = await self._store.change(lambda change: change.get(Agent, name)) if usable else None
         if agent is None or not agents.holds(agent, secret):
             advice = "Send `Authorization: Bearer NAME:SECRET`, from the URL that `sayso agent add` printed."

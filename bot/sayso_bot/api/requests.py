@@ -1,13 +1,11 @@
 """`/v1/requests`: the life of a request, for agents in any language."""
 
 import asyncio
-import json
 import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from decimal import Decimal
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aiohttp import web
 
@@ -16,11 +14,11 @@ from sayso.session import Session, mint
 from sayso.ticket import read_decision
 from sayso_bot.admission import Admission
 from sayso_bot.api import shapes
-from sayso_bot.api.access import Access, Refusal, read_body, refuse, respond
+from sayso_bot.api.access import Access, Refusal, credential, read_body, refuse, respond
 from sayso_bot.api.shapes import Problem, State
 from sayso_bot.desk import Desk
 from sayso_bot.queries import Queries
-from sayso_core import messages, rules
+from sayso_core import exact_json, messages, rules
 from sayso_core.errors import SaysoError, Unavailable
 from sayso_core.model import Model, explain
 from sayso_store import queues
@@ -57,27 +55,29 @@ class Requests:
         return web.json_response(shapes.openapi())
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
-        wait, body = _number(request, "wait"), await read_body(request)
-        given = _parse(shapes.NewRequest, body)
-        options = {name: value for name, value in given if name in given.model_fields_set}
-        options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
+        wait = _number(request, "wait")
+        id, turned_away = await self._take_in(agent, credential(request)[1], await read_body(request))
         try:
-            # Read again, for the payload alone, so that 120.10 is shown as 120.10.
-            payload = json.loads(body, parse_float=Decimal).get("payload")
-            message = draft(options.pop("title"), payload, options, None).message
-        except (ValueError, TypeError) as error:
-            raise refuse(400, "BadRequest", str(error)) from None
-        except ArithmeticError:
-            raise refuse(400, "BadRequest", "payload: a number is out of range; send it as text") from None
-        await queues.check_room(self._desk.store.redis)
-        turned_away = await self._admission.admit(agent, message)
-        try:
-            return await self._state(agent, messages.ticket_id(agent, message.seed), request, wait)
+            return await self._state(agent, id, request, wait)
         except Refusal as refusal:
             # A request that is already on record is rejoined, whatever the limits.
             if turned_away and refusal.problem.error == "UnknownTicket":
                 raise refuse(429, "Unavailable", turned_away) from None
             raise
+
+    async def _take_in(self, agent: str, secret: str, body: bytes) -> tuple[str, str | None]:
+        """Submit a body. Returns the request's id, and the reason if a limit turned it away."""
+        given, exact = _parse(shapes.NewRequest, body)
+        options = {name: value for name, value in given if name in given.model_fields_set}
+        options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
+        options.pop("payload", None)
+        try:
+            message = draft(options.pop("title"), exact.get("payload"), options, None).message
+        except (ValueError, TypeError) as error:
+            raise refuse(400, "BadRequest", str(error)) from None
+        del given, exact
+        await queues.check_room(self._desk.store.redis)
+        return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
         return respond(await self._queries.pending(agent, _number(request, "after") or None))
@@ -90,7 +90,7 @@ class Requests:
         return await self._state(agent, _id(request), request)
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
-        claim = _parse(shapes.NewClaim, await read_body(request) or b"{}").claim or mint()
+        claim = _parse(shapes.NewClaim, await read_body(request) or b"{}")[0].claim or mint()
         refused = (await self._tell(agent, messages.Claim(mid=claim, id=_id(request)))).decision
         if refused is not None:
             raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
@@ -99,7 +99,7 @@ class Requests:
         return respond(shapes.Granted(claim=claim, payload=decision.payload))
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
-        outcome = _parse(shapes.Outcome, await read_body(request))
+        outcome, _ = _parse(shapes.Outcome, await read_body(request))
         await self._tell(agent, messages.Report(mid=mint(), id=_id(request), **dict(outcome)))
         return await self._state(agent, _id(request), request)
 
@@ -142,9 +142,10 @@ def _number(request: web.Request, name: str) -> float:
     raise refuse(400, "BadRequest", f"{name}: use a number, zero or more")
 
 
-def _parse(model: type[M], body: bytes) -> M:
+def _parse(model: type[M], body: bytes) -> tuple[M, dict[str, Any]]:
+    """The body as a model, and as JSON in which 120.10 is still 120.10."""
     try:
         messages.check_crowding(body)
-        return model.model_validate_json(body)
+        return model.model_validate_json(body), exact_json.read(body)
     except ValueError as error:
         raise refuse(400, "BadRequest", explain(error)) from None

@@ -1,15 +1,14 @@
 """The bodies that the API takes and gives, and the OpenAPI document that is made from them."""
 
-import json
-from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, Field, create_model
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_jsonable_python
 
+from sayso_core import exact_json
 from sayso_core.ask import Ask
-from sayso_core.decision import Decision, Pending, Status
+from sayso_core.decision import INTERNAL, Decision, Pending, Status
 from sayso_core.messages import Id, Note
 from sayso_core.model import Model
 
@@ -59,21 +58,15 @@ class Problem(Model):
     decision: Decision | None = None
 
 
-def encode(value: Any) -> str:
-    """JSON in which a decimal is a number with all of its digits, as it was sent."""
-    if isinstance(value, BaseModel):
-        value = {
-            name: part
-            for name, part in value
-            if not (isinstance(value, Decision) and name in ("types", "seals", "question", "error"))
-        }
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{encode(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(encode, value)) + "]"
-    if isinstance(value, Decimal) and value.is_finite():
-        return str(value)
-    return json.dumps(to_jsonable_python(value, inf_nan_mode="strings"))
+def encode(body: Any) -> str:
+    """A body as JSON, in which a decimal is a number with all of its digits, as it was sent."""
+
+    def simplify(value: Any) -> Any:
+        if not isinstance(value, BaseModel):
+            return to_jsonable_python(value)
+        return {name: part for name, part in value if not (isinstance(value, Decision) and name in INTERNAL)}
+
+    return exact_json.write(body, simplify)
 
 
 # Method, path, summary, body, answer, query parameter.

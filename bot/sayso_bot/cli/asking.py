@@ -25,23 +25,18 @@ class OnlyApprovalSucceeds(TyperCommand):
 
 def read_payload(text: str) -> Any:
     """A JSON object, with its numbers exactly as written. Anything that does not start like one is text."""
-    import json
     import sys
-    from decimal import Decimal
 
-    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise ValueError("a key appears twice")
-        return found
+    from sayso_core import exact_json
 
     try:
         text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text
         if not text.lstrip().startswith("{"):
             return text
-        return json.loads(text, parse_float=Decimal, object_pairs_hook=once)
+        return exact_json.read(text)
     except UnicodeError:
         shell.fail("The payload is not UTF-8. Save it as UTF-8.", NO_DECISION)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         shell.fail(f"The payload starts like JSON but is not: {error}.", NO_DECISION)
 
 
@@ -64,18 +59,29 @@ def ask(
     replace: Annotated[bool, typer.Option("--replace", help="Supersede the key's request.")] = False,
     expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A file; may be repeated.")] = None,
+    reveal: Annotated[
+        list[str] | None, typer.Option(help="A name that only looks like a secret's; may be repeated.")
+    ] = None,
     as_json: shell.AsJson = False,
 ) -> None:
     """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none."""
     import signal
 
     from sayso import Sayso, SaysoError
+    from sayso_core.decision import INTERNAL
 
     shell.read_dotenv()
     # Being told to stop withdraws the card, like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     given = {"target": target, "why": why, "reversal": reversal, "reviewers": reviewer, "quorum": quorum}
-    given |= {"deputy": deputy, "gate": gate, "run": run, "key": key, "expires_in": expires_in}
+    given |= {
+        "deputy": deputy,
+        "gate": gate,
+        "run": run,
+        "key": key,
+        "expires_in": expires_in,
+        "reveal": reveal,
+    }
     options: Any = {name: value for name, value in given.items() if value is not None}
     try:
         shown = None if payload is None else read_payload(payload)
@@ -87,7 +93,7 @@ def ask(
     except KeyboardInterrupt:
         shell.fail("Interrupted before there was a decision.", 130)
     if as_json:
-        shell.print_json(decision.model_dump(exclude={"types", "seals", "question", "error"}))
+        shell.print_json(decision.model_dump(exclude=INTERNAL))
     else:
         typer.echo(f"{decision.status}: {decision.reason}")
     raise typer.Exit(0 if decision.approved else NOT_APPROVED)
