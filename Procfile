@@ -1,2 +1,2 @@
-web: env HOST=0.0.0.0 sayso web
-worker: sayso worker
+web: env HOST=0.0.0.0 SAYSO_EPHEMERAL=on sayso web
+worker: env SAYSO_EPHEMERAL=on sayso worker

@@ -11,6 +11,7 @@ x-sayso: &sayso
     REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
     SAYSO_AUDIT_KEY: ${SAYSO_AUDIT_KEY:?set it in .env}
     SAYSO_DATA_DIR: /data
+    SAYSO_ARCHIVE_DIR: /data/archive
     # SAYSO_CONFIG: /config/sayso.toml
   volumes:
     - data:/data

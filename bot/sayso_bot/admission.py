@@ -1,11 +1,14 @@
 """Running an agent's command, from its queue or over HTTP, within the limits on new requests."""
 
+import asyncio
+from collections import Counter
+
 from sayso_bot.desk import Desk
 from sayso_core import rules
 from sayso_core.change import Change
 from sayso_core.messages import Command, Submit, SubmitBatch, ticket_id
 from sayso_core.request import Request
-from sayso_store import fitness, queues
+from sayso_store import fitness, held, queues
 from sayso_store.commit import Entry
 from sayso_store.store import Locks
 
@@ -15,26 +18,47 @@ NEARLY_FULL = "Sayso's Redis is nearly out of memory and takes no new requests; 
 
 
 class Admission:
-    """Counts an agent's open requests only now and then, until it is close to its limit."""
+    """Reads what an agent has open and stored only now and then, until it is close to a limit."""
 
-    def __init__(self, desk: Desk, max_open: int) -> None:
+    def __init__(self, desk: Desk, max_open: int, max_bytes: int | None = None) -> None:
         self._desk = desk
         self._store = desk.store
         self._max_open = max_open
+        self._max_bytes = max_bytes
         self._headroom: dict[str, int] = {}
         self._near_limit = Locks()
-        self._nearly_full = False
+        self._memory = fitness.Memory(0, 0)
+        self._held: Counter[str] = Counter()
 
     async def refresh(self) -> float:
         self._headroom.clear()
-        self._nearly_full = await fitness.nearly_full(self._store.redis)
+        await self._measure()
         return 0.5
 
+    async def _measure(self) -> None:
+        redis = self._store.redis
+        self._memory, self._held = await asyncio.gather(fitness.memory(redis), held.by_agent(redis))
+
+    def _no_room(self, agent: str) -> str | None:
+        if self._memory.nearly_full:
+            return NEARLY_FULL
+        if self._held[agent] >= (limit := held.limit(self._max_bytes, self._memory.limit)):
+            return (
+                f"The requests of the agent {agent} take its whole share of Sayso's Redis, "
+                f"{held.readable(limit)}; wait until closed ones are purged, or ask the operator to raise "
+                "SAYSO_MAX_BYTES."
+            )
+        return None
+
     async def admit(self, agent: str, message: Command, entry: Entry | None = None) -> str | None:
-        """Returns the reason if it turned new requests away. Raises `TooEarly`, given an entry."""
-        size = len(message.items) if isinstance(message, SubmitBatch) else int(isinstance(message, Submit))
-        if size and self._nearly_full and await fitness.nearly_full(self._store.redis):
-            return await self._turn_away(agent, message, entry, NEARLY_FULL)
+        """Run the command, or return why its requests were turned away. Raises `TooEarly`, given an entry."""
+        estimates = _estimates(message)
+        size = len(estimates)
+        if size and self._no_room(agent):
+            await self._measure()
+            if reason := self._no_room(agent):
+                return await self._turn_away(agent, message, entry, reason)
+        self._held[agent] += sum(estimates)
         if size and self._headroom.get(agent, 0) < size:
             async with self._near_limit[agent]:
                 if self._headroom.get(agent, 0) < size:
@@ -74,6 +98,13 @@ class Admission:
 
         await self._desk.act(answer, entry=entry)
         return reason
+
+
+def _estimates(message: Command) -> list[int]:
+    """The bytes that each of a message's new requests will take."""
+    if isinstance(message, SubmitBatch):
+        return [held.estimate(item.ask) for item in message.items]
+    return [held.estimate(message.ask, message.files)] if isinstance(message, Submit) else []
 
 
 def _locks(agent: str, message: Command) -> list[str]:

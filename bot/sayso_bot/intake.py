@@ -1,6 +1,5 @@
 """Taking messages off the agents' queues. Everything on a queue is untrusted."""
 
-import asyncio
 import re
 from collections import Counter
 from contextlib import suppress
@@ -14,7 +13,7 @@ from sayso_bot.desk import Desk
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.queries import Queries
-from sayso_bot.tasks import Tasks
+from sayso_bot.tasks import Budget, Tasks
 from sayso_core import messages, rules
 from sayso_core.change import Change
 from sayso_core.messages import Command, Query
@@ -36,11 +35,11 @@ class Intake:
         self.agents: list[str] = []
         self._desk = desk
         self._store = desk.store
-        self._reader = reader
+        self._reader = queues.Reader(reader)
         self._queries = queries
         self._admission = admission
         self._metrics = metrics
-        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._budget = Budget(messages.MAX_MESSAGE)
         self._in_hand: set[tuple[str, bytes]] = set()
         self._granted: object = None
         self._waiting: Counter[str] = Counter()
@@ -61,7 +60,7 @@ class Intake:
             return SOON
         try:
             wait = queues.BLOCK_SECONDS if len(ready) == len(self.agents) else SOON
-            await self._take(await queues.read(self._reader, ready, wait))
+            await self._take(await self._reader.read(ready, wait))
         except ResponseError:
             # An agent's queue has gone: it was removed, or a failover lost it.
             self._granted = None
@@ -70,19 +69,23 @@ class Intake:
         return 0
 
     async def take_over(self) -> float:
-        await self._take(await queues.abandoned(self._store.redis, self.agents))
+        for abandoned in await queues.abandoned(self._store.redis, self.agents):
+            if abandoned not in self._in_hand:
+                await self._take(await queues.fetch(self._store.redis, *abandoned))
         return 1
 
     async def _take(self, entries: list[Entry]) -> None:
         for entry in entries:
             if (entry.agent, entry.id) not in self._in_hand:
                 self._in_hand.add((entry.agent, entry.id))
-                await self._slots.acquire()
+                await self._budget.acquire(_weight(entry))
                 self.tasks.start(self._handle(entry))
 
     async def _handle(self, entry: Entry) -> None:
         try:
             if message := await self._at_once(entry):
+                # Such a message is short, unless it was padded.
+                entry = entry._replace(body=entry.body[:4096])
                 await self._after_waiting(entry, message)
         except (Taken, RedisError):
             pass
@@ -92,7 +95,7 @@ class Intake:
             self._in_hand.discard((entry.agent, entry.id))
 
     async def _at_once(self, entry: Entry) -> Command | Query | None:
-        """Deal with the entry, or return its message if that may have to wait. Either frees its slot."""
+        """Deal with the entry, or return its message if that may have to wait. Either frees its budget."""
         try:
             try:
                 message = messages.parse(entry.body)
@@ -105,7 +108,7 @@ class Intake:
                     return None
             return message
         finally:
-            self._slots.release()
+            self._budget.release(_weight(entry))
 
     async def _after_waiting(self, entry: Entry, message: Command | Query) -> None:
         """Too many of these pause the reading of their own agent's queue, and of no other."""
@@ -135,6 +138,11 @@ class Intake:
         with suppress(Taken, RedisError):
             await self._desk.act(tell, entry=entry)
             await queues.set_aside(self._store.redis, entry, reason)
+
+
+def _weight(entry: Entry) -> int:
+    """A message's share of the budget, which holds `AT_ONCE` small ones or one of the largest."""
+    return max(len(entry.body), messages.MAX_MESSAGE // AT_ONCE)
 
 
 def _is_id(value: object) -> TypeGuard[str]:

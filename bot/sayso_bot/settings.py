@@ -1,15 +1,19 @@
 """Settings, from the environment. docs/settings.md describes each."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sayso.address import data_dir
 from sayso_core.chat import Misconfigured
 from sayso_core.model import Duration, Email, explain
 from sayso_core.people import find_zone
+
+HOSTED = ("DYNO", "K_SERVICE", "RENDER", "RAILWAY_ENVIRONMENT_NAME", "FLY_APP_NAME")
+"""Set by Heroku or Dokku, Cloud Run, Render, Railway and Fly, which wipe all but a volume at each deploy."""
 
 
 class Settings(BaseSettings):
@@ -18,9 +22,12 @@ class Settings(BaseSettings):
     )
 
     redis_url: SecretStr | None = None
+    sayso_redis_memory: ByteSize | None = None
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     sayso_data_dir: Path = Field(default_factory=data_dir)
+    sayso_archive_dir: Path | None = None
+    sayso_ephemeral: bool | None = None
     sayso_config: Path | None = None
     sayso_public_url: str | None = None
     sayso_audit_key: SecretStr | None = None
@@ -29,6 +36,7 @@ class Settings(BaseSettings):
     sayso_contact: Email | None = None
     sayso_retention: Duration = 30 * 86400
     sayso_max_open: Annotated[int, Field(ge=1)] = 200_000
+    sayso_max_bytes: Annotated[ByteSize, Field(ge=1024**2)] | None = None
 
     slack_bot_token: SecretStr | None = None
     slack_app_token: SecretStr | None = None
@@ -57,6 +65,22 @@ class Settings(BaseSettings):
     @property
     def folder(self) -> Path:
         return self.sayso_data_dir.expanduser()
+
+    @property
+    def ephemeral(self) -> bool:
+        """Whether the data folder is gone at the next deploy."""
+        if self.sayso_ephemeral is not None:
+            return self.sayso_ephemeral
+        return "sayso_data_dir" not in self.model_fields_set and any(map(os.environ.get, HOSTED))
+
+    @property
+    def archive_folder(self) -> Path:
+        return self.sayso_archive_dir.expanduser() if self.sayso_archive_dir else self.folder / "archive"
+
+    @property
+    def archive_lasts(self) -> bool:
+        """Whether the archive's folder was named, or is as safe as the private Redis beside it."""
+        return bool(self.sayso_archive_dir) or not (self.redis_url or self.ephemeral)
 
     @property
     def public_url(self) -> str:

@@ -1,4 +1,4 @@
-"""Background work that is kept track of, and loops that outlive their errors."""
+"""Background work: tasks that are kept track of, a budget for their bytes, and loops that outlive errors."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -41,6 +41,27 @@ class Tasks:
             for task in self._running:
                 task.cancel()
             await asyncio.wait(self._running, timeout=0.1)
+
+
+class Budget:
+    """A semaphore that counts bytes, first come first served. More than its whole size counts as that."""
+
+    def __init__(self, size: int) -> None:
+        self._size = self._free = size
+        self._turn = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    async def acquire(self, size: int) -> None:
+        size = min(size, self._size)
+        async with self._turn:
+            while self._free < size:
+                self._freed.clear()
+                await self._freed.wait()
+            self._free -= size
+
+    def release(self, size: int) -> None:
+        self._free += min(size, self._size)
+        self._freed.set()
 
 
 async def forever(name: str, turn: Callable[[], Awaitable[float]]) -> None:

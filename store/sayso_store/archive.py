@@ -7,7 +7,19 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from sayso_store.audit import ARCHIVED, FIRST, File, Id, Log, before, live, open_log, read_id, write_id
+from sayso_store.audit import (
+    ARCHIVED,
+    FIRST,
+    File,
+    Id,
+    Log,
+    before,
+    live,
+    newest,
+    open_log,
+    read_id,
+    write_id,
+)
 from sayso_store.commit import LOG
 from sayso_store.connection import Connection, Script, StoreError
 from sayso_store.verify import verify
@@ -23,20 +35,22 @@ return redis.call('XTRIM', '{LOG}', 'MINID', ARGV[2])
 
 
 async def archive(
-    redis: Connection, keys: Mapping[bytes, bytes], folder: Path, until: float, damaged: bool = False
+    redis: Connection, keys: Mapping[bytes, bytes] | None, folder: Path, until: float, wait: bool = True
 ) -> int:
-    """Move the entries from before `until`, and count them. Running it again finishes an interrupted run."""
-    with open_log(redis, folder, alone=True) as log:
+    """Move the entries from before `until`, and count them. Running it again finishes an interrupted run.
+
+    Given `keys`, it moves nothing unless the whole log verifies. Without, damage is archived as it is.
+    """
+    with open_log(redis, folder, alone=True, wait=wait) as log:
         if await log.lacks(log.archived, before(until)):
             raise StoreError(
                 f"Earlier entries were archived to files that are not in {folder}. Use their folder."
             )
         try:
             drafts = await _write(log, folder, before(until))
-            report = await verify(Log(redis, log.files + drafts), keys)
-            if report.problems and not damaged:
+            if keys and (problems := (await verify(Log(redis, log.files + drafts), keys)).problems):
                 raise StoreError(
-                    f"Nothing was archived, because the log does not verify. {report.problems[0]} "
+                    f"Nothing was archived, because the log does not verify. {problems[0]} "
                     "Once you know why, --damaged archives it as it is."
                 )
             for draft in drafts:
@@ -51,13 +65,18 @@ async def archive(
         return sum([await _trim(redis, file) for file in log.files])
 
 
+async def oldest(redis: Connection) -> float | None:
+    """The time of the oldest entry that is still in Redis."""
+    found = await redis.call("XRANGE", LOG, "-", "+", "COUNT", 1)
+    return read_id(found[0][0].decode())[0] / 1000 if found else None
+
+
 async def _write(log: Log, folder: Path, last: Id) -> list[File]:
     """A file for each day in UTC, so that a query opens only the days that it is about."""
     drafts: list[File] = []
     after = log.archived
     # The newest entry now, or a busy bot could keep this going for ever.
-    newest = await log.redis.call("XREVRANGE", LOG, write_id(last), "-", "COUNT", 1)
-    last = read_id(newest[0][0].decode()) if newest else FIRST
+    last = min(last, await newest(log.redis, last))
     while after < last:
         [(first, _)] = await log.redis.call("XRANGE", LOG, f"({write_id(after)}", "+", "COUNT", 1)
         day = read_id(first.decode())[0] // 1000 // DAY * DAY

@@ -16,7 +16,6 @@ from sayso_store.commit import LOG
 from sayso_store.connection import Connection, StoreError
 
 ARCHIVED = PREFIX + "log-archived"
-"""The id of the last entry that has left Redis."""
 PAGE = 500
 Id = tuple[int, int]
 """An entry's stream id: Redis's time in milliseconds, and a counter."""
@@ -81,6 +80,17 @@ class File(NamedTuple):
                 yield entry
 
 
+async def newest(redis: Connection, last: Id = LAST) -> Id:
+    """The id of the log's latest entry up to `last`, or else of the latest that was archived."""
+    found = await redis.call("XREVRANGE", LOG, write_id(last), "-", "COUNT", 1)
+    return read_id(found[0][0].decode()) if found else await trimmed(redis)
+
+
+async def trimmed(redis: Connection) -> Id:
+    """The id of the last entry that has left Redis."""
+    return read_id((await redis.call("GET", ARCHIVED) or b"0-0").decode())
+
+
 async def live(redis: Connection, after: Id, last: Id) -> AsyncIterator[list[Logged]]:
     """Pages of the stream."""
     start = write_id(after)
@@ -129,25 +139,27 @@ class Log:
 
     async def lacks(self, after: Id, last: Id) -> bool:
         """Whether some of this range was archived to files that are not here."""
-        trimmed = read_id((await self.redis.call("GET", ARCHIVED) or b"0-0").decode())
         ends = [FIRST, *(file.last for file in self.files)]
-        starts = [*(file.after for file in self.files), trimmed]
+        starts = [*(file.after for file in self.files), await trimmed(self.redis)]
         return any(max(end, after) < min(start, last) for end, start in zip(ends, starts, strict=True))
 
 
 @contextmanager
-def open_log(redis: Connection, folder: Path, alone: bool = False) -> Iterator[Log]:
-    """Readers share the folder and archiving has it `alone`, so that no entry moves under a reader."""
+def open_log(redis: Connection, folder: Path, alone: bool = False, wait: bool = True) -> Iterator[Log]:
+    """Readers share the folder and archiving has it `alone`, so that no entry moves under a reader.
+
+    Without `wait`, a folder that is in use raises `BlockingIOError`.
+    """
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         held = os.open(folder, os.O_RDONLY)
         try:
-            fcntl.flock(held, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+            fcntl.flock(held, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB))
             names = filter(None, (_FILE.fullmatch(name) for name in os.listdir(folder)))
             yield Log(redis, sorted(File(read_id(n[1]), read_id(n[2]), folder / n[0]) for n in names))
         finally:
             os.close(held)
-    except BrokenPipeError:
+    except (BrokenPipeError, BlockingIOError):
         raise
     except OSError as error:
         raise StoreError(f"{error}. Check the folder {folder}, and that the disk has room.") from None

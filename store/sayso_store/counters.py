@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.keys import PREFIX
+from sayso_store import held
 from sayso_store.connection import Arg, Connection
 
 DAY = 86400
@@ -32,14 +33,16 @@ def _counted(event: dict[str, Any]) -> dict[str, int]:
 
 
 def increments(change: Change) -> list[Arg]:
-    """The commands that count this change's events, flattened for the commit."""
+    """The commands that count this change's events and bytes, flattened for the commit."""
     key = _key(int(change.now // DAY))
     out: list[Arg] = []
     for _, event in change.events:
         if event["event"] in ("voted", "decided"):
             for field, amount in _counted(event).items():
                 out += (4, "HINCRBY", key, field, amount)
-    return [*out, 4, "EXPIRE", key, (KEPT_DAYS + 1) * DAY, "NX"] if out else out
+    if out:
+        out += (4, "EXPIRE", key, (KEPT_DAYS + 1) * DAY, "NX")
+    return out + held.commands(change)
 
 
 async def totals(redis: Connection, now: float, days: int) -> dict[str, Counter[str]]:

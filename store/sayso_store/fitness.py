@@ -1,9 +1,16 @@
 """Whether a Redis is fit to hold the store."""
 
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from redis.exceptions import ResponseError
+
 from sayso_core.chat import Finding
 from sayso_core.keys import PREFIX
 from sayso_core.model import FORMAT
 from sayso_store.connection import Connection, Script, StoreError
+from sayso_store.held import readable
 
 FORMAT_KEY = PREFIX + "format"
 SIGNER_KEY = PREFIX + "log-key-id"
@@ -53,16 +60,65 @@ async def _info(redis: Connection, *sections: str) -> dict[str, str]:
     return {name: value for name, _, value in (line.partition(":") for line in lines)}
 
 
-async def nearly_full(redis: Connection) -> bool:
+class Memory(NamedTuple):
+    used: int
+    limit: int
+    """Redis's maxmemory, which is 0 if it has none."""
+
+    @property
+    def nearly_full(self) -> bool:
+        return 0 < FULLEST * self.limit < self.used
+
+
+async def memory(redis: Connection) -> Memory:
     info = await _info(redis, "memory")
     used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
-    return 0 < FULLEST * int(info.get("maxmemory", 0)) < used
+    return Memory(used, int(info.get("maxmemory", 0)))
 
 
-async def examine(redis: Connection) -> list[Finding]:
-    """The bot refuses to start on a failure."""
+async def examine(redis: Connection, every_check: bool = False) -> list[Finding]:
+    """The checks of a bot's start, which a failure stops. The doctor asks for `every_check`."""
     info = await _info(redis)
-    return [_version(info), _eviction(info), _persistence(info)]
+    findings, password = [_version(info), _eviction(info), _persistence(info)], await _password(redis)
+    # A Redis without a port is guarded by its socket's mode.
+    if every_check or (password.level == "failure" and info.get("tcp_port") != "0"):
+        findings.append(password)
+    return findings
+
+
+async def _password(redis: Connection) -> Finding:
+    """Whether any Redis user can write Sayso's keys without a password."""
+    subject = "Redis password"
+    with suppress(ResponseError):
+        for _, name, *rules in (user.decode().split() for user in await redis.call("ACL", "LIST")):
+            patterns = [rule.partition("~")[2] for rule in rules if not rule.startswith("%R~")]
+            writes = any(fnmatchcase(FORMAT_KEY, pattern) for pattern in patterns)
+            if writes and {"on", "nopass"} <= set(rules) and any(rule.startswith("+") for rule in rules):
+                detail = f"The user {name} needs none, so whoever reaches Redis can approve anything."
+                fix = "Give it a password (requirepass) and put that in REDIS_URL, or turn the user off."
+                return Finding(subject, detail, "failure", fix=fix)
+        return Finding(subject, "required")
+    fix = "Make sure that it refuses a connection without a password."
+    return Finding(subject, "This Redis does not say whether it needs one.", "warning", fix=fix)
+
+
+async def room(redis: Connection) -> list[Finding]:
+    """Whether Redis has room in memory and on its disk. A bot starts without, since purging makes room."""
+    used, limit = found = await memory(redis)
+    detail = f"{readable(used)} of {readable(limit)} used"
+    if found.nearly_full:
+        fix = "Raise maxmemory, or lower SAYSO_RETENTION."
+        in_memory = Finding("Redis memory", f"{detail}, so new requests are refused.", "failure", fix=fix)
+    elif limit:
+        in_memory = Finding("Redis memory", detail)
+    else:
+        detail = "Redis has no maxmemory, so it can grow until the system ends it."
+        in_memory = Finding("Redis memory", detail, "warning", fix="Set maxmemory to half of its machine's.")
+    info = await _info(redis, "persistence")
+    if failed := [name for name, value in info.items() if name.endswith("_status") and value == "err"]:
+        fix = "Free space on Redis's disk. Its log has the cause."
+        return [in_memory, Finding("Redis disk", f"Saving fails ({', '.join(failed)}).", "failure", fix=fix)]
+    return [in_memory]
 
 
 def _version(info: dict[str, str]) -> Finding:

@@ -4,6 +4,7 @@ Work that a limit turns away waits in that limit's lane, in order of age, and on
 again. So a backlog costs nothing while it waits, and holds up nobody behind another limit.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,19 +14,24 @@ from sayso_core.keys import PREFIX
 from sayso_store.connection import Arg, Script
 from sayso_store.store import Store
 
+LONGEST_WAIT = 60
+"""No lane is told to wait longer, so one that seems to dates from before Redis's clock stepped back."""
+
+# A call or a hold that is dated in the future is from before such a step too, and does not count.
 # Each rate keeps the times of its latest calls. ARGV, for each rate: its name, how many times to keep and
 # for how many seconds, the number of limits, and each limit's calls and seconds.
 _PACE = Script(f"""
 local call = redis.call
 local time = call('TIME')
 local now, at, rates = time[1] + time[2] / 1e6, 1, {{}}
+local function after(since, seconds) return since and tonumber(since) < now + 1 and since + seconds or 0 end
 while ARGV[at] do
   local key = '{PREFIX}rate:' .. ARGV[at]
-  local free = tonumber(call('GET', '{PREFIX}hold:' .. ARGV[at])) or 0
+  local free = after(string.match(call('GET', '{PREFIX}hold:' .. ARGV[at]) or '', '(%S+) (%S+)'))
   for limit = at + 4, at + 2 + 2 * ARGV[at + 3], 2 do
-    free = math.max(free, (tonumber(call('LINDEX', key, ARGV[limit] - 1)) or 0) + ARGV[limit + 1])
+    free = math.max(free, after(call('LINDEX', key, ARGV[limit] - 1), ARGV[limit + 1]))
   end
-  if free > now then return {{ARGV[at], string.format('%.4f', free)}} end
+  if free > now then return {{ARGV[at], string.format('%.4f', math.min(free, now + {LONGEST_WAIT}))}} end
   rates[key] = at
   at = at + 4 + 2 * ARGV[at + 3]
 end
@@ -52,11 +58,11 @@ class Pacer:
     async def admit(self, rates: Sequence[Rate], urgent: bool = False) -> None:
         """Count one call against every rate, or against none and raise `Wait`."""
         if self._holds:
-            now = self._store.now()
+            now = time.monotonic()
             self._holds = {name: until for name, until in self._holds.items() if until > now}
             for rate in rates:
                 if rate.name in self._holds:
-                    raise Wait(rate.name, self._holds[rate.name])
+                    raise self._wait(rate.name, self._holds[rate.name] - now)
         if not (self._on and rates):
             return
         args: list[Arg] = []
@@ -71,6 +77,10 @@ class Pacer:
     async def hold(self, rate: Rate, seconds: float) -> Wait:
         """Obey a Retry-After."""
         seconds = min(max(seconds, 0.1), 3600)
-        until = self._holds[rate.name] = self._store.now() + seconds
-        await self._store.redis.call("SET", f"{PREFIX}hold:{rate.name}", until, "PX", int(seconds * 1000))
-        return Wait(rate.name, until)
+        self._holds[rate.name] = time.monotonic() + seconds
+        wait, hold = self._wait(rate.name, seconds), f"{self._store.now()} {seconds}"
+        await self._store.redis.call("SET", f"{PREFIX}hold:{rate.name}", hold, "PX", int(seconds * 1000))
+        return wait
+
+    def _wait(self, lane: str, seconds: float) -> Wait:
+        return Wait(lane, self._store.now() + min(seconds, LONGEST_WAIT))

@@ -1,30 +1,68 @@
-"""Which bots are running, and which chat platforms they serve."""
+"""The bots' heartbeat: whether one runs, which platforms they serve, and whether the clock stepped back."""
 
 import asyncio
 from collections.abc import Collection
 
+import structlog
+
 from sayso_core import keys
+from sayso_store.commit import GROUP, LANES, list_key
 from sayso_store.connection import Script, StoreError
 from sayso_store.store import Store
 
+log = structlog.get_logger()
 LASTS = 2.5
 _SERVED = keys.PREFIX + "served"
+_CLOCK = keys.PREFIX + "clock"
+
+# ARGV: the platforms. Returns how far the clock has stepped back since any bot's last beat. Whatever was to
+# happen within an hour of that beat then moves back as far. That is safe, because due work is only a reason
+# to look: a deadline that has not come is put back on its list.
 _ANNOUNCE = Script(f"""
-redis.call('SET', '{keys.ALIVE}', 1, 'PX', {int(LASTS * 1000)})
-for at = 2, #ARGV do redis.call('ZADD', '{_SERVED}', ARGV[1], ARGV[at]) end
+local call = redis.call
+local time = call('TIME')
+local now = time[1] + time[2] / 1e6
+local last = tonumber(call('SET', '{_CLOCK}', now, 'GET')) or now
+local function move(key)
+  for _, name in ipairs(call('ZRANGE', key, now, last + 3601, 'BYSCORE')) do
+    call('ZINCRBY', key, now - last, name)
+  end
+end
+local function each(pattern, act)
+  local cursor = '0'
+  repeat
+    local page = call('SCAN', cursor, 'MATCH', pattern, 'COUNT', 10000)
+    for _, key in ipairs(page[2]) do act(key) end
+    cursor = page[1]
+  until cursor == '0'
+end
+if last > now + 1 then
+  call('DEL', '{_SERVED}')
+  move('{LANES}')
+  each('{list_key("due:*")}', move)
+  -- This restarts the age of what has been read, by which it is taken over.
+  each('{keys.queue("*")}', function(queue)
+    redis.pcall('XAUTOCLAIM', queue, '{GROUP}', '{GROUP}', 0, 0, 'COUNT', 10000, 'JUSTID')
+  end)
+end
+call('SET', '{keys.ALIVE}', 1, 'PX', {int(LASTS * 1000)})
+for _, platform in ipairs(ARGV) do call('ZADD', '{_SERVED}', now, platform) end
+return math.floor(last - now)
 """)
 
 
 async def announce(store: Store, platforms: Collection[str]) -> None:
-    """Tell waiting agents that a bot is reading, for the next few seconds."""
-    await _ANNOUNCE.run(store.redis, store.now(), *platforms)
+    """Tell waiting agents that a bot is reading, and bring due work along if Redis's clock stepped back."""
+    if (seconds := await _ANNOUNCE.run(store.redis, *platforms)) > 0:
+        log.warning("redis_clock_stepped_back", seconds=seconds)
 
 
 async def check_platforms(store: Store, platforms: Collection[str]) -> None:
     """A replica that lacks a platform would find everyone there unreachable, and give up their cards."""
 
     async def lacking() -> list[str]:
-        served = await store.redis.call("ZRANGE", _SERVED, store.now() - LASTS, "+inf", "BYSCORE")
+        now = store.now()
+        served = await store.redis.call("ZRANGE", _SERVED, now - LASTS, now + LASTS, "BYSCORE")
         return [name.decode() for name in served if name.decode() not in platforms]
 
     if await lacking():

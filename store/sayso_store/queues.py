@@ -1,8 +1,9 @@
 """Reading the agents' queues. Replicas share them, and take over what another left unfinished."""
 
 import asyncio
+import random
+import time
 from collections.abc import Sequence
-from typing import Any
 
 from redis.exceptions import ResponseError
 
@@ -12,10 +13,34 @@ from sayso_store.connection import Connection, Script
 
 ABANDONED_MS = 5000
 BLOCK_SECONDS = 0.5
+BEHIND_AFTER = 0.05
+"""Seconds between two reads in which a backlog can have built up."""
 COUNT = 32
+"""The most messages that one read takes from one agent."""
+READ_BYTES = 1024 * 1024
+"""A read of a backlog ends with the message that takes it past this size."""
 SET_ASIDE = keys.PREFIX + "set-aside"
 _CHECK_ROOM = Script("return 1", when_full=False)
 _CREATE = Script(f"redis.call('XGROUP', 'CREATE', ARGV[1], '{GROUP}', 0, 'MKSTREAM')")
+# ARGV: the queues, which take turns. Returns whether it left any message, and then XREADGROUP's rows.
+# Every replica reads under one name: what is abandoned shows by its age, not by its owner.
+_READ_BACKLOG = Script(f"""
+local rows, bytes, queues = {{}}, 0, ARGV
+for _ = 1, {COUNT} do
+  local busy = {{}}
+  for _, queue in ipairs(queues) do
+    local read = redis.call('XREADGROUP', 'GROUP', '{GROUP}', '{GROUP}', 'COUNT', 1, 'STREAMS', queue, '>')
+    if read then
+      rows[#rows + 1], busy[#busy + 1] = read[1], queue
+      bytes = bytes + #read[1][2][1][2][2]
+      if bytes > {READ_BYTES} then return {{1, rows}} end
+    end
+  end
+  if #busy == 0 then return {{0, rows}} end
+  queues = busy
+end
+return {{1, rows}}
+""")
 # Messages that may be waiting themselves are left out, or a burst of them would go through one at a time.
 _CAUSES = Script("""
 local ids, waits = {}, {claim = true, lookup = true, cancel = true}
@@ -34,27 +59,45 @@ async def create(redis: Connection, agent: str) -> None:
             raise
 
 
-def _entries(agent: str, found: list[Any]) -> list[Entry]:
-    return [Entry(agent, id, fields[1] if fields else b"") for id, fields in found]
+class Reader:
+    """Reads new messages, a few megabytes at a time. It blocks, so it needs a connection of its own.
+
+    XREADGROUP limits only the number of messages, and a script cannot block. So the reader blocks while it
+    keeps up, and uses a script once it may have fallen behind.
+    """
+
+    def __init__(self, redis: Connection) -> None:
+        self._redis = redis
+        self._kept_up_at = float("-inf")
+
+    async def read(self, agents: Sequence[str], wait: float = BLOCK_SECONDS) -> list[Entry]:
+        queues = list(map(keys.queue, agents))
+        if time.monotonic() > self._kept_up_at + BEHIND_AFTER:
+            # Shuffled, or one agent's large messages would fill every read.
+            behind, rows = await _READ_BACKLOG.run(self._redis, *random.sample(queues, len(queues)))
+        else:
+            options = ("GROUP", GROUP, GROUP, "COUNT", 2, "BLOCK", int(wait * 1000), "STREAMS")
+            rows = await self._redis.call("XREADGROUP", *options, *queues, *[">"] * len(queues), blocks=wait)
+            behind = any(len(found) > 1 for _, found in rows or ())
+        self._kept_up_at = float("-inf") if behind else time.monotonic()
+        return [
+            Entry(queue.decode().rpartition(":")[2], id, fields[1])
+            for queue, found in rows or ()
+            for id, fields in found
+        ]
 
 
-async def read(reader: Connection, agents: Sequence[str], wait: float = BLOCK_SECONDS) -> list[Entry]:
-    """Wait a moment for new messages. `reader` must be a connection of its own."""
-    # Every replica reads under one name: what is abandoned shows by its age, not by its owner.
-    options = ("GROUP", GROUP, GROUP, "COUNT", COUNT, "BLOCK", int(wait * 1000))
-    streams = (*map(keys.queue, agents), *[">"] * len(agents))
-    reply = await reader.call("XREADGROUP", *options, "STREAMS", *streams, blocks=wait)
-    return [entry for key, found in reply or () for entry in _entries(key.decode().rpartition(":")[2], found)]
+async def abandoned(redis: Connection, agents: Sequence[str]) -> list[tuple[str, bytes]]:
+    """The agent and id of each message that a replica read a while ago and has not committed."""
+    options = (GROUP, GROUP, ABANDONED_MS, 0, "COUNT", 8 * COUNT, "JUSTID")
+    replies = await asyncio.gather(*(redis.call("XAUTOCLAIM", keys.queue(name), *options) for name in agents))
+    return [(agent, id) for agent, reply in zip(agents, replies, strict=True) for id in reply[1]]
 
 
-async def abandoned(redis: Connection, agents: Sequence[str]) -> list[Entry]:
-    async def claim(agent: str) -> list[Entry]:
-        reply = await redis.call(
-            "XAUTOCLAIM", keys.queue(agent), GROUP, GROUP, ABANDONED_MS, 0, "COUNT", 8 * COUNT
-        )
-        return _entries(agent, reply[1])
-
-    return [entry for entries in await asyncio.gather(*map(claim, agents)) for entry in entries]
+async def fetch(redis: Connection, agent: str, id: bytes) -> list[Entry]:
+    """The message with this id, unless it has been committed."""
+    found = await redis.call("XRANGE", keys.queue(agent), id, id)
+    return [Entry(agent, id, fields[1]) for _, fields in found]
 
 
 async def wait_for_earlier(redis: Connection, entry: Entry) -> None:

@@ -63,7 +63,7 @@ async def test_what_a_dead_replica_had_read_is_taken_over(slack_world, monkeypat
     monkeypatch.setattr(queues, "ABANDONED_MS", 10)
     await slack_world.stop()
     ticket = await slack_world.sayso.submit("Refund")
-    assert len(await queues.read(slack_world.store.redis, ["support"])) == 1
+    assert len(await queues.Reader(slack_world.store.redis).read(["support"])) == 1
     await slack_world.start()
     assert (await ticket.cancel()).status == "cancelled"
 

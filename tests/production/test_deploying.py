@@ -35,7 +35,9 @@ async def test_the_procfile_runs_a_bot_and_a_worker_and_both_stop_cleanly(build)
     world = await build("slack")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = "-f", ROOT / "Procfile", "-d", world.folder, "start", "--port", "0"
-    honcho = await world.spawn("-m", "honcho", *options, env={"PATH": path})
+    key = (world.folder / "data" / "audit.key").read_text()
+    lasting = {"REDIS_URL": world.storage.url, "SAYSO_AUDIT_KEY": key}
+    honcho = await world.spawn("-m", "honcho", *options, env={"PATH": path} | lasting)
     try:
         started = {}
         while not {"ready", "worker_ready"} <= set(started):

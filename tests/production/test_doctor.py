@@ -27,7 +27,7 @@ async def test_a_sound_deployment_passes_and_the_test_card_goes_through_the_bot(
         await world.chat.press(card, "Approve")
         ran = await checking
     assert ran.exit_code == 0, ran.output
-    subjects = ["Redis version", "Redis eviction", "Redis persistence", "Redis default user", "Slack scopes"]
+    subjects = ["Redis version", "Redis eviction", "Redis persistence", "Redis password", "Slack scopes"]
     for subject in [*subjects, "Teams sign-in", "Gates file", "Bot", "Worker"]:
         assert f"ok       {subject}: " in ran.stdout
     assert f"Test card: approved by {ANA}" in ran.stdout
@@ -56,7 +56,7 @@ async def test_every_fault_is_reported_at_once_with_its_fix(build):
         "Chat": "PEM file",
         "Slack": "OAuth & Permissions",
         "Redis eviction": "noeviction",
-        "Redis default user": "requirepass",
+        "Redis password": "requirepass",
         "Bot": "sayso web",
         "Worker": "sayso worker",
         "Test card": "Start the bot",

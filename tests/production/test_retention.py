@@ -44,6 +44,7 @@ async def test_what_is_closed_goes_with_its_files_and_what_is_open_or_recent_sta
         "request",
         "answer",
         "file",
+        "held",
     }
     log = await world.events()
 

@@ -3,16 +3,24 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO, TypeVar
 
 from aiohttp import BasicAuth, web
 from aiohttp.typedefs import Handler
 from redis.exceptions import OutOfMemoryError, RedisError
 
 from sayso_bot.api.shapes import Problem, encode
+from sayso_bot.tasks import Budget
+from sayso_core.errors import Unavailable
 from sayso_core.messages import MAX_MESSAGE
 from sayso_core.people import Agent
 from sayso_store import agents
 from sayso_store.store import Store
+
+T = TypeVar("T")
+SMALL = 256 * 1024
+"""A body up to this size stays in memory, and never waits for the budget."""
 
 
 @dataclass
@@ -44,6 +52,7 @@ def credential(request: web.Request) -> tuple[str, str]:
 class Access:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._budget = Budget(MAX_MESSAGE)
 
     async def agent(self, request: web.Request) -> str:
         """Checked against the store each time, so that a rotated secret stops working at once."""
@@ -55,12 +64,28 @@ class Access:
             raise refuse(401, "Unauthorized", advice)
         return agent.id
 
+    async def with_body(self, request: web.Request, use: Callable[[bytes], Awaitable[T]]) -> T:
+        """Call `use` with an agent's body, keeping few large ones in memory at once.
+
+        A large body waits its turn in a nameless file, so a slow sender holds up nobody.
+        """
+        with SpooledTemporaryFile(SMALL) as file:
+            if (size := await _spool(request, file)) <= SMALL:
+                return await use(file.read())
+            await self._budget.acquire(size)
+            try:
+                return await use(file.read())
+            finally:
+                self._budget.release(size)
+
     def guard(self, handler: Callable[[str, web.Request], Awaitable[web.StreamResponse]]) -> Handler:
         async def guarded(request: web.Request) -> web.StreamResponse:
             try:
                 return await handler(await self.agent(request), request)
             except Refusal as refusal:
                 return respond(refusal.problem, refusal.status)
+            except Unavailable as error:
+                return respond(Problem(error="Unavailable", message=str(error)), 503)
             except RedisError as error:
                 cause = "is out of memory" if isinstance(error, OutOfMemoryError) else "cannot be reached"
                 return respond(
@@ -70,13 +95,23 @@ class Access:
         return guarded
 
 
-async def read_body(request: web.Request) -> bytes:
-    """Only an agent gets to send this much: every other route keeps the server's small limit."""
+async def _spool(request: web.Request, file: IO[bytes]) -> int:
+    """Copy the body to the file, and return its size."""
+    size = 0
     try:
-        if (request.content_length or 0) <= MAX_MESSAGE:
-            return await request.clone(client_max_size=MAX_MESSAGE).read()
-    except web.HTTPRequestEntityTooLarge:
-        pass
+        while max(size, request.content_length or 0) <= MAX_MESSAGE:
+            if not (chunk := await request.content.readany()):
+                file.seek(0)
+                return size
+            size += file.write(chunk)
     except (web.RequestPayloadError, ConnectionError):
         raise refuse(400, "BadRequest", "The body is cut short, or not encoded as its headers say.") from None
+    except OSError as error:
+        raise refuse(503, "Unavailable", f"The bot has no room for this body ({error.strerror}).") from None
     raise refuse(413, "TooLarge", "The body is over the limit of 16 MiB; send less at once.")
+
+
+async def read_body(request: web.Request) -> bytes:
+    with SpooledTemporaryFile(SMALL) as file:
+        await _spool(request, file)
+        return file.read()

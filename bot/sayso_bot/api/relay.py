@@ -10,13 +10,20 @@ from sayso.address import Address
 from sayso.over_http import PULSE
 from sayso.over_redis import RedisTransport
 from sayso.session import Session, session_for
-from sayso_bot.api.access import Access, Refusal, read_body, refuse
+from sayso_bot.api.access import Access, Refusal, refuse
 from sayso_bot.tasks import Tasks
 from sayso_core.errors import Unavailable
 
 MAX_LINES = 2000
 BACKLOG = 10_000
 """Answers held for a slow reader. Past that it is dropped, and reads what it missed when it reconnects."""
+
+
+def _lines(body: bytes) -> list[bytes]:
+    lines = body.split(b"\n", MAX_LINES)
+    if len(lines) > MAX_LINES:
+        raise refuse(413, "TooLarge", f"Send at most {MAX_LINES} lines at once.")
+    return lines
 
 
 class Relay:
@@ -50,26 +57,20 @@ class Relay:
             session.task.cancel()
         await asyncio.gather(*(session.task for session in self._sessions), return_exceptions=True)
 
-    async def _lines(self, request: web.Request) -> list[bytes]:
-        lines = (await read_body(request)).split(b"\n", MAX_LINES)
-        if len(lines) > MAX_LINES:
-            raise refuse(413, "TooLarge", f"Send at most {MAX_LINES} lines at once.")
-        return lines
-
     async def _send(self, agent: str, request: web.Request) -> web.Response:
-        try:
-            await asyncio.gather(*map(self.session(agent).transport.send, await self._lines(request)))
-        except Unavailable as error:
-            raise refuse(503, "Unavailable", str(error)) from None
-        return web.Response()
+        async def send(body: bytes) -> web.Response:
+            await asyncio.gather(*map(self.session(agent).transport.send, _lines(body)))
+            return web.Response()
+
+        return await self._access.with_body(request, send)
 
     async def _read(self, agent: str, request: web.Request) -> web.Response:
-        ids = [line[:64].decode("ascii", "replace") for line in await self._lines(request)]
-        try:
+        async def read(body: bytes) -> web.Response:
+            ids = [line[:64].decode("ascii", "replace") for line in _lines(body)]
             answers = await self.session(agent).transport.read(ids)
-        except Unavailable as error:
-            raise refuse(503, "Unavailable", str(error)) from None
-        return web.Response(body=b"\n".join(answer or b"" for answer in answers))
+            return web.Response(body=b"\n".join(answer or b"" for answer in answers))
+
+        return await self._access.with_body(request, read)
 
     async def _answers(self, agent: str, request: web.Request) -> web.StreamResponse:
         transport = self.session(agent).transport

@@ -17,7 +17,7 @@ app = typer.Typer()
 group = typer.Typer()
 app.add_typer(group, name="audit")
 
-FOLDER = "The archive's folder. By default, archive in the data folder."
+FOLDER = "The archive's folder. By default SAYSO_ARCHIVE_DIR, or archive in the data folder."
 Archive = Annotated[Path | None, typer.Option("--archive", exists=True, file_okay=False, help=FOLDER)]
 ELSEWHERE = "archived to files that are not here. Name their folder with --archive."
 
@@ -29,7 +29,7 @@ class Format(StrEnum):
 
 
 def archive_folder(storage: "Storage", given: Path | None) -> Path:
-    return given or storage.settings.folder / "archive"
+    return given or storage.settings.archive_folder
 
 
 def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
@@ -60,7 +60,7 @@ def audit(
             shell.fail(f"Options go after `{command}`. See `sayso audit {command} --help`.", 2)
         return
     from sayso_bot.operating import export
-    from sayso_store.audit import FIRST, before, open_log
+    from sayso_store.audit import FIRST, before, newest, open_log
 
     form = Format.jsonl if as_json else form
     choice = export.Choice(gate, agent, reviewer and reviewer.strip().lower(), request)
@@ -68,7 +68,9 @@ def audit(
     async def work(storage: "Storage", desk: "Desk") -> None:
         after = FIRST if since is None else before(_moment("--since", since, storage))
         end = storage.store.now() + 1 if until is None else _moment("--until", until, storage, closing=True)
-        if after >= (last := before(end)):
+        # After Redis's clock has stepped back, the latest entries are dated in the future.
+        last = await newest(storage.store.redis) if until is None else before(end)
+        if after >= before(end):
             shell.fail("--since must be earlier than --until, which is now by default.", 2)
         with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
             typer.echo(export.header(form).encode(), nl=False)
@@ -127,12 +129,12 @@ def archive(
     from sayso_store.archive import archive
 
     async def work(storage: "Storage", desk: "Desk") -> tuple[int, Path]:
-        if folder is None and storage.private is None:
+        if folder is None and not storage.settings.archive_lasts:
             # On a hosted platform the data folder is often gone at the next deploy.
             shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)
         store, to = storage.store, archive_folder(storage, folder)
         until = _moment("--before", before, storage)
-        return await archive(store.redis, store.signer.keys, to, until, damaged), to
+        return await archive(store.redis, None if damaged else store.signer.keys, to, until), to
 
     moved, to = shell.with_store(work)
     if as_json:

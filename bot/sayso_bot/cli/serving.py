@@ -2,13 +2,25 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sayso_bot.cli import shell
 
+if TYPE_CHECKING:
+    from sayso_bot.settings import Settings
+
 app = typer.Typer()
+
+
+def _safe_settings() -> "Settings":
+    from sayso_bot import safety
+
+    settings = shell.settings()
+    with shell.plain_errors():
+        safety.check(settings)
+    return settings
 
 
 def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet: bool = False) -> None:
@@ -56,7 +68,7 @@ def serve() -> None:
     from sayso_bot.jobs.supervisor import supervised_worker
     from sayso_bot.service import running
 
-    settings = shell.settings()
+    settings = _safe_settings()
 
     @asynccontextmanager
     async def both() -> AsyncIterator[None]:
@@ -73,7 +85,7 @@ def web() -> None:
     """Run the bot without the worker."""
     from sayso_bot.service import running
 
-    settings = shell.settings()
+    settings = _safe_settings()
     until_stopped(lambda: running(settings))
 
 
@@ -85,6 +97,6 @@ def worker(child: Annotated[bool, typer.Option("--child", hidden=True)] = False)
 
     if child:
         end_with_parent()
-    settings = shell.settings()
+    settings = _safe_settings()
     # A private Redis outlives a killed `serve`, so that agents can still submit.
     until_stopped(lambda: working(settings, lasting=not child))

@@ -3,13 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from sayso_core.keys import PREFIX
 from sayso_store import due
-from sayso_store.connection import Script
 from sayso_store.store import Store
-
-# A script, because a plain SET is refused when Redis is full, which is when retention matters most.
-_FIRST_IN = Script("return redis.call('SET', ARGV[1], 1, 'NX', 'EX', ARGV[2])")
 
 
 @dataclass(frozen=True)
@@ -33,8 +28,4 @@ class Kind:
         """The names that are due, and the seconds until more are."""
         if self.every is None:
             return await due.take(store, self.name, self.together, self.lease)
-        return [""] if await _first_in(store, self.name, self.every) else [], self.every
-
-
-async def _first_in(store: Store, name: str, seconds: int) -> bool:
-    return bool(await _FIRST_IN.run(store.redis, f"{PREFIX}ran:{name}", seconds))
+        return await due.take(store, self.name, lease=self.every, recurring=True)

@@ -98,7 +98,8 @@ def _begin(name: str, change: Change) -> Post | float | None:
     if (owed := _owed(change, name)) is None:
         return None
     request, attempts = owed
-    if attempts.next > change.now:
+    # A try that is further off than its pause was set before Redis's clock stepped back.
+    if 0 < attempts.next - change.now <= max(LEASE, FIRST_PAUSE * 2 ** (attempts.count - 1)) + 1:
         return attempts.next
     agent = change.get(Agent, request.agent)
     if not (agent and agent.webhook and agent.webhook_secret):

@@ -5,11 +5,12 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import RedisError
 
-from sayso_bot import gates_file, platforms
+from sayso_bot import gates_file, platforms, safety
 from sayso_bot.desk import Desk
 from sayso_bot.jobs import email
+from sayso_bot.operating import room
 from sayso_bot.settings import Settings, load
 from sayso_bot.storage import open_storage
 from sayso_bot.worker import HEARTBEAT
@@ -23,7 +24,6 @@ from sayso_core.text import plural, span
 from sayso_store import agents, fitness
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
-from sayso_store.store import Store
 
 ASKER = "sayso.doctor"
 """No real agent's name has a dot."""
@@ -46,12 +46,12 @@ async def examine(person: str | None, wait: float) -> AsyncIterator[Finding]:
         yield Finding("Gates file", held if file.texts else "none, so every request goes to a person")
     except Misconfigured as error:
         yield _failure("Gates file", error)
-    for finding in await _platforms(settings):
+    for finding in [*await _platforms(settings), *room.disks(settings)]:
         yield finding
     try:
         async for finding in _store(settings, bound, person, wait):
             yield finding
-    except (StoreError, RedisError) as error:
+    except (StoreError, RedisError, OSError) as error:
         yield _failure("Redis", error, "Check that Redis runs, and that REDIS_URL names the right one.")
         unchecked = "The bot, the worker and the test card" if person else "The bot and the worker"
         yield Finding("Processes", f"{unchecked} were not checked.", "warning", fix="Mend Redis first.")
@@ -71,10 +71,11 @@ def _settings() -> tuple[Settings, list[Finding]]:
                 raise
             defaults[name] = Settings.model_fields[name].get_default(call_default_factory=True)
             mistakes.append(_failure("Settings", error, f"Correct {name.upper()}, or unset it."))
-    try:
-        email.relay(settings)
-    except Misconfigured as error:
-        mistakes.append(_failure("Settings", error))
+    for check in (email.relay, safety.check):
+        try:
+            check(settings)
+        except Misconfigured as error:
+            mistakes.append(_failure("Settings", error))
     return settings, mistakes
 
 
@@ -112,7 +113,8 @@ async def _store(
 ) -> AsyncIterator[Finding]:
     async with open_storage(settings) as storage:
         store = storage.store
-        for finding in [*await fitness.examine(store.redis), await _default_user(store)]:
+        found = await fitness.examine(store.redis, every_check=True)
+        for finding in [*found, *await room.in_redis(store, settings)]:
             yield finding
         if not (storage.private or settings.sayso_audit_key):
             path = settings.folder / "audit.key"
@@ -132,18 +134,6 @@ async def _store(
             yield await _test_card(Desk(store), person, wait)
         elif person:
             yield _failure("Test card", "It was not sent.", "Start the bot first.")
-
-
-async def _default_user(store: Store) -> Finding:
-    subject, fix = "Redis default user", "Give it a password (requirepass), or turn it off."
-    try:
-        user = await store.redis.call("ACL", "GETUSER", "default")
-    except ResponseError:
-        fix = "Make sure that it refuses a connection without a password."
-        return Finding(subject, "This Redis does not say whether it is open.", "warning", fix=fix)
-    if user and {b"on", b"nopass"} <= set(user[user.index(b"flags") + 1]):
-        return _failure(subject, "It needs no password, so whoever reaches Redis can approve anything.", fix)
-    return Finding(subject, "locked")
 
 
 async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
@@ -191,7 +181,11 @@ def _judge(request: Request, person: str, wait: float) -> Finding:
             return Finding(subject, f"{detail}, as {cause}.", "warning", fix="See `sayso people`.")
         return Finding(subject, detail)
     if verdict.status == "undeliverable":
-        return _failure(subject, verdict.reason, "Check the address. In Teams, have them add the app.")
+        return _failure(
+            subject,
+            verdict.reason,
+            "Check the address. In Teams, have them add the app and send it a message.",
+        )
     if not request.mail.copies:
         fix = "See the bot's /readyz and its log, and `sayso people` for someone who takes digests only."
         return _failure(subject, f"No card went to {person} within {span(wait)}.", fix)

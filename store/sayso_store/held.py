@@ -1,0 +1,50 @@
+"""How many bytes of Redis each agent's requests take, from their asking until they are purged."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import ByteSize
+from pydantic_core import to_json
+
+from sayso_core.change import Change
+from sayso_core.keys import PREFIX
+from sayso_store.connection import Arg, Connection
+
+HELD = PREFIX + "held"
+"""A sorted set of agents by bytes. Each request has a set of its own, with its share under its agent."""
+OVERHEAD = 2048
+
+
+def limit(chosen: int | None, maxmemory: int) -> int:
+    """The most that one agent may hold. By default it leaves half of Redis to the others."""
+    return chosen or maxmemory // 2 or 2 * 1024**3
+
+
+def readable(size: int) -> str:
+    return ByteSize(size).human_readable(separator=" ")
+
+
+def estimate(ask: Any, files: Iterable[bytes] = ()) -> int:
+    """An ask is kept three times over: in its record, in the log and, once approved, in its answer."""
+    return OVERHEAD + 3 * len(to_json(ask)) + sum(map(len, files))
+
+
+def commands(change: Change) -> list[Arg]:
+    """The commands that count what this change adds and purges, flattened for the commit."""
+    out: list[Arg] = []
+    for name, event in change.events:
+        if event["event"] == "asked":
+            files = (data for key, data in change.files.items() if data and event["request"] in key)
+            size, agent = estimate(event, files), event["agent"]
+            out += (4, "ZINCRBY", HELD, size, agent, 4, "ZINCRBY", f"{HELD}:{name}", size, agent)
+    for name, record in change.written.items():
+        if record is None and name.startswith("request:"):
+            share = f"{HELD}:{name}"
+            out += (8, "ZUNIONSTORE", HELD, 2, HELD, share, "WEIGHTS", 1, -1, 2, "DEL", share)
+    return out
+
+
+async def by_agent(redis: Connection) -> Counter[str]:
+    rows = await redis.call("ZRANGE", HELD, 0, -1, "WITHSCORES")
+    return Counter({agent.decode(): int(size) for agent, size in zip(rows[::2], rows[1::2], strict=True)})

@@ -1,0 +1,85 @@
+"""What bounds Redis's memory and the bot's."""
+
+import asyncio
+import json
+import shutil
+import time
+
+import pytest
+from deployment import command, worker
+
+from sayso_bot.tasks import Budget
+from sayso_core import keys
+from sayso_store import archive, queues
+from world import eventually
+
+
+async def problems(world, **more):
+    found = json.loads((await command(world, "doctor", "--json", **more)).stdout)
+    return {f["subject"]: f["level"] for f in found if f["level"] != "ok"}
+
+
+async def test_a_backlog_is_read_a_few_megabytes_at_a_time_in_order_and_whole(build):
+    world, agents = await build("slack"), ["a", "b", "c"]
+    redis, sent = world.store.redis, {}
+    for agent in agents:
+        await world.agent(agent)
+        bodies = [bytes(600_000)] * 3 + [b"small"] * 40
+        sent[agent] = [await redis.call("XADD", keys.queue(agent), "*", "m", body) for body in bodies]
+    reader, read = queues.Reader(redis), []
+    while entries := await reader.read(agents, wait=0.01):
+        assert sum(len(entry.body) for entry in entries) < 2 * queues.READ_BYTES
+        read += entries
+    assert {agent: [entry.id for entry in read if entry.agent == agent] for agent in agents} == sent
+
+
+async def test_small_work_does_not_overtake_large_work_that_waits_for_the_budget():
+    budget, order = Budget(10), []
+
+    async def work(size):
+        await budget.acquire(size)
+        order.append(size)
+        await asyncio.sleep(0)
+        order.append(-size)
+        budget.release(size)
+
+    await asyncio.gather(*map(work, [6, 99, 1, 2]))
+    assert order == [6, -6, 99, -99, 1, 2, -1, -2]
+
+
+@pytest.mark.parametrize("why", ["old", "full"])
+async def test_the_worker_archives_the_log_when_it_is_old_or_redis_is_full(build, monkeypatch, why):
+    world = await build("slack")
+    call, head = world.store.redis.call, (await command(world, "audit", "verify")).stdout
+    if why == "full":
+        await call("CONFIG", "SET", "maxmemory", 1)
+        assert (await problems(world))["Redis memory"] == "failure"
+    else:
+        monkeypatch.setattr("sayso_store.store.Store.now", lambda _: time.time() + 33 * archive.DAY)
+        assert (await problems(world))["Archive"] == "warning"
+
+    async def archived():
+        return not await world.events()
+
+    async with worker(world):
+        await eventually(archived)
+    assert (await command(world, "audit", "verify")).stdout == head
+    assert "agent_added" in (await command(world, "audit")).stdout
+
+
+async def test_with_an_outside_redis_the_worker_archives_only_to_a_named_folder(build):
+    world = await build("slack")
+    world.overrides["REDIS_URL"] = world.storage.url
+    await world.store.redis.call("CONFIG", "SET", "maxmemory", 1)
+    async with worker(world):
+        assert (await problems(world))["Archive"] == "warning"
+    assert await world.events()
+    async with worker(world, SAYSO_ARCHIVE_DIR=world.folder / "kept"):
+        await eventually(lambda: list(world.folder.glob("kept/*.jsonl")))
+
+
+async def test_the_doctor_fails_on_a_full_disk(build, monkeypatch):
+    world, usage = await build("slack"), shutil.disk_usage("/")
+    for free, level in [(2**40, None), (500 * 2**20, "warning"), (4096, "failure")]:
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
+        assert (await problems(world)).get("Data folder") == level
