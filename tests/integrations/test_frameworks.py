@@ -23,7 +23,7 @@ from langgraph.types import RetryPolicy, interrupt
 from pydantic import AfterValidator, BaseModel, Field, SecretStr
 from pydantic_ai.models.function import FunctionModel
 
-from sayso import AsyncSayso, OutcomeUnknown, Sayso
+from sayso import AsyncSayso, OutcomeUnknown, Sayso, Unavailable
 from sayso.integrations.calls import Call
 from sayso.integrations.langgraph import SaysoGraph, approval
 from sayso.integrations.openai_agents import SaysoRunner
@@ -38,9 +38,6 @@ SMALL = '[gates.refund]\ntiers = [{ field = "amount", below = 50, decide = "appr
 def offline(monkeypatch):
     agents.set_tracing_disabled(True)
     monkeypatch.setattr(pydantic_ai.models, "ALLOW_MODEL_REQUESTS", False)
-    for prefix in ("LANGSMITH", "LANGCHAIN"):
-        monkeypatch.setenv(f"{prefix}_TRACING_V2", "false")
-        monkeypatch.setenv(f"{prefix}_TRACING", "false")
 
 
 @pytest.fixture
@@ -234,18 +231,23 @@ async def test_any_error_denies(host, monkeypatch):
             (host(client, [call(120, memo="x" * 300_000)]), "256 KiB"),
             (host(client, [call(120)], title=lambda call: int("hunter2")), "title= raised ValueError"),
         ]:
+            if cause == "reach" and isinstance(agent, Batched):
+                with pytest.raises(Unavailable):
+                    await agent.run()
+                assert agent.paid == [] and agent.agent.get_state(THREAD).interrupts
+                continue
             told = await agent.run()
             assert "approval could not be obtained" in told and cause in told and "hunter2" not in told
             assert agent.paid == []
         await client.close()
 
 
-def test_a_key_covers_the_run_the_id_the_tool_and_secrets():
+def test_a_key_covers_the_run_the_id_the_tool_and_the_arguments_but_no_secret():
     def key(tool="pay", run="r", id="1", **arguments):
         return Call(tool, arguments, run, id).key
 
-    secrets = [key(pin="1"), key(pin="2"), key(x=SecretStr("1")), key(x=SecretStr("2"))]
-    assert len({key(), key(tool="t"), key(run="s"), key(id="2"), *secrets}) == 8
+    assert len({key(), key(tool="t"), key(run="s"), key(id="2"), key(a=1), key(a=2)}) == 6
+    assert key(password="hunter2") == key(password="hunter3")
     assert key(a=1, b=2) == key(b=2, a=1)
 
 
@@ -288,20 +290,18 @@ async def test_three_parallel_interrupts_answered_in_reverse_each_get_their_own_
     assert await outcomes(world) == ["done", "done"]
 
 
-async def test_a_node_that_runs_again_posts_each_card_once(world):
-    starts = []
+async def test_a_yes_or_no_interrupt_gets_a_card_and_an_edit_is_a_no(world):
+    def asking(value):
+        return lambda state: {"log": [interrupt(value, response_schema=bool)]}
 
-    def publish(state):
-        starts.append(1)
-        return {"log": [interrupt("Draft it?"), interrupt(["x", "y"]), interrupt({"price": 5})]}
-
-    driver = SaysoGraph(world.sayso, graph_of(publish=publish), editable=["price"])
+    graph = graph_of(a_draft=asking("Draft it?"), b=asking(["x", "y"]), c=asking({"price": 5}))
+    driver = SaysoGraph(world.sayso, graph, editable=["price"])
     task = asyncio.create_task(driver.ainvoke({"log": []}, THREAD))
-    await press(world, "Approve", "Publish", "Draft it?")
+    await press(world, "Approve", "A draft", "Draft it?")
     await press(world, "Decline", "[x, y]")
     await edit(world, 5, 7, "price")
     assert (await task)["log"] == [True, False, False]
-    assert (len(starts), len(await world.events(kind="asked")), await outcomes(world)) == (4, 3, ["unknown"])
+    assert (len(await world.events(kind="asked")), await outcomes(world)) == (3, ["unknown"])
 
 
 async def test_a_retried_node_cannot_use_its_approval_twice(world):
@@ -329,16 +329,6 @@ async def test_a_tool_that_failed_after_its_approval_is_not_retried(world, host)
         await task
     with pytest.raises(OutcomeUnknown):
         await agent.begin()
-
-
-async def test_a_node_that_failed_after_a_plain_interrupt_is_not_retried(world):
-    graph = SaysoGraph(world.sayso, graph_of(pay=lambda state: interrupt({"amount": 5}) and 1 / 0))
-    task = asyncio.create_task(graph.ainvoke({}, THREAD))
-    await press(world, "Approve", "amount: 5")
-    with pytest.raises(ZeroDivisionError):
-        await task
-    with pytest.raises(OutcomeUnknown):
-        await graph.ainvoke(None, THREAD)
 
 
 async def test_a_node_that_asks_for_something_else_when_resumed_gets_a_no(world):

@@ -19,6 +19,8 @@ from sayso_core.payload import Unshowable, rows, snapshot
 from sayso_core.text import clip, one_line
 
 T = TypeVar("T")
+REPEAT = "The same action already ran"
+"""How the last sentence of a decision's reason begins, if the action ran within the hour before."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,8 @@ class Call:
 
     @property
     def key(self) -> str:
-        """Hosts and models repeat ids, so the content counts too, secrets included."""
-        plain, _, local = snapshot(self.arguments)
-        unseen = {at: getattr(value, "get_secret_value", lambda v=value: v)() for at, value in local.items()}
-        content = [self.run, self.id, self.tool, plain, to_jsonable_python(unseen, fallback=repr)]
+        """The request's key. Hosts and models repeat ids, so the visible content counts too."""
+        content = [self.run, self.id, self.tool, snapshot(self.arguments).payload]
         return f"call-{digest(json.dumps(content, sort_keys=True))}"
 
 
@@ -70,6 +70,17 @@ class Permit:
         """Words for the model, if the reviewer changed the arguments."""
         decision = self.claim.decision
         return f"A reviewer changed this call before it ran: {_edits(decision)}." if decision.edited else None
+
+    @property
+    def repeat(self) -> str | None:
+        """Words for the model, if the same action ran a short while ago."""
+        _, found, rest = self.claim.decision.reason.rpartition(REPEAT)
+        return found + rest if found else None
+
+    @property
+    def notice(self) -> str:
+        """All that the model must be told beside the tool's result. It is usually empty."""
+        return " ".join(filter(None, [self.edits, self.repeat]))
 
     async def unseen(self) -> None:
         """Report that the host does not show how the tool ended."""
@@ -107,7 +118,7 @@ class Approvals:
             "run": clip(call.run, 200) or None,
         }
         options: Any = defaults | given | {"key": call.key}
-        options["editable"] = _present(options.get("editable"), call)
+        options["editable"] = _present(options.get("editable"), call, options.get("reveal") or ())
         return await self._client.submit(options.pop("title") or defaults["title"], call.arguments, **options)
 
     async def post(self, calls: Sequence[Call]) -> list[AsyncTicket | Refusal]:
@@ -175,10 +186,10 @@ def _edits(decision: Decision) -> str:
     )
 
 
-def _present(editable: Any, call: Call) -> Any:
-    """One `editable` serves every tool, so keep the names that this call has."""
+def _present(editable: Any, call: Call, reveal: Any) -> Any:
+    """The names in `editable` that this call has. One list serves every tool."""
     if not editable or isinstance(editable, str):
         return editable
-    labels = dict(rows(snapshot(call.arguments).payload))
+    labels = dict(rows(snapshot(call.arguments, [reveal] if isinstance(reveal, str) else reveal).payload))
     choices = editable if isinstance(editable, Mapping) else dict.fromkeys(editable)
     return {at: listed for at, listed in choices.items() if at in labels}

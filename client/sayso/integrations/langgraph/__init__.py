@@ -1,5 +1,6 @@
 """Sayso in LangGraph, and in LangChain's agents."""
 
-from sayso.integrations.langgraph.graph import NodeApproval, SaysoGraph, approval
+from sayso.integrations.langgraph.graph import SaysoGraph
+from sayso.integrations.langgraph.nodes import NodeApproval, approval
 
 __all__ = ["NodeApproval", "SaysoGraph", "approval"]

@@ -64,7 +64,7 @@ class GatedCalls:
                 raise ValueError("A call takes a name and an object of arguments; no card shows more.")
             # What could not be written out again is refused before anyone is asked.
             encode(request)
-            content = Call(params["name"], arguments, self._run, "").key
+            content = digest(json.dumps([params["name"], arguments], sort_keys=True, default=repr))
             if any(params.get(name) is not None for name in ANSWERS):
                 await self._forward(request, content, self._resume(content, params))
                 return
