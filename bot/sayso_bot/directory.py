@@ -7,7 +7,7 @@ from sayso_bot.calls import Calls
 from sayso_core import people
 from sayso_core.answering import Mistake
 from sayso_core.change import Change
-from sayso_core.chat import ChatError, Interaction, Unreachable
+from sayso_core.chat import Account, ChatError, Interaction, Unreachable
 from sayso_core.closing import instant
 from sayso_core.decision import Reviewer
 from sayso_core.pages import Reader
@@ -67,8 +67,14 @@ class Directory:
 
     async def _look_up(self, step: Find, missed: dict[tuple[str, str], str]) -> str | None:
         platform = self._calls.platforms[step.platform]
+
+        async def find() -> Account:
+            who = await self._store.change(lambda change: people.whois(change, step.email))
+            reach = who.reach.get(step.platform)
+            return await platform.find(step.email, reach.account if reach and not reach.problem else None)
+
         try:
-            account = await self._calls.make(step.platform, "find", "", lambda: platform.find(step.email))
+            account = await self._calls.make(step.platform, "find", "", find)
         except Unreachable as unreachable:
             problem = str(unreachable)
             return await self._store.change(lambda change: _note_miss(change, step, problem))
@@ -140,6 +146,10 @@ def _note_miss(change: Change, step: Find, problem: str) -> str:
         # Nobody is put on record merely because an agent named them.
         return problem
     reach = who.reach.get(step.platform)
+    if reach and reach.account and not reach.problem:
+        # They were reachable until now, so what already waits for them must move on too.
+        people.lose(change, step.platform, reach.account.user, problem)
+        return problem
     # "Has removed the app" says more than the look-up that follows it.
     problem = reach.problem if reach and reach.account and reach.problem else problem
     people.miss(change, who, step.platform, problem)

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from redis.exceptions import RedisError
 
 from sayso_bot.calls import Calls
+from sayso_bot.incidents import Incidents
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.storage import Storage
 from sayso_bot.tasks import Tasks
@@ -71,9 +72,10 @@ async def connect(platform: Platform, host: Host, calls: Calls, loops: Tasks, st
     redis, accepted = storage.store.redis, f"{PREFIX}accepted:{platform.name}"
     own = [(name, value) for name, value in storage.settings if name.startswith(platform.name)]
     mark = digest(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))
+    incidents = Incidents(storage.store, loops)
 
     async def attempt() -> None:
-        await platform.connect()
+        await platform.connect(incidents.note)
         await platform.listen(host)
         calls.report(platform.name, "")
         with suppress(RedisError):

@@ -1,6 +1,6 @@
 """The contract between the bot and a chat platform."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -74,7 +74,7 @@ class Reply:
     """What to show to that person, and to nobody else."""
 
     notice: str = ""
-    """A sentence that they must see, also when there is a view."""
+    """A sentence that they must see, also when there is a view. For a card, it is a message of its own."""
     view: View | None = None
     """What the surface that they used should show now.
 
@@ -145,6 +145,14 @@ class Finding:
     fix: str = field(default="", kw_only=True)
 
 
+Report = Callable[[Finding], None]
+"""Tells the operator of a refusal that an adapter met. Its subject is fixed text, never data."""
+
+
+def unreported(incident: Finding) -> None:
+    """The `Report` of a process that is not the bot."""
+
+
 class Host(Protocol):
     """What the bot offers to an adapter."""
 
@@ -168,7 +176,7 @@ class Platform(Protocol):
     remember_for: float
     """Seconds for which the result of `find` can be trusted."""
 
-    async def connect(self) -> None:
+    async def connect(self, report: Report = unreported) -> None:
         """Check the credentials and get ready to send. Raises `Misconfigured` or `Outage`."""
 
     async def listen(self, host: Host) -> None:
@@ -191,8 +199,11 @@ class Platform(Protocol):
         A view whose blocks sum to 1 or less is within every limit, whatever its title and summary.
         """
 
-    async def find(self, email: str) -> Account:
-        """Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot."""
+    async def find(self, email: str, known: Account | None = None) -> Account:
+        """Look a person up, or check their `known` account again.
+
+        Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot.
+        """
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
         """Send a new message. `tag` is unique to it, for `recover`."""

@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from sayso_adapters.teams.connector import Connector
+from sayso_bot import incidents
 from sayso_core import people
 from sayso_core.chat import Account
 from sayso_sandbox import Person
@@ -96,6 +97,35 @@ async def test_teams_member_who_comes_back_as_a_guest_cannot_answer(teams_world)
     await teams_world.chat.join(ANA)
     assert "not yours" in told(await teams_world.chat.press(card, "Approve"))
     assert (await ticket.wait(5)).status == "undeliverable"
+
+
+async def test_deputy_gets_the_card_when_the_app_cannot_be_installed_and_doctor_hears_why(teams_world):
+    chat = teams_world.chat
+    chat.graph_consent, chat.tenant.may_install = True, False
+    chat.people[OTHER] = Person(OTHER, "New", ("teams",))
+    await teams_world.ask(reviewers=[OTHER], deputy=BEN, to=BEN)
+    (warning,) = await eventually(lambda: incidents.recent(teams_world.store))
+    assert (warning.subject, warning.level) == ("Teams install", "warning")
+    chat.rejected.clear()
+
+
+async def test_requests_of_someone_who_has_left_go_to_the_deputy(teams_world):
+    chat = teams_world.chat
+    chat.graph_consent = True
+    await teams_world.ask("Before", deputy=BEN)
+    await teams_world.settled()
+    chat.leave_company(ANA)
+
+    def checked_long_ago(change):
+        ana = people.person(change, ANA)
+        ana.reach["teams"].checked -= 601
+        change.put(ana)
+
+    await teams_world.store.change(checked_long_ago)
+    await teams_world.sayso.submit("After", deputy=BEN)
+    await chat.message(BEN, "After")
+    await chat.message(BEN, "Before")
+    assert len(chat.messages(ANA)) == 1
 
 
 async def test_graph_takes_no_outsider_who_was_made_a_member(teams_world):

@@ -32,7 +32,8 @@ from sayso_core.chat import (
 )
 from sayso_core.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
 from sayso_sandbox import Person, Sandbox
-from sayso_sandbox.slack import SlackChat
+from sayso_sandbox.slack import SlackChat, limits
+from sayso_sandbox.slack.wire import Refusal
 
 ANA, GUEST, ROBOT = "ana@example.com", "gus@example.com", "rob@example.com"
 GO, SEND = Action("go", "r1", 3, "a:b"), Action("send", "r1", 3)
@@ -227,6 +228,29 @@ async def test_post_whose_reply_was_lost_is_found_behind_later_ones(rig):
         await rig.slack.post(rig.account, CARD, f"later-{number}")
     assert (await rig.slack.recover(rig.account, "lost", since)).id == rig.chat.messages(ANA)[0].raw["ts"]
     assert await rig.slack.recover(rig.account, "never", since) is None
+
+
+async def test_rotating_and_organisation_wide_tokens_are_refused_at_the_start(rig):
+    rig.chat.org_wide = True
+    with pytest.raises(Misconfigured, match="one workspace"):
+        await adapter(rig.chat).connect()
+    rig.chat.org_wide = False
+    rig.chat.rotate_tokens()
+    with pytest.raises(Misconfigured, match="rotation"):
+        await adapter(rig.chat).connect()
+
+
+async def test_refused_block_is_reported_with_its_place_and_without_its_text(rig, monkeypatch):
+    def dislike(blocks):
+        raise Refusal("invalid_blocks", 'text "a "secret" one" is invalid [json-pointer:/blocks/1/text]')
+
+    incidents = []
+    await rig.slack.connect(incidents.append)
+    monkeypatch.setattr(limits, "check_blocks", dislike)
+    with pytest.raises(TooLarge):
+        await rig.show()
+    assert "invalid_blocks: [ERROR] text … is invalid [json-pointer:/blocks/1/text]" in incidents[0].detail
+    rig.chat.rejected.clear()
 
 
 async def test_deleted_card_is_gone(rig):

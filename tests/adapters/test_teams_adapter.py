@@ -43,7 +43,7 @@ class Rig:
     def __init__(self, sandbox, cleanup):
         self.sandbox, self.chat, self.cleanup = sandbox, sandbox.teams, cleanup
         self.reply = Reply()
-        self.seen, self.accounts, self.forgotten = [], {}, []
+        self.seen, self.accounts, self.forgotten, self.incidents = [], {}, [], []
 
     async def interact(self, interaction):
         self.seen.append(interaction)
@@ -75,7 +75,7 @@ class Rig:
     async def start(self, **changes):
         self.teams = self.adapter(**changes)
         self.sandbox.connect(await self.serve(self.teams.routes()))
-        await self.teams.connect()
+        await self.teams.connect(self.incidents.append)
         await self.teams.listen(self)
 
     async def post(self, view=CARD):
@@ -216,6 +216,8 @@ async def test_old_client_gets_the_notice_and_leaves_a_stored_card_to_the_bot(ri
 async def test_forged_click_reaches_nobody(rig, forge):
     assert not (await rig.chat.press(await rig.post(), "Approve", forge=forge)).acknowledged
     assert rig.seen == rig.chat.rejected == []
+    subjects = {"tenant": ["Teams tenant"], "channel": [], "unsigned": []}.get(forge, ["Teams token"])
+    assert [incident.subject for incident in rig.incidents] == subjects
 
 
 @pytest.mark.parametrize(
@@ -305,7 +307,7 @@ async def test_file_is_uploaded_once_the_person_allows_it(rig):
     assert (await rig.chat.press(consent, "Decline")).acknowledged
     assert not rig.seen
     await rig.chat.press(consent, "Allow")
-    await rig.chat.until(lambda: len(rig.seen) == 2)
+    await rig.chat.until(lambda: consent not in rig.chat.messages(ANA))
     assert [seen.action for seen in rig.seen] == [FETCH, ARRIVED]
     assert (rig.seen[1].message, rig.newest().text) == (None, FILE.name)
     assert rig.chat.files(ANA) == {FILE.name: FILE.data}
@@ -323,10 +325,100 @@ async def test_no_client_can_say_that_a_file_has_arrived(rig, old_client):
 
 
 async def test_government_cloud_takes_no_files(rig):
-    await rig.post()
-    teams = rig.adapter(login_url=f"{rig.sandbox.url}/login.us")
+    rig.chat.tenant.government = True
+    rig.chat.rotate_key()
+    await rig.start()
+    assert (await rig.chat.press(await rig.post(), "Approve")).acknowledged
     with pytest.raises(Gone, match="GCC High"):
-        await teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH)
+        await rig.teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH)
+    assert not rig.chat.rejected
+
+
+async def test_consent_card_stays_until_the_arrival_is_recorded(rig):
+    await rig.post()
+    await rig.teams.send_file(rig.accounts[ANA], rig.ref, FILE, FETCH)
+    rig.reply, consent = Reply("Not saved.", file=FILE), rig.newest()
+    await rig.chat.press(consent, "Allow")
+    await rig.chat.message(ANA, "Not saved.")
+    assert consent in rig.chat.messages(ANA)
+
+
+async def test_reason_for_a_refused_click_outlasts_the_cards_next_update(rig):
+    rig.reply = Reply("Ben was first.", view=CLOSED)
+    card = await rig.post()
+    rig.chat.fail("post", "rate_limit")
+    await rig.chat.press(card, "Approve")
+    await rig.teams.update(rig.ref, CLOSED)
+    await rig.chat.message(ANA, "Ben was first.")
+    assert [seen.text for seen in rig.chat.on_screen(ANA)] == ["Refund\nApproved", "Ben was first.\nRefund"]
+
+
+async def test_missing_service_principal_is_not_blamed_on_the_secret(rig):
+    rig.chat.tenant.service_principal = False
+    with pytest.raises(Misconfigured, match="no service principal"):
+        await rig.adapter().connect()
+    with pytest.raises(Outage):
+        await rig.teams.find(BEN)
+    assert "az ad sp create" in rig.incidents[0].detail
+
+
+@pytest.mark.parametrize("code", ["BadArgument", "ForbiddenOperationException"])
+async def test_refused_install_is_reported_and_leaves_the_person_unreachable(rig, code):
+    rig.chat.graph_consent, rig.chat.tenant.may_install = True, False
+    rig.chat.tenant.not_installed_code = code
+    with pytest.raises(Unreachable, match="has not added"):
+        await rig.teams.find(BEN)
+    (incident,) = rig.incidents
+    assert "403 Forbidden" in incident.detail
+    assert "TeamsAppInstallation" in incident.fix
+
+
+async def test_silent_install_is_found_by_graph_without_the_right_to_install(rig):
+    rig.chat.graph_consent, rig.chat.tenant.may_install = True, False
+    rig.chat.install_by_policy(BEN)
+    assert (await rig.teams.find(BEN)).email == BEN
+    assert not rig.incidents
+
+
+async def test_silent_install_without_graph_needs_one_message(rig):
+    rig.chat.install_by_policy(BEN)
+    with pytest.raises(Unreachable, match="never sent it a message"):
+        await rig.teams.find(BEN)
+    await rig.chat.say(BEN, "hello")
+    assert BEN in rig.accounts
+
+
+@pytest.mark.parametrize(
+    ("graph", "deleted", "reason"),
+    [(True, False, "deactivated"), (True, True, "no longer"), (False, True, "no longer")],
+)
+async def test_recheck_finds_that_someone_has_left(rig, graph, deleted, reason):
+    rig.chat.graph_consent, ana = graph, rig.accounts[ANA]
+    assert (await rig.teams.find(ANA, ana)).conversation == ana.conversation
+    rig.chat.leave_company(ANA, deleted=deleted)
+    with pytest.raises(Unreachable, match=reason):
+        await rig.teams.find(ANA, ana)
+
+
+async def test_recheck_survives_graphs_outage_and_a_forgotten_chat(rig):
+    rig.chat.fail("lookup", "server_error")
+    rig.chat.forget_chat(ANA)
+    ana = await rig.teams.find(ANA, rig.accounts[ANA])
+    assert ana.conversation == rig.chat.account(ANA).conversation_id
+
+
+async def test_chat_that_teams_has_forgotten_is_opened_again_once(rig):
+    rig.chat.forget_chat(ANA)
+    await rig.post()
+    await rig.post()
+    assert (len(rig.chat.messages(ANA)), rig.chat.calls["open"]) == (2, 1)
+
+
+async def test_token_that_the_connector_rejects_is_reported(rig):
+    rig.chat.fail("post", "revoked")
+    with pytest.raises(Outage, match="TEAMS_APP_ID"):
+        await rig.post()
+    assert [incident.detail for incident in rig.incidents] == ["Teams answered 401 BotNotRegistered."]
 
 
 async def test_refusal_from_graph_is_unreachable_and_remembered(rig):

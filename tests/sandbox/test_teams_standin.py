@@ -195,7 +195,7 @@ async def test_install_names_no_email_until_the_bot_asks(chat, bot):
 async def test_chat_opens_by_id_and_only_with_the_app_installed(chat, bot):
     assert await bot.open(chat.account(ANA).object_id) == (201, {"id": chat.account(ANA).conversation_id})
     assert error(await bot.open(ANA)) == (400, "BadArgument")
-    assert error(await bot.open(chat.account(GUS).object_id)) == (403, "ForbiddenOperationException")
+    assert error(await bot.open(chat.account(GUS).object_id)) == (403, "BadArgument")
 
 
 async def test_blocked_or_removed_bot_cannot_write(chat, bot):

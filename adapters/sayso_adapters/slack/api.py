@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -13,7 +14,17 @@ import aiohttp
 from pydantic_core import to_json
 from slack_sdk.web.async_client import AsyncWebClient
 
-from sayso_core.chat import ChatError, Gone, Outage, Throttled, TooLarge, Unreachable
+from sayso_core.chat import (
+    ChatError,
+    Finding,
+    Gone,
+    Outage,
+    Report,
+    Throttled,
+    TooLarge,
+    Unreachable,
+    unreported,
+)
 
 Json = dict[str, Any]
 
@@ -72,6 +83,7 @@ class Api:
     def __init__(self, token: str, url: str) -> None:
         self.scopes: str | None = None
         """As the latest answer listed them."""
+        self.report: Report = unreported
         self._token = token
         self._url = url.rstrip("/") + "/"
         self._session = aiohttp.ClientSession(
@@ -117,6 +129,12 @@ class Api:
         if response.status == 200 and isinstance(answer, dict) and answer.get("ok") is True:
             return answer
         code = str(answer.get("error", "")) if isinstance(answer, dict) else ""
+        if code in TOO_LARGE:
+            detail = f"Slack answered {method} with {code}{_reasons(answer)}."
+            self.report(Finding("Slack cards", detail, fix="Please report this line as a fault in Sayso."))
+        elif code in FIXES:
+            detail = f"Slack answered {method} with {code}."
+            self.report(Finding("Slack calls", detail, fix=f"To mend it, {FIXES[code]}."))
         raise _failure(method, response.status, response.headers, code)
 
     async def _post(self, url: str, **content: Any) -> tuple[aiohttp.ClientResponse, bytes]:
@@ -135,6 +153,14 @@ async def in_time() -> AsyncIterator[None]:
             yield
     except TimeoutError as error:
         raise _broken(error) from None
+
+
+def _reasons(answer: Json) -> str:
+    """Which block Slack refused and why, without the values that it quotes, which may be an agent's."""
+    match answer:
+        case {"response_metadata": {"messages": list(reasons)}} | {"errors": list(reasons)} if reasons:
+            return ": " + re.sub(r"""(?<!\w)(["']).*\1""", "…", str(reasons[0]), flags=re.DOTALL)[:300]
+    return ""
 
 
 def _broken(error: Exception) -> Outage:

@@ -17,7 +17,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
 from sayso_adapters.slack.inbound import Inbound
 from sayso_adapters.slack.workspace import Workspace
-from sayso_core.chat import Host
+from sayso_core.chat import Finding, Host
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,9 @@ class Listener(AsyncMiddleware):
 
     async def async_process(self, *, req: AsyncBoltRequest, resp: BoltResponse, next: Any) -> BoltResponse:
         if not self._workspace.sent(req.body):
-            log.warning("Refused a payload from another Slack workspace.")
+            detail = "A click or an event from another workspace was refused."
+            fix = "Install the app only in the workspace of SLACK_BOT_TOKEN."
+            self._workspace.api.report(Finding("Slack workspace", detail, fix=fix))
             return BoltResponse(status=403)
         try:
             return BoltResponse(status=200, body=await self._inbound.handle(req.body) or "")
@@ -69,9 +71,9 @@ class Listener(AsyncMiddleware):
             return web.Response(status=400)
         response = await self._app.async_dispatch(parsed)
         if response.status == 401:
-            log.warning(
-                "Refused a request with a bad signature. If Slack sent it, check SLACK_SIGNING_SECRET."
-            )
+            detail = "A request with a bad or old signature was refused."
+            fix = "If Slack sent it, check SLACK_SIGNING_SECRET and this machine's clock."
+            self._workspace.api.report(Finding("Slack signature", detail, fix=fix))
         return await to_aiohttp_response(response)
 
     async def open_socket(self, app_token: str, url: str | None) -> None:

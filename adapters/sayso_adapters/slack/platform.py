@@ -21,8 +21,10 @@ from sayso_core.chat import (
     Outage,
     Rate,
     Ref,
+    Report,
     Throttled,
     Unreachable,
+    unreported,
 )
 from sayso_core.view import Action, Block, View
 
@@ -76,20 +78,25 @@ class Slack:
             raise Outage("Slack is not connected yet.")
         return self._connected
 
-    async def connect(self) -> None:
+    async def connect(self, report: Report = unreported) -> None:
         if not self._bot_token:
             raise Misconfigured(
                 "SLACK_BOT_TOKEN is not set: copy the Slack app's bot token (xoxb-…) into it."
             )
         if not self._app_token and not self._signing_secret:
             raise Misconfigured("Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP.")
+        if self._bot_token.startswith("xoxe"):
+            raise Misconfigured(
+                "SLACK_BOT_TOKEN is a rotating token, which stops working within 12 hours. Create the app "
+                "again from `sayso manifest slack`, and leave token rotation off."
+            )
         api = self._connected.api if self._connected else Api(self._bot_token, self._api_url)
         try:
             async with in_time():
                 workspace = await self._identify(api)
                 if self._app_token:
                     await self._check_app_token(api)
-            self._connected = workspace
+            api.report, self._connected = report, workspace
         finally:
             if self._connected is None:
                 await api.close()
@@ -105,6 +112,11 @@ class Slack:
             raise Misconfigured(
                 f"Slack rejected SLACK_BOT_TOKEN ({error.code}): copy it again from OAuth & Permissions."
             ) from None
+        if me.get("is_enterprise_install"):
+            raise Misconfigured(
+                "SLACK_BOT_TOKEN is for a whole organisation. Install the app in one workspace, and use "
+                "the token of that install."
+            )
         if not me.get("bot_id"):
             raise Misconfigured("SLACK_BOT_TOKEN is not a bot's token: use the one that starts with xoxb-.")
         listed = api.scopes
@@ -176,7 +188,7 @@ class Slack:
     def weigh(self, block: Block) -> float:
         return draw.weigh(block)
 
-    async def find(self, email: str) -> Account:
+    async def find(self, email: str, known: Account | None = None) -> Account:
         async with in_time():
             found = await self._workspace.api.ask("users.lookupByEmail", email=email)
             return await self._workspace.account(found["user"], email)

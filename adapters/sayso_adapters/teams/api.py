@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 from urllib.request import proxy_bypass
 
@@ -12,7 +14,7 @@ from yarl import URL
 
 from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import Misconfigured, Outage, Throttled
+from sayso_core.chat import Finding, Misconfigured, Outage, Report, Throttled, unreported
 
 TIMEOUT = 9.0
 
@@ -35,10 +37,18 @@ class Response(NamedTuple):
     status: int
     body: Json
 
+    @property
+    def code(self) -> str:
+        """The name that Microsoft gives to an error, if any."""
+        if self.body.get("errorCode") == 209:
+            return "MessageWritesBlocked"
+        return dig(self.body, "error", "code")[:60]
+
 
 class Api:
     def __init__(self, sign_in: SignIn) -> None:
         self.sign_in = sign_in
+        self.report: Report = unreported
         self._tls: ssl.SSLContext | bool = True
         self._proxy: str | None = None
         self._session: aiohttp.ClientSession | None = None
@@ -72,6 +82,7 @@ class Api:
             raise Outage("Microsoft did not answer in time.", maybe_done=sent) from None
         except Misconfigured as error:
             # It worked at start-up, so hold the cards until the operator has renewed the credential.
+            self.report(Finding("Teams sign-in", str(error)))
             raise Outage(str(error)) from None
 
     async def anonymous(
@@ -117,6 +128,16 @@ class Api:
         except ValueError:
             body = None
         return Response(status, body if isinstance(body, dict) else {})
+
+
+@asynccontextmanager
+async def in_time() -> AsyncIterator[None]:
+    """Give several calls the time limit of one."""
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            yield
+    except TimeoutError:
+        raise Outage("Microsoft did not answer in time.", maybe_done=True) from None
 
 
 def _read_bundle(path: str) -> ssl.SSLContext:

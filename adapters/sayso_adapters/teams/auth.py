@@ -101,7 +101,7 @@ class SignIn:
         return result["access_token"], time.time() + float(result.get("expires_in", 0))
 
     def _refusal(self, error: str | None, codes: Any) -> ChatError:
-        if error in (None, "temporarily_unavailable", "server_error"):
+        if error is None or error in ("temporarily_unavailable", "server_error"):
             return Outage("Microsoft's sign-in service gave no token.")
         if error == "invalid_tenant" or 90002 in codes:
             return Misconfigured("Microsoft does not know this tenant. Check TEAMS_TENANT_ID.")
@@ -109,9 +109,15 @@ class SignIn:
             return Misconfigured(
                 "Microsoft has no app TEAMS_APP_ID in the tenant TEAMS_TENANT_ID. Check both."
             )
+        if 7000229 in codes:
+            return Misconfigured(
+                "The app TEAMS_APP_ID has no service principal in this tenant (AADSTS7000229). "
+                f"Have an admin create one: `az ad sp create --id {self._app_id}`."
+            )
+        said = ", ".join([error, *(f"AADSTS{code}" for code in codes)])
         setting = "TEAMS_CERTIFICATE" if self._certificate else "TEAMS_APP_SECRET"
         return Misconfigured(
-            f"Microsoft rejected {setting} ({error}). Check that it is current and belongs to TEAMS_APP_ID."
+            f"Microsoft rejected {setting} ({said}). Check that it is current and belongs to TEAMS_APP_ID."
         )
 
 

@@ -1,19 +1,19 @@
 """The Bot Connector's calls, where they may go, and what its refusals mean."""
 
+from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import quote
 
-import structlog
 from yarl import URL
 
 from sayso_adapters.teams.api import Api, Response, dig
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import Account, ChatError, File, Gone, Outage, Ref, TooLarge, Unreachable
-
-log = structlog.get_logger(__name__)
+from sayso_core.chat import Account, ChatError, File, Finding, Gone, Outage, Ref, TooLarge, Unreachable
 
 GUEST = "is a guest in Teams"
-NOT_INSTALLED = "has not added the Sayso app in Teams"
+LEFT = "is no longer in the Teams directory"
+# An install by setup policy is often not announced, so the person may have the app all the same.
+NOT_INSTALLED = "has not added the Sayso app in Teams, or has never sent it a message"
 REMOVED = "has removed the Sayso app in Teams"
 
 # Whole names, since anyone can register one under trafficmanager.net.
@@ -31,7 +31,21 @@ _UNREACHABLE = {
     "BotDisabledByAdmin": "is not allowed to use the Sayso app in Teams",
     "BotNotInConversationRoster": REMOVED,
     "ForbiddenOperationException": NOT_INSTALLED,
+    "MemberNotFoundInConversation": LEFT,
 }
+_FIXES = {
+    "InvalidBotApiHost": "This tenant is in another cloud. Set TEAMS_SERVICE_URL to that cloud's address.",
+    401: "Check that a single-tenant Azure Bot uses TEAMS_APP_ID, and that it has the Teams channel.",
+    404: "Check TEAMS_SERVICE_URL.",
+}
+
+
+class Outsider(Unreachable):
+    """A guest, or a member of another tenant."""
+
+
+class NoChat(Unreachable):
+    """Teams does not know the conversation. It may let a new one be opened."""
 
 
 @lru_cache(maxsize=64)
@@ -47,9 +61,9 @@ def is_guest(role: str, upn: str) -> bool:
     return role.lower() in ("guest", "anonymous", "bot") or "#ext#" in upn.lower()
 
 
-def account(user: str, mail: str, upn: str, conversation: str, via: str, zone: str = "") -> Account:
+def account(user: str, mail: str, upn: str, conversation: str, via: str) -> Account:
     email, upn = (mail or upn).lower(), upn.lower()
-    return Account("teams", user, email, conversation, via, zone, (upn,) if upn and upn != email else ())
+    return Account("teams", user, email, conversation, via, aliases=(upn,) if upn and upn != email else ())
 
 
 class Connector:
@@ -97,11 +111,30 @@ class Connector:
             Gone("Teams no longer lets this message be edited.") if isinstance(error, Unreachable) else error
         )
 
-    async def member(self, conversation: str, via: str, member_id: str) -> Json:
-        response = await self._call("GET", via, (conversation, "members", member_id))
+    async def delete(self, ref: Ref) -> None:
+        response = await self._call("DELETE", ref.via, (ref.conversation, "activities", ref.id))
+        if response.status >= 300 and response.status != 404:
+            raise self._refusal(response)
+
+    async def member(self, user: str, conversation: str, via: str, member_id: str = "") -> Account:
+        """The account of the person in a chat, as Teams describes it now. `user` is their object id."""
+        response = await self._call("GET", via, (conversation, "members", member_id or user))
         if response.status >= 300:
             raise self._refusal(response)
-        return response.body
+        member = response.body
+        if (dig(member, "aadObjectId") or dig(member, "objectId")) != user:
+            raise Outage("Teams described someone other than the person who was asked for.")
+        mail, upn = dig(member, "email"), dig(member, "userPrincipalName")
+        outsider = dig(member, "tenantId").lower() not in ("", self.tenant_id)
+        if outsider or is_guest(dig(member, "userRole"), upn):
+            raise Outsider(GUEST)
+        if not (mail or upn):
+            raise Unreachable("has no email address in Teams")
+        return account(user, mail, upn, conversation, via)
+
+    async def reopen(self, stale: Account) -> Account:
+        """The same account, with a new chat in place of one that Teams has forgotten."""
+        return replace(stale, conversation=await self.open(stale.user), via=self.service_url)
 
     async def upload(self, url: str, file: File) -> None:
         """The address authorises the upload by itself; our token never goes there."""
@@ -128,23 +161,21 @@ class Connector:
         return id
 
     def _refusal(self, response: Response) -> ChatError:
-        status, code = response.status, dig(response.body, "error", "code")
-        if response.body.get("errorCode") == 209:
-            code = "MessageWritesBlocked"
+        status, code = response.status, response.code
         if code in _UNREACHABLE:
             return Unreachable(_UNREACHABLE[code])
+        # Live tenants give this in place of the documented ForbiddenOperationException.
+        if (status, code) == (403, "BadArgument"):
+            return Unreachable(NOT_INSTALLED)
         if status == 404 and code:
-            return Unreachable("has no chat with the Sayso app in Teams")
-        if status == 404:
-            return Outage("Teams does not answer at this address. Check TEAMS_SERVICE_URL.")
-        if status == 400:
-            # Not to be sent again as it is. Blaming the person would let one card cost them all the others.
-            log.warning("teams_refused_call", code=code[:60])
+            return NoChat("has no chat with the Sayso app in Teams")
+        said = f"Teams answered {status} {code}".strip() + "."
         if status in (400, 413):
-            return TooLarge(f"Teams refused the message ({code or status}).")
+            # Not to be sent again as it is. Blaming the person would let one card cost them all the others.
+            self._api.report(Finding("Teams cards", said, fix="Please report this line as a fault in Sayso."))
+            return TooLarge(said)
         if status == 401:
             self._api.sign_in.discard(self.scope)
-            return Outage("Teams rejected the bot's token. Check that an Azure Bot uses TEAMS_APP_ID.")
-        if code == "InvalidBotApiHost":
-            return Outage("This tenant is in another cloud. Set TEAMS_SERVICE_URL to that cloud's address.")
-        return Outage(f"Teams refused the call ({code or status}).")
+        fix = _FIXES.get(code) or _FIXES.get(status, "Ask a Teams admin whether the app is allowed.")
+        self._api.report(Finding("Teams calls", said, fix=fix))
+        return Outage(f"{said} {fix}")

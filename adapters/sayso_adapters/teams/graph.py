@@ -1,16 +1,20 @@
 """Reaching someone who has not added the app. It takes an admin's consent, which many tenants withhold."""
 
+import asyncio
 import math
 import time
 from urllib.parse import quote
 
 from sayso_adapters.teams.api import Api, Response, dig
-from sayso_adapters.teams.connector import GUEST, NOT_INSTALLED, Connector, account, is_guest
+from sayso_adapters.teams.connector import GUEST, LEFT, NOT_INSTALLED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import Account, Finding, Unreachable
+from sayso_core.chat import Account, ChatError, Finding, Unreachable
 
 _SELECT = "$select=id,mail,userPrincipalName,userType,accountEnabled"
 _REMEMBER_REFUSAL = 60
+_RECHECK_WITHIN = 1.0
+_DEACTIVATED = "is deactivated in Teams"
+_PUBLISH = "have an admin publish the app to the organisation and grant AppCatalog.Read.All"
 
 
 def _equals(name: str, value: str) -> str:
@@ -32,46 +36,76 @@ class Graph:
         self._refused_at = -math.inf
 
     async def find(self, email: str) -> Account:
-        if time.monotonic() < self._refused_at + _REMEMBER_REFUSAL:
-            raise Unreachable(NOT_INSTALLED)
         user = await self._user(email)
-        await self._install(user["id"])
-        conversation = await self._connector.open(user["id"])
+        refusal = await self._install(user["id"])
+        try:
+            conversation = await self._connector.open(user["id"])
+        except Unreachable:
+            if refusal:
+                self._api.report(refusal)
+            raise
         mail, upn = dig(user, "mail"), dig(user, "userPrincipalName")
         return account(user["id"], mail, upn, conversation, self._connector.service_url)
+
+    async def check(self, user: str) -> None:
+        """Raises `Unreachable` if the account was disabled or deleted, which Teams never announces.
+
+        Graph is optional and a card is waiting, so anything but a quick and clear answer lets them pass.
+        """
+        try:
+            async with asyncio.timeout(_RECHECK_WITHIN):
+                response = await self._read_users(f"/{quote(user, safe='')}?{_SELECT}")
+        except (ChatError, TimeoutError):
+            return
+        if response.code == "Request_ResourceNotFound":
+            raise Unreachable(LEFT)
+        if response.body.get("accountEnabled") is False:
+            raise Unreachable(_DEACTIVATED)
 
     async def examine(self) -> Finding:
         if (await self._call("GET", f"users?{_equals('mail', 'nobody@example.com')}")).status >= 300:
             fix = "Optional: have an admin grant the application permission User.Read.All."
         elif not await self._catalogue():
-            fix = "Optional: have an admin publish the app to the organisation and grant AppCatalog.Read.All."
+            fix = f"Optional: {_PUBLISH}."
         else:
             return Finding("Microsoft Graph", "can look people up, and finds the app in the catalogue")
-        return Finding("Microsoft Graph", "only people who have added the app get cards", "warning", fix=fix)
+        limit = "only people who have added the app or written to it get cards"
+        return Finding("Microsoft Graph", limit, "warning", fix=fix)
+
+    async def _read_users(self, query: str) -> Response:
+        if time.monotonic() > self._refused_at + _REMEMBER_REFUSAL:
+            response = await self._call("GET", f"users{query}")
+            if response.status not in (401, 403):
+                return response
+            self._refused_at = time.monotonic()
+        raise Unreachable(NOT_INSTALLED)
 
     async def _user(self, email: str) -> Json:
-        response = await self._call("GET", f"users?{_equals('mail', email)}&{_SELECT}")
-        if response.status in (401, 403):
-            self._refused_at = time.monotonic()
-            raise Unreachable(NOT_INSTALLED)
+        response = await self._read_users(f"?{_equals('mail', email)}&{_SELECT}")
         if not (users := _rows(response)) and "@" in email:
-            response = await self._call("GET", f"users/{quote(email, safe='@')}?{_SELECT}")
+            response = await self._read_users(f"/{quote(email, safe='@')}?{_SELECT}")
             users = [response.body] if dig(response.body, "id") else []
         if not users:
             raise Unreachable("is not in the Teams directory")
         if not (users := [u for u in users if not is_guest(dig(u, "userType"), dig(u, "userPrincipalName"))]):
             raise Unreachable(GUEST)
         if not (users := [user for user in users if user.get("accountEnabled") is not False]):
-            raise Unreachable("is deactivated in Teams")
+            raise Unreachable(_DEACTIVATED)
         if len(users) > 1:
             raise Unreachable("is the address of several accounts in Teams")
         return users[0]
 
-    async def _install(self, user: str) -> None:
-        """A refusal is not final: the app may be there already, which opening the chat will show."""
-        if app := await self._catalogue():
-            body = {"teamsApp@odata.bind": f"{self._resource}/v1.0/appCatalogs/teamsApps/{app}"}
-            await self._call("POST", f"users/{quote(user, safe='')}/teamwork/installedApps", body)
+    async def _install(self, user: str) -> Finding | None:
+        """Install the app, or return why not. A refusal is not final, as the app may be there already."""
+        subject = "Teams install"
+        if not (app := await self._catalogue()):
+            return Finding(subject, "Graph did not find the app to install.", fix=f"To mend it, {_PUBLISH}.")
+        body = {"teamsApp@odata.bind": f"{self._resource}/v1.0/appCatalogs/teamsApps/{app}"}
+        response = await self._call("POST", f"users/{quote(user, safe='')}/teamwork/installedApps", body)
+        if response.status < 300 or response.status == 409:
+            return None
+        fix = "Have an admin grant TeamsAppInstallation.ReadWriteSelfForUser.All, and allow the app."
+        return Finding(subject, f"Graph refused an install ({response.status} {response.code}).", fix=fix)
 
     async def _catalogue(self) -> str:
         if not self._catalogue_id:

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import structlog
 from aiohttp import web
@@ -11,10 +13,22 @@ from aiohttp import web
 from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import dig, encode
 from sayso_adapters.teams.auth import Verifier
-from sayso_adapters.teams.connector import GUEST, REMOVED, Connector, account, is_guest
+from sayso_adapters.teams.connector import REMOVED, Connector, Outsider
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import FILE_ARRIVED, ChatError, Host, Interaction, Outage, Ref, Reply, read_button
-from sayso_core.view import Action, View
+from sayso_core.chat import (
+    FILE_ARRIVED,
+    Account,
+    ChatError,
+    Finding,
+    Host,
+    Interaction,
+    Ref,
+    Reply,
+    Report,
+    Throttled,
+    read_button,
+)
+from sayso_core.view import Action, Note, View
 
 log = structlog.get_logger(__name__)
 
@@ -32,16 +46,24 @@ class Sender(NamedTuple):
 
 
 class Inbound:
-    def __init__(self, host: Host, verifier: Verifier, connector: Connector) -> None:
+    def __init__(self, host: Host, verifier: Verifier, connector: Connector, report: Report) -> None:
         self._host = host
         self._verifier = verifier
         self._connector = connector
-        self._uploads: set[asyncio.Task[None]] = set()
+        self._report = report
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def close(self) -> None:
-        for upload in self._uploads:
-            upload.cancel()
-        await asyncio.gather(*self._uploads, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def moved(self, account: Account) -> None:
+        """Tell the bot of a person's new chat. If that fails, the next post finds the chat again."""
+        try:
+            await self._host.learn(account)
+        except Exception as error:
+            _log_failure(error)
 
     async def receive(self, request: web.Request) -> web.Response:
         try:
@@ -64,25 +86,31 @@ class Inbound:
         except web.HTTPException:
             raise
         except Exception as error:
-            # The bot's store can be down too. Only our own errors are known to hold no payload.
-            told = repr(error) if isinstance(error, ChatError) else type(error).__name__
-            log.warning("teams_activity_failed", error=told)
+            _log_failure(error)
             raise web.HTTPServiceUnavailable() from None
         return web.Response()
 
     async def _authenticate(self, header: str, activity: Json) -> Sender:
         via = dig(activity, "serviceUrl")
         if not via or not await self._verifier.accepts(header, via):
+            if via and header:
+                detail = "An activity was refused: its token was not a current one for this bot."
+                fix = "If Teams sent it, check TEAMS_APP_ID, TEAMS_OPENID_URL and this machine's clock."
+                self._report(Finding("Teams token", detail, fix=fix))
             raise web.HTTPUnauthorized()
         # The token proves only that Microsoft sent this: it could be from any tenant, or from Web Chat.
-        if (
-            dig(activity, "channelId") != "msteams"
-            or dig(activity, "channelData", "tenant", "id").lower() != self._connector.tenant_id
-            or dig(activity, "conversation", "conversationType") != "personal"
-        ):
-            raise web.HTTPForbidden(text="Only personal Teams chats in the bot's own tenant are served.")
+        kind = dig(activity, "channelId"), dig(activity, "conversation", "conversationType")
+        if kind != ("msteams", "personal"):
+            raise web.HTTPForbidden(text="Only personal Teams chats are served.")
+        if (tenant := dig(activity, "channelData", "tenant", "id").lower()) != self._connector.tenant_id:
+            detail = f"An activity from the tenant {tenant[:36]!a} was refused."
+            self._report(Finding("Teams tenant", detail, fix="If that is yours, set TEAMS_TENANT_ID to it."))
+            raise web.HTTPForbidden(text="Only the bot's own tenant is served.")
         if not self._connector.trusts(via):
-            log.warning("teams_service_url_unknown", url=via, fix="Set TEAMS_SERVICE_URL if it is genuine.")
+            detail = f"An activity from the service {via[:200]!a} was refused."
+            self._report(
+                Finding("Teams service", detail, fix="If it is genuine, set TEAMS_SERVICE_URL to it.")
+            )
             raise web.HTTPForbidden(text="Unknown service URL.")
         user, member_id = dig(activity, "from", "aadObjectId"), dig(activity, "from", "id")
         conversation = dig(activity, "conversation", "id")
@@ -95,7 +123,12 @@ class Inbound:
     async def _execute(self, sender: Sender, activity: Json) -> web.Response:
         has_action = dig(activity, "value", "action", "data", "action")
         data = activity["value"]["action"]["data"] if has_action else {}
-        reply = await self._interact(sender, _press(sender, activity, data))
+        pressed = _press(sender, activity, data)
+        reply = await self._interact(sender, pressed)
+        if reply.notice and reply.view and pressed.action.id:
+            # The bot's next update replaces the card that is returned here, and the notice with it.
+            about = View("", [Note((reply.view.title,), "quiet")])
+            await self._start(self._tell(sender, reply.notice, about))
         if view := reply.dialog or reply.view:
             return _answer(draw.CARD, draw.card(view, reply.notice))
         return _say(reply.notice)
@@ -125,8 +158,7 @@ class Inbound:
 
     async def _tell(self, sender: Sender, notice: str, view: View | None = None) -> None:
         if notice or view:
-            message = draw.message(view or View("", []), notice, reply=True)
-            await self._connector.send(sender.conversation, sender.via, message)
+            await self._send(sender, draw.message(view or View("", []), notice, reply=True))
 
     async def _interact(self, sender: Sender, interaction: Interaction) -> Reply:
         try:
@@ -147,23 +179,20 @@ class Inbound:
             await self._learn(sender)
 
     async def _learn(self, sender: Sender) -> None:
-        member = await self._connector.member(sender.conversation, sender.via, sender.member_id)
-        if (dig(member, "aadObjectId") or dig(member, "objectId")) != sender.user:
-            raise Outage("Teams described someone other than the sender.")
-        mail, upn = dig(member, "email"), dig(member, "userPrincipalName")
-        outsider = dig(member, "tenantId").lower() not in ("", self._connector.tenant_id)
-        if outsider or is_guest(dig(member, "userRole"), upn):
-            if await self._host.knows("teams", sender.user):
-                await self._host.forget("teams", sender.user, GUEST)
-        elif mail or upn:
-            await self._host.learn(
-                account(sender.user, mail, upn, sender.conversation, sender.via, sender.zone)
+        try:
+            found = await self._connector.member(
+                sender.user, sender.conversation, sender.via, sender.member_id
             )
+        except Outsider as reason:
+            if await self._host.knows("teams", sender.user):
+                await self._host.forget("teams", sender.user, str(reason))
+        else:
+            await self._host.learn(replace(found, zone=sender.zone))
 
     async def _consent(self, sender: Sender, activity: Json) -> web.Response:
         choice = dig(activity, "value", "action")
         if choice == "decline":
-            return _say("The file was not saved.")
+            return _say("The file was not saved. Press Allow when you want it.")
         if choice != "accept" or not dig(activity, "value", "uploadInfo", "uploadUrl"):
             raise web.HTTPBadRequest(text="The consent names no place for the file.")
         value = activity["value"]
@@ -171,31 +200,61 @@ class Inbound:
         if fetch.action.verb != "file":
             raise web.HTTPBadRequest(text="The consent names no file.")
         reply = await self._interact(sender, fetch)
-        upload = asyncio.create_task(self._upload(sender, fetch, reply, value["uploadInfo"]))
-        self._uploads.add(upload)
-        upload.add_done_callback(self._uploads.discard)
-        # A large file outlasts the invoke, and goes on after the answer.
-        await asyncio.wait([upload], timeout=_PATIENCE / 2)
+        await self._start(self._upload(sender, fetch, reply, value["uploadInfo"]))
         return _say("")
 
     async def _upload(self, sender: Sender, fetch: Interaction, reply: Reply, place: Json) -> None:
+        if reply.file is None:
+            await self._tell(sender, reply.notice or "This file is no longer available.")
+            return
         try:
-            if reply.file is None:
-                await self._tell(sender, reply.notice or "This file is no longer available.")
-                return
-            try:
-                await self._connector.upload(place["uploadUrl"], reply.file)
-            except ChatError:
-                await self._tell(sender, f"{reply.file.name} could not be saved to your OneDrive. Try again.")
-                raise
-            await self._connector.send(sender.conversation, sender.via, files.uploaded(reply.file, place))
-            arrived = fetch.action._replace(verb=FILE_ARRIVED)
-            recorded = await self._host.interact(
-                replace(fetch, action=arrived, inputs=None, message=None, shows_view=False)
-            )
+            await self._connector.upload(place["uploadUrl"], reply.file)
+        except ChatError:
+            await self._tell(sender, f"{reply.file.name} could not be saved to your OneDrive. Try again.")
+            raise
+        await self._send(sender, files.uploaded(reply.file, place))
+        arrived = fetch.action._replace(verb=FILE_ARRIVED)
+        recorded = await self._host.interact(
+            replace(fetch, action=arrived, inputs=None, message=None, shows_view=False)
+        )
+        if recorded.notice:
             await self._tell(sender, recorded.notice)
-        except ChatError as error:
-            log.warning("teams_upload_failed", error=repr(error))
+            return
+        # Teams leaves the consent card as it was, buttons and all.
+        assert fetch.message
+        await _insist(partial(self._connector.delete, fetch.message))
+
+    async def _send(self, sender: Sender, message: Json) -> None:
+        await _insist(partial(self._connector.send, sender.conversation, sender.via, message))
+
+    async def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        """Wait a moment for `work`, then let it carry on after the invoke has been answered."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        await asyncio.wait([task], timeout=_PATIENCE / 4)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            _log_failure(error)
+
+
+async def _insist(call: Callable[[], Awaitable[object]]) -> None:
+    """Make a call that nothing else will repeat, waiting out Teams' rate limit a few times."""
+    for _ in range(3):
+        try:
+            await call()
+            return
+        except Throttled as throttled:
+            await asyncio.sleep(throttled.seconds)
+    await call()
+
+
+def _log_failure(error: BaseException) -> None:
+    # The bot's store can be down too. Only our own errors are known to hold no payload.
+    told = repr(error) if isinstance(error, ChatError) else type(error).__name__
+    log.warning("teams_activity_failed", error=told)
 
 
 def _press(sender: Sender, activity: Json, data: Json) -> Interaction:

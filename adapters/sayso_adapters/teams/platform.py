@@ -1,15 +1,15 @@
 """Teams as a `Platform`: the wiring, and everything that the bot sends."""
 
 import asyncio
-import math
+from contextlib import suppress
 from urllib.parse import quote
 
 from aiohttp import web
 
 from sayso_adapters.teams import draw, files
-from sayso_adapters.teams.api import TIMEOUT, Api
+from sayso_adapters.teams.api import TIMEOUT, Api, in_time
 from sayso_adapters.teams.auth import SignIn, Verifier
-from sayso_adapters.teams.connector import Connector
+from sayso_adapters.teams.connector import Connector, NoChat
 from sayso_adapters.teams.graph import Graph
 from sayso_adapters.teams.inbound import Inbound
 from sayso_core.chat import (
@@ -24,6 +24,8 @@ from sayso_core.chat import (
     Outage,
     Rate,
     Ref,
+    Report,
+    unreported,
 )
 from sayso_core.view import Action, Block, View
 
@@ -40,8 +42,7 @@ _CHAT_BACKLOG = ((5, 1.1), (6, 2.1), (56, 30.5), (1700, 3610.0))
 
 class Teams:
     name = "teams"
-    remember_for = math.inf
-    """Teams tells us when someone adds or removes the app."""
+    remember_for = 600.0
 
     def __init__(
         self,
@@ -80,7 +81,8 @@ class Teams:
             raise web.HTTPServiceUnavailable()
         return await self._inbound.receive(request)
 
-    async def connect(self) -> None:
+    async def connect(self, report: Report = unreported) -> None:
+        self._api.report = report
         if not self._connector.app_id:
             raise Misconfigured("Set TEAMS_APP_ID to the Azure Bot's Microsoft App ID.")
         # A domain would do for signing in, but activities name their tenant by id.
@@ -98,7 +100,7 @@ class Teams:
             raise Outage("Microsoft's sign-in service did not answer in time.") from None
 
     async def listen(self, host: Host) -> None:
-        self._inbound = Inbound(host, self._verifier, self._connector)
+        self._inbound = Inbound(host, self._verifier, self._connector, self._api.report)
         self._key_refresh = self._key_refresh or asyncio.create_task(self._verifier.keep_fresh())
 
     async def close(self) -> None:
@@ -143,15 +145,25 @@ class Teams:
     def weigh(self, block: Block) -> float:
         return draw.weigh(block)
 
-    async def find(self, email: str) -> Account:
-        try:
-            async with asyncio.timeout(TIMEOUT):
+    async def find(self, email: str, known: Account | None = None) -> Account:
+        async with in_time():
+            if known is None:
                 return await self._graph.find(email)
-        except TimeoutError:
-            raise Outage("Microsoft Graph did not answer in time.") from None
+            await self._graph.check(known.user)
+            try:
+                return await self._connector.member(known.user, known.conversation, known.via)
+            except NoChat:
+                return await self._connector.reopen(known)
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
-        return await self._connector.send(account.conversation, account.via, draw.message(view, alert=True))
+        message = draw.message(view, alert=True)
+        async with in_time():
+            with suppress(NoChat):
+                return await self._connector.send(account.conversation, account.via, message)
+            account = await self._connector.reopen(account)
+            if self._inbound:
+                await self._inbound.moved(account)
+            return await self._connector.send(account.conversation, account.via, message)
 
     async def recover(self, account: Account, tag: str, since: float) -> Ref | None:
         """A bot cannot read its own chats."""
@@ -165,5 +177,5 @@ class Teams:
             raise Gone("Teams does not let apps send files in GCC High or DoD.")
         if not file.data:
             raise Gone("Teams cannot take an empty file.")
-        await self._connector.send(account.conversation, account.via, files.consent(file, fetch))
+        await self._connector.send(card.conversation, card.via, files.consent(file, fetch))
         return False

@@ -49,6 +49,10 @@ class Api:
         uploads = Uploads(workspace)
         identity = {"team": "Sandbox", "team_id": TEAM, "user": "sayso", "user_id": BOT_USER, "bot_id": BOT}
 
+        def identify(args: Json) -> Json:
+            organisation = {"team_id": "E0SANDBOX", "enterprise_id": "E0SANDBOX"} if chat.org_wide else {}
+            return {"url": workspace.url, "is_enterprise_install": chat.org_wide, **identity, **organisation}
+
         def info(args: Json) -> Json:
             return users.info(workspace, args, with_email="users:read.email" in chat.scopes)
 
@@ -58,7 +62,7 @@ class Api:
         self._receive = Method(uploads.receive, kind="upload")
         self._respond = Method(on(messages.respond), kind="any")
         self._methods = {
-            "auth.test": Method(lambda _: {"url": workspace.url, "is_enterprise_install": False, **identity}),
+            "auth.test": Method(identify),
             "apps.connections.open": Method(lambda _: {"url": link.invite(workspace.url)}, per_minute=TIER_3),
             "users.lookupByEmail": Method(
                 on(users.lookup_by_email), "email", "lookup", "users:read.email", TIER_3
@@ -124,6 +128,8 @@ class Api:
             raise Refusal("not_authed")
         if token not in (chat.bot_token, chat.app_token):
             raise Refusal("invalid_auth")
+        if token == chat.bot_token and chat.clock() > chat.bot_token_expires:
+            raise Refusal("token_expired")
         if (token == chat.app_token) != (name == "apps.connections.open"):
             raise Refusal("not_allowed_token_type")
         if method.scope and method.scope not in chat.scopes:

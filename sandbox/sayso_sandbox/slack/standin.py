@@ -1,5 +1,6 @@
 """Slack as a person uses it."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -29,10 +30,13 @@ class SlackChat(Chat):
         super().__init__(people)
         self.mode: Literal["socket", "http"] = "socket"
         self.scopes = set(SCOPES)
+        self.org_wide = False
+        """Whether the app was installed for a whole Enterprise Grid organisation."""
         self.ack_timeout = 3.0
         self.clock: Callable[[], float] = time.monotonic
         """Ages trigger ids, response URLs and rate limits. A test may replace it."""
         self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
+        self.bot_token_expires = math.inf
         self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
         self.signing_secret = secrets.token_hex(16)
         self._workspace = Workspace(self, lambda: self.clock())
@@ -71,6 +75,11 @@ class SlackChat(Chat):
     async def disconnect(self) -> None:
         """Ask every Socket Mode client to reconnect. Until one has, clicks go unanswered."""
         await self._link.refresh()
+
+    def rotate_tokens(self) -> None:
+        """Turn token rotation on. The new bot token works for 12 hours."""
+        self.bot_token = f"xoxe.xoxb-1-sandbox-{secrets.token_hex(12)}"
+        self.bot_token_expires = self.clock() + 12 * 3600
 
     def take_revocation(self) -> bool:
         """Use up a ``revoked`` fault planned for any call, the one fault that reaches auth.test."""

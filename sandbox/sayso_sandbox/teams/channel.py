@@ -16,7 +16,6 @@ from sayso_sandbox.teams.keys import signing_key
 from sayso_sandbox.teams.tenant import APP_ID, BOT_ID, TENANT_ID, Account, Json, Tenant
 
 OPENID_PATH = "/teams/openid/configuration"
-ISSUER = "https://api.botframework.com"
 FORGERIES = ("signature", "unsigned", "stale", "audience", "issuer", "tenant", "channel", "service_url")
 
 _KEYS_PATH = "/teams/openid/keys"
@@ -126,7 +125,7 @@ class Channel:
     def _sign(self, forge: str | None) -> str:
         issued = int(time.time()) - (2 * _LIFETIME if forge == "stale" else 0)
         claims = {
-            "iss": "https://issuer.invalid" if forge == "issuer" else ISSUER,
+            "iss": "https://issuer.invalid" if forge == "issuer" else self._tenant.framework,
             "aud": _STRANGER if forge == "audience" else APP_ID,
             "serviceurl": self.url + connector.PATH,
             "nbf": issued,
@@ -138,7 +137,7 @@ class Channel:
     async def _describe(self, request: web.Request) -> web.Response:
         return web.json_response(
             {
-                "issuer": ISSUER,
+                "issuer": self._tenant.framework,
                 "jwks_uri": self.url + _KEYS_PATH,
                 "id_token_signing_alg_values_supported": ["RS256"],
             }

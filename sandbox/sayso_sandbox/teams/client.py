@@ -27,12 +27,13 @@ class TeamsChat(Chat):
         """Press as a client that does not know Action.Execute."""
         self.patience = 5.0
         """Seconds that a press waits for the bot."""
-        self._tenant = Tenant(people)
-        self._login = Login(self)
+        self.tenant = Tenant(people)
+        """How the company has set Teams up."""
+        self._login = Login(self, self.tenant)
         self._gateway = Gateway(self, self._login)
-        self._channel = channel.Channel(self, self._tenant)
-        self._connector = connector.Connector(self, self._tenant, self._gateway)
-        self._graph = graph.Graph(self._tenant, self._gateway, self._channel)
+        self._channel = channel.Channel(self, self.tenant)
+        self._connector = connector.Connector(self, self.tenant, self._gateway)
+        self._graph = graph.Graph(self.tenant, self._gateway, self._channel)
         self._drive = Drive(self, self._gateway)
 
     @property
@@ -81,17 +82,22 @@ class TeamsChat(Chat):
 
     def account(self, email: str) -> Account:
         """The person's ids in Teams."""
-        account = self._tenant.by_email(email)
+        account = self.tenant.by_email(email)
         if account is None:
             raise LookupError(f"{email} is not on Teams.")
         return account
 
     def messages(self, email: str) -> list[Screen]:
-        account = self._tenant.by_email(email)
+        account = self.tenant.by_email(email)
         return list(account.messages.values()) if account else []
 
+    def on_screen(self, email: str) -> list[Screen]:
+        """The chat as the person's own device shows it, with the cards that their clicks returned."""
+        account = self.account(email)
+        return [account.returned.get(id, message) for id, message in account.messages.items()]
+
     def files(self, email: str) -> dict[str, bytes]:
-        account = self._tenant.by_email(email)
+        account = self.tenant.by_email(email)
         return dict(account.files) if account else {}
 
     async def join(self, email: str) -> None:
@@ -103,6 +109,19 @@ class TeamsChat(Chat):
         account = self.account(email)
         account.app = "removed"
         await self._channel.announce(account, added=False)
+
+    def install_by_policy(self, email: str) -> None:
+        """Install the app as a setup policy often does, without a word to the bot."""
+        self.account(email).app = "installed"
+
+    def leave_company(self, email: str, *, deleted: bool = False) -> None:
+        """Disable or delete the account. The bot gets no event, and its messages are still accepted."""
+        self.account(email).standing = "deleted" if deleted else "disabled"
+
+    def forget_chat(self, email: str) -> None:
+        """Make the id that the bot has stored for the person's chat give 404."""
+        self.tenant.forget_chat(self.account(email))
+        self.changed()
 
     def block(self, email: str, *, code_209: bool = False) -> None:
         """Block the bot silently, until the person writes or joins. Teams has two errors for this."""
@@ -212,7 +231,8 @@ def _show_reply(presser: Account, screen: Screen, body: bytes) -> Outcome:
         case 200, screens.ADAPTIVE_CARD, card:
             activity = screens.wrap(card)
             connector.check_message(activity, len(body))
-            return Outcome(True, screen=screens.draw(screen.id, presser, activity))
+            presser.returned[screen.id] = screens.draw(screen.id, presser, activity)
+            return Outcome(True, screen=presser.returned[screen.id])
         case 200, "application/vnd.microsoft.activity.message", str(notice):
             return Outcome(True, notice=notice)
         case 400 | 500, "application/vnd.microsoft.error", dict(error):

@@ -1,4 +1,4 @@
-"""The Bot Connector's REST API: open a chat, send, update, identify a member."""
+"""The Bot Connector's REST API: open a chat, send, update, delete, identify a member."""
 
 import json
 
@@ -25,6 +25,7 @@ class Connector:
         return [
             web.post(root + "/{conversation}/activities", guard("post", "connector", self._send)),
             web.put(root + "/{conversation}/activities/{id}", guard("update", "connector", self._update)),
+            web.delete(root + "/{conversation}/activities/{id}", guard("update", "connector", self._delete)),
             web.post(root + "/{conversation}/activities/{id}", guard("post", "connector", self._send)),
             web.get(root + "/{conversation}/members/{id}", guard("lookup", "connector", self._member)),
             web.post(root, guard("open", "connector", self._open)),
@@ -41,8 +42,8 @@ class Connector:
             raise Refusal(400, "BadArgument", "A personal chat has exactly one member.")
         account = self._user(str(dig(members[0], "id")))
         self._gateway.pace("open", account.conversation_id)
-        if account.app != "installed":
-            raise _not_installed()
+        if account.app != "installed" or account.standing == "deleted":
+            raise self._not_installed()
         return web.json_response({"id": account.conversation_id}, status=201)
 
     def _send(self, request: web.Request, body: bytes) -> web.Response:
@@ -51,6 +52,9 @@ class Connector:
         if activity.get("type") == "typing":
             return web.Response(status=202)
         check_message(activity, len(body))
+        kinds = {attachment["contentType"] for attachment in activity.get("attachments") or ()}
+        if self._tenant.government and kinds & {FILE_CONSENT, FILE_INFO}:
+            raise Refusal(400, "BadArgument", "Bots cannot send files in GCC High or DoD.")
         parts = _split(activity)
         if len(parts) == 1:
             return web.json_response({"id": self._store(account, activity)}, status=201)
@@ -69,9 +73,19 @@ class Connector:
             raise Refusal(400, "BadSyntax", "Activity resulted into multiple skype activities.")
         return web.json_response({"id": self._store(account, activity, request.match_info["id"])})
 
+    def _delete(self, request: web.Request, body: bytes) -> web.Response:
+        if self._writable(request, "update").messages.pop(request.match_info["id"], None) is None:
+            raise Refusal(404, "ActivityNotFoundInConversation", "It is gone already.", blameless=True)
+        self._chat.changed()
+        return web.Response()
+
+    def _not_installed(self) -> Refusal:
+        message = "Bot is not installed in user's personal scope"
+        return Refusal(403, self._tenant.not_installed_code, message)
+
     def _member(self, request: web.Request, body: bytes) -> web.Response:
         account = self._conversation(request, "lookup")
-        if self._user(request.match_info["id"]) is not account:
+        if self._user(request.match_info["id"]) is not account or account.standing == "deleted":
             raise Refusal(404, "MemberNotFoundInConversation", "The conversation has no such member.")
         person = account.person
         return web.json_response(
@@ -89,6 +103,7 @@ class Connector:
     def _store(self, account: Account, activity: Json, message_id: str | None = None) -> str:
         screen = draw(message_id or self._tenant.new_activity_id(), account, activity)
         account.messages[screen.id] = screen
+        account.returned.pop(screen.id, None)
         self._chat.changed(screen)
         return screen.id
 
@@ -114,7 +129,7 @@ class Connector:
     def _writable(self, request: web.Request, call: Call) -> Account:
         account = self._conversation(request, call)
         if account.app == "absent":
-            raise _not_installed()
+            raise self._not_installed()
         if account.blocked:
             refusal = Refusal(403, "ConversationBlockedByUser", "User blocked the conversation with the bot.")
             if account.blocked == "209":
@@ -170,9 +185,3 @@ def _check_attachment(attachment: object) -> None:
 def _split(activity: Json) -> list[Json]:
     parts = [{**activity, "attachments": []}] if activity.get("text") else []
     return parts + [{**activity, "text": "", "attachments": [a]} for a in activity.get("attachments") or ()]
-
-
-def _not_installed() -> Refusal:
-    return Refusal(
-        403, "ForbiddenOperationException", "The bot is not installed in the user's personal scope."
-    )

@@ -47,7 +47,9 @@ class Graph:
     def _search(self, request: web.Request, body: bytes) -> web.Response:
         finders = {"mail": self._tenant.by_email, "userPrincipalName": self._tenant.by_upn}
         matches = [finders[name](value) for name, value in _clauses(request, *finders)]
-        accounts = {account.email: account for account in matches if account}
+        accounts = {
+            account.email: account for account in matches if account and account.standing != "deleted"
+        }
         return web.json_response({"value": [_select(request, account) for account in accounts.values()]})
 
     def _profile(self, request: web.Request, body: bytes) -> web.Response:
@@ -76,6 +78,8 @@ class Graph:
             raise Refusal(404, "NotFound", "No such app. The catalogue id is not the manifest's id.")
         if account.app == "installed":
             raise Refusal(409, "Conflict", "The app is already installed.", blameless=True)
+        if not self._tenant.may_install:
+            raise Refusal(403, "Forbidden", "Missing role permissions on the request.", blameless=True)
         account.app = "installed"
         self._channel.announce_soon(account)
         return web.Response(status=201)
@@ -84,7 +88,7 @@ class Graph:
         name = request.match_info["user"]
         account = self._tenant.by_upn(name) or self._tenant.by_id(name)
         # The 29: id is the bot's own name for a person; Graph has never heard of it.
-        if account is None or name == account.user_id:
+        if account is None or name == account.user_id or account.standing == "deleted":
             raise Refusal(
                 404, "Request_ResourceNotFound", f"Resource '{name}' does not exist.", blameless=True
             )
@@ -111,7 +115,7 @@ def _select(request: web.Request, account: Account) -> Json:
         "mail": account.person.email,
         "userPrincipalName": account.upn,
         "userType": "Guest" if account.person.kind == "guest" else "Member",
-        "accountEnabled": True,
+        "accountEnabled": account.standing == "active",
     }
     wanted = request.query.get("$select", _DEFAULT_SELECT).split(",")
     return {name: value for name, value in profile.items() if name in wanted}

@@ -17,39 +17,44 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
 from sayso_sandbox.chat import Chat
 from sayso_sandbox.teams.keys import loopback_tls
-from sayso_sandbox.teams.tenant import APP_ID, APP_SECRET, TENANT_ID
+from sayso_sandbox.teams.tenant import APP_ID, APP_SECRET, TENANT_ID, Tenant
 
 Audience = Literal["connector", "graph"]
 
 LIFETIME = 3599
 JWT_BEARER = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
+_GOVERNMENT = "/microsoftonline.us"
 
 
 class Login:
-    def __init__(self, chat: Chat) -> None:
-        self.url = ""
+    def __init__(self, chat: Chat, tenant: Tenant) -> None:
         self.ca_bundle = Path()
-        self.scopes: dict[str, Audience] = {
-            "https://api.botframework.com/.default": "connector",
-            "https://graph.microsoft.com/.default": "graph",
-        }
+        self.scopes: dict[str, Audience] = {"https://graph.microsoft.com/.default": "graph"}
         self.tokens: dict[str, tuple[Audience, float]] = {}
         """What each issued token is for, and when it expires."""
         self._chat = chat
+        self._tenant = tenant
+        self._origin = ""
         self._certificates: dict[str, RSAPublicKey] = {}
         self._runner: web.AppRunner | None = None
+
+    @property
+    def url(self) -> str:
+        """The sign-in address. As in the real clouds, the government's ends in ``.us``."""
+        return self._origin + (_GOVERNMENT if self._tenant.government else "")
 
     async def start(self) -> None:
         context, certificate = loopback_tls()
         self.ca_bundle = Path(tempfile.mkdtemp(prefix="sayso-sandbox-"), "login.pem")
         self.ca_bundle.write_bytes(certificate)
         app = web.Application()
-        app.router.add_get("/{tenant}/v2.0/.well-known/openid-configuration", self._describe)
-        app.router.add_post("/{tenant}/oauth2/v2.0/token", self._issue)
+        for cloud in ("", _GOVERNMENT):
+            app.router.add_get(cloud + "/{tenant}/v2.0/.well-known/openid-configuration", self._describe)
+            app.router.add_post(cloud + "/{tenant}/oauth2/v2.0/token", self._issue)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=context).start()
-        self.url = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._origin = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def stop(self) -> None:
         if self._runner is not None:
@@ -96,7 +101,11 @@ class Login:
                 return self._refuse(401, "invalid_client", 700027, "Client assertion failed validation.")
         elif form.get("client_secret") != APP_SECRET:
             return self._refuse(401, "invalid_client", 7000215, "Invalid client secret provided.")
-        audience = self.scopes.get(form.get("scope", ""))
+        if not self._tenant.service_principal:
+            why = "The client application is missing service principal in the tenant."
+            return self._refuse(401, "invalid_client", 7000229, why)
+        scope = form.get("scope", "")
+        audience = "connector" if scope == f"{self._tenant.framework}/.default" else self.scopes.get(scope)
         if audience is None:
             return self._refuse(400, "invalid_scope", 70011, "The provided value for 'scope' is not valid.")
         token = secrets.token_urlsafe(32)

@@ -29,7 +29,11 @@ class Account:
     app: Literal["absent", "installed", "removed"] = "absent"
     blocked: Literal["plain", "209"] | None = None
     """The shape of the error that the bot gets, if the person has blocked it."""
+    standing: Literal["active", "disabled", "deleted"] = "active"
+    """What became of the account in the directory."""
     messages: dict[str, Screen] = field(default_factory=dict)
+    returned: dict[str, Screen] = field(default_factory=dict)
+    """Cards that came in answer to a click. Each covers its message until the bot next updates that."""
     files: dict[str, bytes] = field(default_factory=dict)
 
     @property
@@ -41,6 +45,14 @@ class Tenant:
     """Finds accounts. Each is made on first use, because people can be added at any time."""
 
     def __init__(self, people: dict[str, Person]) -> None:
+        self.government = False
+        """Whether this is GCC High, which has its own issuer and scope, and no files."""
+        self.service_principal = True
+        """Whether the app has one in this tenant. It gets no token without."""
+        self.may_install = True
+        """Whether Graph's consent and the tenant's policy let the app install itself."""
+        self.not_installed_code = "BadArgument"
+        """What live tenants answer. The documents say ``ForbiddenOperationException``."""
         self._people = people
         self._by_email: dict[str, Account] = {}
         self._by_id: dict[str, Account] = {}
@@ -51,6 +63,18 @@ class Tenant:
 
     def new_activity_id(self) -> str:
         return str(next(self._activity_ids))
+
+    @property
+    def framework(self) -> str:
+        """The Bot Framework's name in this cloud, as an issuer and as a scope."""
+        return "https://api.botframework." + ("us" if self.government else "com")
+
+    def forget_chat(self, account: Account) -> None:
+        """Drop the person's chat. Opening one gives another id."""
+        del self._by_conversation[account.conversation_id]
+        account.conversation_id = f"a:1{uuid.uuid4().hex}"
+        account.messages.clear()
+        self._by_conversation[account.conversation_id] = account
 
     def by_email(self, email: str) -> Account | None:
         email = email.lower()
