@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from redis.exceptions import RedisError
 
-from sayso_bot import gates_file, platforms, safety
+from sayso_bot import gates_file, incidents, platforms, safety
 from sayso_bot.desk import Desk
 from sayso_bot.jobs import email
 from sayso_bot.operating import room
@@ -114,7 +114,7 @@ async def _store(
     async with open_storage(settings) as storage:
         store = storage.store
         found = await fitness.examine(store.redis, every_check=True)
-        for finding in [*found, *await room.in_redis(store, settings)]:
+        for finding in [*found, *await room.in_redis(store, settings), *await incidents.recent(store)]:
             yield finding
         if not (storage.private or settings.sayso_audit_key):
             path = settings.folder / "audit.key"
