@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -61,10 +62,58 @@ async def test_guidance_reaches_the_model(slack_world):
     assert decision == "deny" and "Staging first." in reason
 
 
-async def test_the_deadline_denies_and_withdraws_the_card(slack_world):
+def test_the_shipped_settings_gate_every_tool_but_those_that_read():
+    settings = json.loads((EXAMPLES / "claude_settings.json").read_text())["hooks"]
+    [matcher] = {entry["matcher"] for entries in settings.values() for entry in entries}
+    gated = ["Bash", "NotebookEdit", "WebFetch", "AskUserQuestion", "mcp__shop__Read", "ReadAndDelete"]
+    assert [tool for tool in [*gated, "Read", "Grep"] if re.search(matcher, tool)] == gated
+
+
+async def test_the_card_shows_the_hooks_own_deadline(slack_world):
+    answer, _ = await start(slack_world, Hook(slack_world.sayso, wait="9m")(event()))
+    [waiting] = await slack_world.sayso.pending()
+    assert round((waiting.deadline - waiting.asked_at).total_seconds()) == 540
+    answer.cancel()
+    await asyncio.wait([answer])
+
+
+def asking(*questions):
+    return event(tool_name="AskUserQuestion", tool_input={"questions": list(questions)})
+
+
+def question(text, *labels, **more):
+    return {"question": text, "options": [{"label": x, "description": f"About {x}"} for x in labels]} | more
+
+
+async def test_claudes_questions_are_asked_and_answered(fake_sayso):
+    asked = asking(
+        question("Which database?", "Postgres", "SQLite"),
+        question("Which regions?", "EU", "US", multiSelect=True),
+        question("Which plan? " * 30, "x" * 80, "y"),
+    )
+    for answer in ("SQLite", "EU, US", "y"):
+        fake_sayso.answer(answer)
+    said = (await Hook(fake_sayso, editable=["command"])(asked))["hookSpecificOutput"]
+    answers = {"Which database?": "SQLite", "Which regions?": "EU, US", "Which plan? " * 30: "y"}
+    assert said["permissionDecision"] == "allow"
+    assert said["updatedInput"] == asked["tool_input"] | {"answers": answers}
+    assert [ask.choices for ask in fake_sayso.asked] == [["Postgres", "SQLite"], None, None]
+    assert "SQLite: About SQLite" in fake_sayso.asked[0].payload
+
+
+async def test_an_unanswered_question_denies_and_the_other_answers_are_kept(fake_sayso):
+    fake_sayso.answer("SQLite")
+    fake_sayso.expire()
+    asked = asking(question("Which database?", "Postgres", "SQLite"), question("When?", "Now", "Later"))
+    decision, reason = verdict(await Hook(fake_sayso)(asked))
+    assert decision == "deny" and "Which database? SQLite" in reason and "When? Nobody answered" in reason
+    assert verdict(await Hook(fake_sayso)(asking("Well?")))[0] == "deny"
+
+
+async def test_the_deadline_denies_and_closes_the_card(slack_world):
     decision, reason = verdict(await Hook(slack_world.sayso, wait=0.001)(event()))
     assert decision == "deny" and "in time" in reason
-    assert [e["status"] for e in await slack_world.events(kind="decided")] == ["cancelled"]
+    assert [e["status"] for e in await slack_world.events(kind="decided")] in (["cancelled"], ["expired"])
 
 
 async def test_a_host_that_gives_up_withdraws_the_card(slack_world):

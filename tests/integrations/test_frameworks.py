@@ -442,6 +442,34 @@ async def test_an_error_that_a_tool_words_for_itself_is_not_taken_for_success(wo
     assert await outcomes(world) == ["unknown"]
 
 
+async def test_the_card_shows_the_defaults_that_the_model_left_out(fake_sayso):
+    class Where(BaseModel):
+        path: str
+        follow_links: bool = True
+
+    def delete(places: list[Where], recursive: bool = True, skip: list[str] = Field(default_factory=list)):  # noqa: B008
+        return "Deleted."
+
+    turns = [[function_call("delete", {"places": [{"path": "a"}]}, call_id="1")], [assistant_message("End")]]
+    tools = [agents.function_tool(delete, needs_approval=True)]
+    fake_sayso.decline()
+    await SaysoRunner(fake_sayso).run(
+        agents.Agent("Ops", model=ScriptedModel(turns), tools=tools), "Go", run_id="1"
+    )
+    shown = {"places": [{"path": "a", "follow_links": True}], "recursive": True, "skip": "(not given)"}
+    assert fake_sayso.asked[0].payload == shown
+
+
+async def test_a_streamed_run_carries_on_past_each_answer(fake_sayso):
+    agent = OpenAI(fake_sayso, [call(120)], [call(75, "call-2")])
+    fake_sayso.approve()
+    fake_sayso.decline()
+    run = SaysoRunner(fake_sayso).run_streamed(agent.agent, "Go", run_id="run-1")
+    told = [e.item.output async for e in run.stream_events() if getattr(e, "name", "") == "tool_output"]
+    assert told[0] == "Paid." and "Not approved" in told[1] and run.final_output == "End"
+    assert (agent.paid, fake_sayso.outcomes) == ([120], ["done", None])
+
+
 async def test_a_shell_call_shows_its_commands(world):
     ran = []
     shell = {"type": "shell_call", "id": "s", "call_id": "c", "status": "completed"}

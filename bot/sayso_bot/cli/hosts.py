@@ -67,12 +67,11 @@ def _answer_claude(wait: str, author: str | None, options: Any) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
 
-    import json
-
     from sayso import AsyncSayso, address
     from sayso.background import run
     from sayso.integrations.claude import Hook
     from sayso.integrations.claude_claims import ClaimFiles
+    from sayso_core import exact_json
     from sayso_core.model import seconds
 
     try:
@@ -85,14 +84,14 @@ def _answer_claude(wait: str, author: str | None, options: Any) -> None:
         # For a hang that the callback's own deadline does not cover, such as input that never ends.
         signal.alarm(int(callback.wait) + 4)
     try:
-        event = json.loads(sys.stdin.buffer.read().decode())
-    except ValueError:
-        raise ValueError("standard input is not the JSON that Claude Code sends") from None
+        event = exact_json.read(sys.stdin.buffer.read(), floats=True)
+    except ValueError as error:
+        raise ValueError(f"standard input is not the JSON that Claude Code sends ({error})") from None
     answer = run(callback(event))
     verdict = answer.get("hookSpecificOutput")
     if verdict and verdict["permissionDecision"] != "allow":
         shell.fail(verdict["permissionDecisionReason"])
-    typer.echo(json.dumps(answer))
+    typer.echo(exact_json.write(answer))
 
 
 @app.command(context_settings={"allow_interspersed_args": False})

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -108,16 +109,17 @@ class Approvals:
             raise TypeError(f"There is no option {unknown[0]} for tool calls; check the spelling.")
         self._client, self._options, self._edits = client.aio, dict(options), edits
 
-    async def submit(self, call: Call) -> AsyncTicket:
-        """Post the call's card, or rejoin it. Unlike `post`, this raises."""
+    async def submit(self, call: Call, **fixed: Any) -> AsyncTicket:
+        """Post the call's card or rejoin it, with `fixed` options over the caller's. Raises any error."""
         given = {name: _evaluate(name, option, call) for name, option in self._options.items()}
         name = clip(call.tool, 200)
         defaults: dict[str, Any] = {
-            "title": name.replace("_", " ").strip().capitalize() or name,
+            "title": clip(" ".join(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).split()), 200).capitalize()
+            or name,
             "gate": name,
             "run": clip(call.run, 200) or None,
         }
-        options: Any = defaults | given | {"key": call.key}
+        options: Any = defaults | given | fixed | {"key": call.key}
         options["editable"] = _present(options.get("editable"), call, options.get("reveal") or ())
         return await self._client.submit(options.pop("title") or defaults["title"], call.arguments, **options)
 

@@ -1,17 +1,19 @@
 """Claude Agent SDK and Claude Code: a hook that asks before a tool runs, and denies on any error."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any, Unpack
 
 from sayso.decorator import Gates
+from sayso.integrations import claude_questions
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit, refusal
 from sayso.integrations.claude_claims import Claims
 from sayso.integrations.withdrawal import withdraw
 from sayso.options import Span
 from sayso.session import log
-from sayso.ticket import Claim
+from sayso.ticket import AsyncTicket, Claim
 from sayso_core.errors import StillPending
 from sayso_core.model import digest, seconds
 
@@ -28,9 +30,9 @@ class Hook:
     """
 
     def __init__(self, client: Gates, wait: Span = 60 - MARGIN, **options: Unpack[CallOptions]) -> None:
-        self._approvals = Approvals(client, options)
-        self._client = client.aio
         self.wait = seconds(wait)
+        self._approvals = Approvals(client, {"expires_in": self.wait, "gives_up_after": self.wait} | options)
+        self._client = client.aio
         self.claims = Claims()
 
     async def __call__(self, event: Any, tool_use_id: str | None = None, context: Any = None) -> Any:
@@ -38,31 +40,47 @@ class Hook:
             if isinstance(event, Mapping) and event.get("hook_event_name") in AFTER:
                 await self._report(event)
                 return {}
-            permit = await self._permit(_call(event))
-            if not permit.edits:
-                return _answer("allow", permit.claim.decision.reason)
-            changed = {"updatedInput": permit.arguments, "additionalContext": permit.edits}
-            return _answer("allow", permit.claim.decision.reason, **changed)
+            call = _call(event)
+            return await (self._question(call) if call.tool == claude_questions.TOOL else self._approve(call))
         except Exception as error:
             return _answer("deny", refusal(error).message)
 
-    async def _permit(self, call: Call) -> Permit:
-        asking = asyncio.ensure_future(self._approvals.submit(call))
+    async def _approve(self, call: Call) -> dict[str, Any]:
+        async with self._asking([(call, {})]) as [ticket]:
+            permit = Permit(ticket, await ticket.begin())
+        self.claims.keep(digest(call.run, call.id), ticket.id, permit.claim.id)
+        more = {"updatedInput": permit.arguments} if permit.edits else {}
+        if permit.notice:
+            more["additionalContext"] = permit.notice
+        return _answer("allow", permit.claim.decision.reason, **more)
+
+    async def _question(self, call: Call) -> dict[str, Any]:
+        asked = claude_questions.questions(call)
+        async with self._asking(asked.values()) as tickets:
+            decisions = [await ticket.wait() for ticket in tickets]
+        said = dict(zip(asked, decisions, strict=True))
+        if not all(decisions):
+            lines = [f"{text} {each.answer if each else each.reason}" for text, each in said.items()]
+            return _answer("deny", "\n".join(["Not every question was answered.", *lines]))
+        answers = {text: str(each.answer) for text, each in said.items()}
+        return _answer("allow", decisions[0].reason, updatedInput=call.arguments | {"answers": answers})
+
+    @asynccontextmanager
+    async def _asking(self, calls: Iterable[tuple[Call, dict[str, Any]]]) -> AsyncIterator[list[AsyncTicket]]:
+        """Post a card for each call and its options. Withdraw them if the block fails or outlasts `wait`."""
+        asking = [asyncio.ensure_future(self._approvals.submit(call, **more)) for call, more in calls]
         try:
             async with asyncio.timeout(self.wait):
-                ticket = await asyncio.shield(asking)
-                claim = await ticket.begin()
+                yield [await asyncio.shield(each) for each in asking]
         except BaseException as error:
-            # The model's next try has another id, so an answer to this card would reach nobody.
-            await withdraw(asking)
+            # The model's next try has another id, so an answer to these cards would reach nobody.
+            await asyncio.gather(*map(withdraw, asking))
             if isinstance(error, TimeoutError):
                 raise StillPending("No answer came in time, so the request was withdrawn.") from None
             raise
-        self.claims.keep(digest(call.run, call.id), ticket.id, claim.id)
-        return Permit(ticket, claim)
 
     async def _report(self, event: Mapping[str, Any]) -> None:
-        """The tool has run, so trouble here is only logged."""
+        """Report the outcome of a tool. It has run by now, so trouble is only logged."""
         try:
             if held := self.claims.take(digest(event["session_id"], event["tool_use_id"])):
                 ticket, error = self._client.ticket(held[0]), None

@@ -1,6 +1,5 @@
 """Pydantic AI: a capability that answers the deferred calls that need approval."""
 
-import json
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -12,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from sayso.decorator import Gates
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit
+from sayso.integrations.defaults import with_edits
 from sayso.session import mint
 from sayso_core.payload import rows
 
@@ -41,8 +41,7 @@ class SaysoApprovals(AbstractCapability[Any]):
                 part.tool_name,
                 requests.validated_args.get(part.tool_call_id, part.args_as_dict()),
                 run,
-                # The validated form masks secrets, so it alone cannot tell every two calls apart.
-                json.dumps([part.tool_call_id, part.args_as_dict()], sort_keys=True, default=repr),
+                part.tool_call_id,
             )
             for part in requests.approvals
         ]
@@ -59,7 +58,8 @@ class SaysoApprovals(AbstractCapability[Any]):
             if answer.edits:
                 edited = _override(part.args_as_dict(), call.arguments, answer.arguments)
                 results[id] = ToolApproved(override_args=edited)
-                ctx.enqueue(f"About {part.tool_name} ({id}). {answer.edits}")
+            if answer.notice:
+                ctx.enqueue(f"About {part.tool_name} ({id}). {answer.notice}")
             if reviewer := answer.claim.decision.reviewer:
                 reviewers[id] = reviewer
         return requests.build_results(approvals=results, answered_by=reviewers)
@@ -105,19 +105,8 @@ def _override(sent: dict[str, Any], shown: dict[str, Any], approved: dict[str, A
     name = next(iter(shown))
     if len(shown) == 1 and name not in sent and isinstance(shown[name], dict):
         # A tool whose one parameter is a model is called with that model's fields.
-        return _merged(sent, shown[name], approved[name])
-    return _merged(sent, shown, approved)
-
-
-def _merged(sent: Any, shown: Any, approved: Any) -> Any:
-    if shown == approved:
-        return sent
-    if isinstance(sent, dict) and isinstance(shown, dict):
-        changed = [name for name in shown if shown[name] != approved[name]]
-        return sent | {name: _merged(sent.get(name), shown[name], approved[name]) for name in changed}
-    if isinstance(sent, list) and isinstance(shown, list) and len(sent) == len(shown) == len(approved):
-        return list(map(_merged, sent, shown, approved))
-    return approved
+        return with_edits(sent, shown[name], approved[name])
+    return with_edits(sent, shown, approved)
 
 
 def _check_edits(permit: Permit, arguments: dict[str, Any]) -> None:
