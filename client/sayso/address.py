@@ -24,6 +24,10 @@ class Address(NamedTuple):
     url: str
     agent: str
 
+    @property
+    def secret(self) -> str:
+        return unquote(urlsplit(self.url).password or "")
+
     def __repr__(self) -> str:
         return f"<address of the agent {self.agent}>"
 

@@ -7,7 +7,8 @@ from inspect import Parameter
 from typing import Any
 
 from sayso.ticket import Claim
-from sayso_core.payload import is_secret, key_text, label, members
+from sayso_core.credentials import hint_of
+from sayso_core.payload import key_text, label, members
 
 
 class Arguments:
@@ -57,7 +58,7 @@ class Arguments:
             try:
                 self.bound.arguments[name] = copy.deepcopy(value, dict(passed))
             except (TypeError, RecursionError):
-                if not is_secret(name, value):
+                if not (hasattr(value, "get_secret_value") or (hint_of(name) and members(value) is None)):
                     raise TypeError(
                         f'{name} cannot be copied or shown. Pass omit=["{name}"] if it need not be.'
                     ) from None
@@ -79,22 +80,29 @@ def _edit(original: Any, approved: Any, at: str, edited: list[str]) -> Any:
     """Put the reviewer's edits into our own copy of an argument, whose classes stay as they were."""
     if not any(place == at or place.startswith((f"{at}.", f"{at}[")) for place in edited):
         return original
+    parts = members(original, whole=True)
+    if isinstance(original, tuple) and parts is not None:
+        return type(original)(
+            **{key: _edit(part, approved[key], label(at, key), edited) for key, part in parts}
+        )
     if isinstance(original, list | tuple | set | frozenset):
         if at not in edited:
             items = sorted(original, key=str) if isinstance(original, set | frozenset) else original
             approved = [_edit(item, approved[n], label(at, n), edited) for n, item in enumerate(items)]
-        return getattr(type(original), "_make", type(original))(approved)
+        return type(original)(approved)
     if at in edited:
         return approved
     # The same object may stand in two places, of which the reviewer changed one.
     frozen = isinstance(original, Mapping) and not isinstance(original, MutableMapping)
     result = dict(original) if frozen else copy.copy(original)
-    for key, part in members(original) or ():
+    for key, part in parts or ():
         value = _edit(part, approved[key_text(key)], label(at, key_text(key)), edited)
         if isinstance(result, MutableMapping):
             result[key] = value
         elif key in (extra := getattr(result, "model_extra", None) or {}):
             extra[key] = value
+        elif key in (private := getattr(result, "__pydantic_private__", None) or {}):
+            private[key] = value
         else:
             object.__setattr__(result, key, value)
     return result

@@ -5,15 +5,15 @@ import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sayso.batch_options import BatchDraft
+from sayso.connection import Connection
+from sayso.sending import send, superseded
 from sayso.ticket import AsyncTicket, check_seconds, patience, withdrawn_if_interrupted
 from sayso_core.decision import Decision
 from sayso_core.errors import StillPending
-
-if TYPE_CHECKING:
-    from sayso.client import AsyncSayso
+from sayso_core.messages import ticket_id
 
 T = TypeVar("T")
 Revise = Callable[[Any, str], Any]
@@ -53,25 +53,30 @@ class Item(Generic[T]):
 
 class AsyncBatch:
     def __init__(
-        self, client: "AsyncSayso", made: BatchDraft, id: str, tickets: list[AsyncTicket], stale: bytes | None
+        self,
+        connection: Connection,
+        made: BatchDraft,
+        id: str,
+        tickets: list[AsyncTicket],
+        stale: bytes | None,
     ) -> None:
         self.id = id
         self.tickets = tickets
         """One for each item, in order."""
-        self._client, self._made, self._stale = client, made, stale
+        self._connection, self._made, self._stale = connection, made, stale
         self._first = tickets[0]
 
     async def wait(self, timeout: float | None = None) -> list[Item[AsyncTicket]]:
         """Wait for the trigger, and return the items decided by then. The rest stay answerable."""
         check_seconds(timeout)
-        session = self._client._session()
+        session = self._connection.session()
         async with patience(session, self.id, None):
             [released] = await session.read([self.id])
         if released in (None, self._stale):
             # Items are purged with their batch, so this raises rather than wait for one that is gone.
             await self._decided(0)
             async with patience(session, self.id, timeout):
-                await session.wait(self.id, self._first._message, self._stale)
+                await session.wait(self.id, self._first._message, self._stale, request=self._first.id)
         found = await asyncio.gather(*map(self._decided, range(len(self.tickets))))
         return [item for item in found if item is not None]
 
@@ -98,8 +103,8 @@ class AsyncBatch:
 
             async def again(guidance: str) -> AsyncTicket:
                 items[index] = await call(revise, items[index], guidance)
-                self.tickets[index] = await self._client._send(
-                    await call(self._made.revision, index, items[index])
+                self.tickets[index] = await send(
+                    self._connection, await call(self._made.revision, index, items[index])
                 )
                 return self.tickets[index]
 
@@ -117,3 +122,19 @@ class AsyncBatch:
     async def cancel(self) -> list[Decision]:
         """Withdraw what is still open, and return every item's real decision."""
         return list(await asyncio.gather(*(ticket.cancel() for ticket in self.tickets)))
+
+
+async def send_batch(connection: Connection, made: BatchDraft) -> AsyncBatch:
+    """Queue a batch, and make a ticket for each of its items."""
+    session, encoded = connection.session(), made.message.encode()
+    seeds = [made.message.seed, *(item.seed for item in made.message.items)]
+    ids = [ticket_id(connection.address.agent, seed) for seed in seeds]
+    async with patience(session, ids[0], None):
+        keyed = any(item.ask.key for item in made.message.items)
+        stale = list(map(superseded, await session.read(ids) if keyed else [None] * len(ids)))
+        await session.send(encoded)
+    tickets = [
+        AsyncTicket(id, connection, item.local, encoded, earlier)
+        for id, item, earlier in zip(ids[1:], made.drafts, stale[1:], strict=True)
+    ]
+    return AsyncBatch(connection, made, ids[0], tickets, stale[0])

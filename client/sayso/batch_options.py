@@ -5,17 +5,18 @@ from datetime import datetime, timedelta
 from time import time
 from typing import Any, Never
 
-from sayso.options import Draft, Terms, draft
+from sayso.options import CommonOptions, Draft
 from sayso.session import mint
 from sayso_core.ask import MAX_ITEMS, OnReject, Plan, Style, Trigger
 from sayso_core.messages import Item, SubmitBatch
 from sayso_core.model import digest, explain, seconds
 from sayso_core.payload import TEXT, label, members, snapshot
 
+Drafter = Callable[[str, Any, Mapping[str, Any]], Draft]
 PerItem = str | Callable[[Any], str | None] | None
 
 
-class BatchOptions(Terms[Never], total=False):
+class BatchOptions(CommonOptions[Never], total=False):
     """Each is described in docs/batches.md. Text options may be functions of the item."""
 
     label: PerItem
@@ -33,13 +34,13 @@ class BatchOptions(Terms[Never], total=False):
 class BatchDraft:
     """Raises ValueError or TypeError, before anything is sent."""
 
-    def __init__(self, title: str, items: Iterable[Any], options: Mapping[str, Any], author: str | None):
+    def __init__(self, title: str, items: Iterable[Any], options: Mapping[str, Any], draft: Drafter):
         if isinstance(items, str | Mapping):
             raise TypeError("items: pass a list, with one payload for each item")
         self.items = list(items)
         if len(self.items) > MAX_ITEMS:
             Plan().check(len(self.items))
-        self._title, self._author, self._options = title, author, dict(options)
+        self._title, self._make, self._options = title, draft, dict(options)
         self._plan = {name: self._options.pop(name) for name in Plan.model_fields if name in options}
         key = self._options.pop("key", None)
         self.drafts = [self._draft(item, self._key(key, item, n)) for n, item in enumerate(self.items)]
@@ -69,7 +70,7 @@ class BatchDraft:
         if self._plan.get("type") == "content_generation":
             given.setdefault("editable", _text_fields(item))
         title = given.pop("label", None) or self._title
-        return draft(title, item, given | more | {"key": key}, self._author)
+        return self._make(title, item, given | more | {"key": key})
 
 
 def _release_time(value: datetime | timedelta | str | None) -> float | None:
@@ -83,6 +84,6 @@ def _release_time(value: datetime | timedelta | str | None) -> float | None:
 def _text_fields(item: Any) -> list[str]:
     if members(item) is None:
         return [TEXT]
-    plain, types, local = snapshot(item)
+    plain, types, local, _ = snapshot(item)
     texts = [label("", name) for name, value in plain.items() if isinstance(value, str)]
-    return [at for at in texts if at not in types | local][:20]
+    return [at for at in texts if at not in types | local or types.get(at) == "masked"][:20]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from sayso.background import Caller, iterate, run
-from sayso.batch import AsyncBatch, Item, Revise
+from sayso.batch import AsyncBatch, Item, Revise, send_batch
 from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.client import AsyncSayso
 from sayso.decorator import Gates
@@ -97,7 +97,9 @@ class Sayso(Gates):
         return Ticket(run(self.aio.revise(title, partial(caller.call, produce), **options), caller))
 
     def batch(self, title: str, items: Iterable[Any], **options: Unpack[BatchOptions]) -> Batch:
-        return Batch(run(self.aio._send_batch(BatchDraft(title, items, options, self.aio.author))))
+        # Drafted here, so that the user's functions run on the user's thread.
+        made = BatchDraft(title, items, options, self.aio._draft)
+        return Batch(run(send_batch(self.aio._connection, made)))
 
     def cancel_run(self, run_id: str, /) -> int:
         return run(self.aio.cancel_run(run_id))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 from sayso import background
 from sayso.arguments import Arguments
-from sayso.options import File, Options, Terms
+from sayso.options import CommonOptions, File, Options
 from sayso.ticket import AsyncTicket, Claim, Reporting
 from sayso_core.errors import NotApproved
 from sayso_core.payload import Unshowable
@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Text = str | Callable[..., str | None] | None
 
 
-class GateOptions(Terms[Callable[..., Any]], total=False):
+class GateOptions(CommonOptions[Callable[..., Any]], total=False):
     """The options of `ask`. Each may also be a function of the call's arguments."""
 
     title: Text
@@ -122,7 +122,7 @@ async def _approval(
     client: "AsyncSayso", call: Arguments, options: dict[str, Any]
 ) -> tuple[AsyncTicket, Claim]:
     try:
-        ticket = await client._decided(options.pop("title"), call.shown(), options)
+        ticket = await client._decided(options.pop("title"), call.shown(), options, whole=True)
     except Unshowable as error:
         raise TypeError(f"{error} To pass an argument unseen, name it in omit=.") from None
     return ticket, await ticket.begin()

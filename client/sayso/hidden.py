@@ -12,14 +12,17 @@ class Hidden:
         core_schema.any_schema(serialization=core_schema.plain_serializer_function_ser_schema(repr))
     )
 
+    def __init__(self, shown: str = HIDDEN) -> None:
+        self._shown = shown
+
     def __repr__(self) -> str:
-        return HIDDEN
+        return self._shown
 
     def __str__(self) -> str:
         raise TypeError("A decision does not hold secrets. Act on `claim.payload`, from `ticket.claim()`.")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Hidden)
+        return isinstance(other, Hidden) and repr(other) == repr(self)
 
     def __hash__(self) -> int:
         return hash(Hidden)

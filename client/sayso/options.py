@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import timedelta
 from enum import Enum
 from os import PathLike
@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Never, TypedDict, TypeVar
 
 from sayso.session import mint
-from sayso_core.ask import MAX_FILE_BYTES, MAX_FILES, Ask, Run
+from sayso_core.ask import MAX_FILE_BYTES, MAX_FILES, SEALED_TEXT, Ask, Run
+from sayso_core.masks import mask
 from sayso_core.messages import Submit
 from sayso_core.model import digest, explain
-from sayso_core.payload import snapshot
+from sayso_core.payload import Unshowable, choice_label, snapshot
+from sayso_core.seals import seal
+from sayso_core.text import one_line
 
 Or = TypeVar("Or")
 Span = str | float | timedelta
 File = str | PathLike[str] | tuple[str, bytes]
 
 
-class Terms(TypedDict, Generic[Or], total=False):
+class CommonOptions(TypedDict, Generic[Or], total=False):
     """The options that every way of asking takes. `Or` is the kind of function that may stand for one."""
 
     reversal: str | Or | None
@@ -39,7 +42,10 @@ class Terms(TypedDict, Generic[Or], total=False):
     reveal: Collection[str] | Or
 
 
-class Options(Terms[Never], total=False):
+Terms = CommonOptions[Or]
+
+
+class Options(CommonOptions[Never], total=False):
     """Each is described in docs/client.md."""
 
     target: str | None
@@ -55,13 +61,24 @@ class Draft(NamedTuple):
     """What stays in this process: see `Snapshot.local`."""
 
 
-def draft(title: str, payload: Any, options: Mapping[str, Any], author: str | None) -> Draft:
-    """Raises ValueError or TypeError, before anything is sent."""
-    given = dict(options)
-    if "types" in given:
-        raise ValueError("types: unknown name; check the spelling or remove it")
+def draft(
+    title: str,
+    payload: Any,
+    options: Mapping[str, Any],
+    author: str | None,
+    secret: Callable[[], str] = mint,
+    whole: bool = False,
+) -> Draft:
+    """Check a request and hide its secrets. Raises ValueError or TypeError, before anything is sent.
+
+    `secret` gives the agent's own, if there is something to seal. For `whole`, see `snapshot`.
+    """
+    given = {**options, "title": title}
+    if ours := sorted(given.keys() & {"types", "seals", "locked"}):
+        raise ValueError(f"{ours[0]}: unknown name; check the spelling or remove it")
     reveal = given.pop("reveal", None) or ()
-    plain, types, local = snapshot(payload, [reveal] if isinstance(reveal, str) else reveal)
+    reveal = [reveal] if isinstance(reveal, str) else reveal
+    plain, types, local, guessed = snapshot(payload, reveal, whole)
     files = _read(given.pop("attachments", None) or ())
     listed = [
         {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()} for name, data in files
@@ -71,15 +88,47 @@ def draft(title: str, payload: Any, options: Mapping[str, Any], author: str | No
     if editable := given.pop("editable", None):
         given["editable"] = _with_enum_choices(editable, local, types)
     try:
-        ask = Ask.model_validate(
-            given | {"title": title, "payload": plain, "types": types, "attachments": listed}
-        )
+        ask = Ask.model_validate(given | {"payload": plain, "types": types, "attachments": listed})
+        guessed |= _mask_words(ask, reveal)
         ask.check()
     except ValueError as error:
         raise ValueError(explain(error)) from None
+    if guessed:
+        ask.seals = _seals(guessed, secret(), ask.key)
     seed = digest(ask.key, ask.fingerprint()) if ask.key else mint()
     local = {at: _kept(value) for at, value in local.items()}
     return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local)
+
+
+def _mask_words(ask: Ask, reveal: Collection[str]) -> dict[str, str]:
+    """Mask the credentials in the words around the payload, and return the originals that need a seal."""
+    originals = {}
+    for name, most in (("title", 200), ("target", 1000), ("why", 10_000), ("reversal", 10_000)):
+        if (text := getattr(ask, name)) and name not in reveal and (masked := mask(text)).credentials:
+            if len(masked.text) > most:
+                raise ValueError(f"{name}: with its credentials masked it is over {most:,} characters")
+            originals[name] = text
+            setattr(ask, name, masked.text)
+    if ask.run and ask.run.url:
+        ask.run = ask.run.model_copy(update={"url": mask(ask.run.url).text[:1000]})
+    return {at: originals[name] for at, name in SEALED_TEXT.items() if name in originals}
+
+
+def _seals(guessed: Mapping[str, Any], secret: str, key: str | None) -> dict[str, str]:
+    """With a key, the same values have the same seals in every process."""
+    seals, salt = {}, digest("salt", key) if key else mint()
+    for at, value in guessed.items():
+        try:
+            seals[at] = seal(secret, salt, at, value)
+        except ValueError:
+            if key:
+                raise Unshowable(
+                    f"{one_line(at)} is a {type(value).__name__}, so a key could not tell it from another. "
+                    "Pass it as text, or wrap it in pydantic's Secret if it may differ."
+                ) from None
+            # Only this process's own ticket can claim with such a value.
+            seals[at] = seal(secret, salt, at, mint())
+    return seals
 
 
 def _kept(value: Any) -> Any:
@@ -96,10 +145,11 @@ def _with_enum_choices(editable: Any, local: dict[str, Any], types: dict[str, st
     choices = dict(editable) if isinstance(editable, Mapping) else dict.fromkeys(editable)
     for at in choices:
         if isinstance(local.get(at), Enum):
-            choices[at] = choices[at] or [member.value for member in type(local[at])]
-        elif at in local and at not in types:
+            members = type(local[at])
+            choices[at] = [choice_label(members(choice)) for choice in choices[at] or members]
+        elif at in local and types.get(at) != "hidden" and not isinstance(local[at], str):
             raise TypeError(f"editable: a {type(local[at]).__name__} cannot be edited; pass {at} as text")
-        elif f"{at}[0]" in local:
+        elif f"{at}[0]" in local and types.get(f"{at}[0]") not in ("hidden", "masked"):
             raise TypeError(f"editable: only a list of text or whole numbers can be edited, not {at}")
     return choices
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import aiohttp
 
@@ -25,7 +25,7 @@ class HttpTransport:
         parts = urlsplit(address.url)
         self._base = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/v1/client/"
         self._http = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {address.agent}:{unquote(parts.password or '')}"},
+            headers={"Authorization": f"Bearer {address.agent}:{address.secret}"},
             connector=aiohttp.TCPConnector(limit=CONNECTIONS),
             timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=3 * PULSE),
             cookie_jar=aiohttp.DummyCookieJar(),

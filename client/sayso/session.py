@@ -6,13 +6,15 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
+from pydantic_core import to_json
+
 from sayso.transport import Denied, Transport
-from sayso_core.errors import BY_NAME, Unavailable
-from sayso_core.messages import Claim, Message, Receipt, receipt_id
+from sayso_core.errors import BY_NAME, Unavailable, UnknownTicket
+from sayso_core.messages import Claim, Lookup, Message, Receipt, receipt_id
 
 log = logging.getLogger("sayso")
 T = TypeVar("T")
@@ -23,6 +25,9 @@ INSIST = 30.0
 CHECK_EVERY = 2.0
 READ_EVERY = 30.0
 RESEND_EVERY = 60.0
+LOOK_UP_AFTER, LOOK_UP_EVERY = 5.0, 600.0
+"""The shortest and longest gap before a waiter asks whether its request still exists. It grows with age."""
+LOOK_UP_AT_ONCE = 100
 OUTAGE_PATIENCE = 600.0
 DENIAL_PATIENCE = 15.0
 """After Redis restarts, it refuses agents until the bot has put their credentials back."""
@@ -38,9 +43,17 @@ class _Waiter:
     stale: bytes | None
     message: bytes | None
     """Sent again after a reconnect, in case a failover lost it."""
+    request: str | None
+    """The request whose record must exist for an answer to come."""
+    since: float = field(default_factory=time.monotonic)
+    looked_up: float = 0
     doubted: bool = False
     resend_after: float = 0
     """Were every reconnect to send everything again, a shaky network would flood the queue."""
+
+    def needs_a_look(self, now: float) -> bool:
+        gap = min(LOOK_UP_EVERY, self.looked_up - self.since)
+        return now > max(self.since + LOOK_UP_AFTER, self.looked_up + gap) and not self.answer.done()
 
 
 class Session:
@@ -54,6 +67,7 @@ class Session:
         self._watchers: set[asyncio.Event] = set()
         self._wanted = asyncio.Event()
         self._connected = asyncio.Event()
+        self._all_read = asyncio.Event()
         self._connects = 0
         self._warned = False
         self.task = asyncio.create_task(self._run(), name="sayso")
@@ -97,15 +111,32 @@ class Session:
             raise BY_NAME.get(receipt.error, Unavailable)(receipt.message, getattr(message, "id", None))
         return receipt
 
+    async def call_while_running(self, message: Message, every: float) -> Receipt | None:
+        """Like `call`, but gives None once it finds no bot running. It looks at intervals of `every`."""
+        calling = asyncio.ensure_future(self.call(message))
+        try:
+            while not (await asyncio.wait([calling], timeout=every))[0]:
+                with suppress(Unavailable):
+                    if not await self.transport.bot_is_running():
+                        return None
+            return calling.result()
+        finally:
+            if not calling.cancel() and not calling.cancelled():
+                calling.exception()
+
     async def wait(
         self,
         id: str,
         message: bytes | None = None,
         stale: bytes | None = None,
         start: Callable[[], Awaitable[None]] | None = None,
+        request: str | None = None,
     ) -> bytes:
-        """The first answer that is not `stale`. `start` causes it; without one, it may be there already."""
-        waiter = _Waiter(asyncio.get_running_loop().create_future(), stale, message)
+        """The first answer that is not `stale`. `start` causes it; without one, it may be there already.
+
+        Raises `UnknownTicket` if the record of `request` turns out to be gone.
+        """
+        waiter = _Waiter(asyncio.get_running_loop().create_future(), stale, message, request)
         self._waiters.setdefault(id, set()).add(waiter)
         self._wanted.set()
         try:
@@ -185,6 +216,7 @@ class Session:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._listen())
                 group.create_task(self._look_now_and_then())
+                group.create_task(self._look_for_lost())
         finally:
             self._fail(Unavailable("The client was closed while it waited."))
             await self.transport.close()
@@ -240,19 +272,57 @@ class Session:
 
     async def _read_all(self, resend: bool) -> None:
         ids = list(self._waiters)
+        running = bool(ids) and await self.transport.bot_is_running()
         for start in range(0, len(ids), 500):
             some = ids[start : start + 500]
             for id, raw in zip(some, await self.transport.read(some), strict=True):
                 self._deliver(id, raw)
             waiting = [w for id in some for w in self._waiters.get(id, ()) if not w.answer.done()]
             for waiter in waiting:
-                waiter.doubted |= resend
+                # A call's message can also be lost with its queue, while the connection stands.
+                unheard = waiter.request is None and time.monotonic() > waiter.since + RESEND_EVERY
+                waiter.doubted |= resend or (unheard and running)
+                waiter.looked_up = 0 if resend else waiter.looked_up
             due = [waiter for waiter in waiting if waiter.doubted and time.monotonic() > waiter.resend_after]
             for waiter in due:
                 waiter.resend_after = time.monotonic() + RESEND_EVERY
             await asyncio.gather(*map(self.transport.send, {w.message for w in due if w.message}))
             for waiter in due:
                 waiter.doubted = False
+        if running:
+            self._all_read.set()
+
+    async def _look_for_lost(self) -> None:
+        """Look up a few of the waiters' requests after each reading, and all of them once one is gone."""
+        while True:
+            await self._all_read.wait()
+            self._all_read.clear()
+            now = time.monotonic()
+            waiting = [(id, w) for id, waiters in self._waiters.items() for w in waiters if w.request]
+            due = [(id, w) for id, w in waiting if w.needs_a_look(now) and not w.doubted]
+            due.sort(key=lambda pair: pair[1].looked_up)
+            if any(await asyncio.gather(*(self._is_lost(*pair) for pair in due[:LOOK_UP_AT_ONCE]))):
+                self._all_read.set()
+
+    async def _is_lost(self, id: str, waiter: _Waiter) -> bool:
+        """Whether a waiter's request or its stored answer is gone. If so, this ends its wait."""
+        assert waiter.request
+        connects, waiter.looked_up = self._connects, time.monotonic()
+        try:
+            receipt = await self.call_while_running(Lookup(mid=mint(), id=waiter.request), CHECK_EVERY)
+        except UnknownTicket:
+            # After a reconnect, the request may be on its way again.
+            if connects == self._connects and not waiter.answer.done():
+                gone = f"The request {id} is gone from Sayso's store, and has no decision. Ask again."
+                waiter.answer.set_exception(UnknownTicket(gone, id))
+            return True
+        except Unavailable:
+            return False
+        # Where there is a stale answer, the record may still be the one that gave it.
+        if receipt is None or receipt.decision is None or waiter.stale or id != waiter.request:
+            return False
+        self._deliver(id, to_json(receipt.decision))
+        return True
 
 
 _sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,19 +12,24 @@ from pydantic_core import from_json
 
 from sayso import background
 from sayso.awaited import must_be_awaited
+from sayso.connection import Connection
 from sayso.hidden import Hidden
 from sayso.session import Session, log, mint
 from sayso_core import messages
 from sayso_core.decision import Decision
 from sayso_core.errors import BY_NAME, AlreadyRan, NotApproved, StillPending, Unavailable
-from sayso_core.payload import restore
+from sayso_core.masks import mask
+from sayso_core.payload import restore, rows
+from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 
 TRUST_SUBMIT_FOR = 600.0
 """After that a request may have been purged, and sending it again would ask, or approve, a second time."""
 LOOKUP_PATIENCE = 1.0
 """Even the briefest wait gives the bot this long to say that it knows no such ticket."""
-_ANSWERED = ("approved", "declined")
+BOT_PATIENCE = 1.0
+"""How long a claim waits for its grant before it looks whether a bot is running at all."""
+ANSWERED = ("approved", "declined")
 
 
 @dataclass
@@ -44,24 +49,18 @@ def read_decision(decision: Decision, local: Mapping[str, Any] | None = None) ->
     if decision.error:
         raise BY_NAME.get(decision.error, Unavailable)(decision.reason, decision.id)
     if decision.payload is not None and (decision.types or local):
-        hidden = {at: Hidden() for at, kind in decision.types.items() if kind == "hidden"}
-        decision.payload = restore(decision.payload, decision.types, {**(local or {}), **hidden})
+        hidden = {at: Hidden() for at in hidden_labels(decision)}
+        if "masked" in decision.types.values():
+            hidden |= {at: Hidden(text) for at, text in rows(decision.payload) if at in hidden}
+        types = decision.types | dict.fromkeys(hidden, "hidden")
+        decision.payload = restore(decision.payload, types, {**(local or {}), **hidden})
     return decision
-
-
-def superseded(earlier: bytes | None, replace: bool = False) -> bytes | None:
-    """The stored answer to an earlier ask under the same id, if the bot will now ask anew."""
-    if earlier is None:
-        return None
-    answer = from_json(earlier)
-    unanswered = answer.get("status") not in _ANSWERED
-    return earlier if answer.get("error") == "Unavailable" or (replace and unanswered) else None
 
 
 def _may_be_replaced(answer: bytes) -> bool:
     """Whether an ask with `replace=True`, still in the queue, could take this answer's place."""
     decision = from_json(answer)
-    return bool(decision.get("status") not in _ANSWERED and decision.get("key") and not decision.get("error"))
+    return bool(decision.get("status") not in ANSWERED and decision.get("key") and not decision.get("error"))
 
 
 @asynccontextmanager
@@ -91,13 +90,13 @@ class AsyncTicket:
     def __init__(
         self,
         id: str,
-        session: Callable[[], Session],
+        connection: Connection,
         local: Mapping[str, Any] | None = None,
         message: bytes | None = None,
         stale: bytes | None = None,
     ) -> None:
         self.id = id
-        self._session = session
+        self._connection = connection
         self._local = local or {}
         self._message = message
         """What asked for it, kept for a while in case a failover loses that."""
@@ -111,13 +110,13 @@ class AsyncTicket:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled ticket is like one from `sayso.ticket(id)`: the payload's secrets stay here."""
-        return AsyncTicket, (self.id, self._session)
+        return AsyncTicket, (self.id, self._connection)
 
     @must_be_awaited
     async def wait(self, timeout: float | None = None) -> Decision:
         """The decision. Raises `StillPending` at the timeout, which cancels nothing."""
         check_seconds(timeout)
-        session, began = self._session(), time.monotonic()
+        session, began = self._connection.session(), time.monotonic()
         if self._message and time.time() > self._sent + TRUST_SUBMIT_FOR:
             self._message, self._known = None, False
         if timeout is not None or not self._known:
@@ -129,14 +128,14 @@ class AsyncTicket:
         if self._answer is None:
             left = None if timeout is None else began + timeout - time.monotonic()
             async with patience(session, self.id, left):
-                self._answer = await session.wait(self.id, self._message, self._stale)
+                self._answer = await session.wait(self.id, self._message, self._stale, request=self.id)
         self._message = None
         return read_decision(Decision.model_validate_json(self._answer), self._local)
 
     async def _look(self) -> None:
         if self._answer is None:
-            async with patience(self._session(), self.id, None):
-                [raw] = await self._session().read([self.id])
+            async with patience(self._connection.session(), self.id, None):
+                [raw] = await self._connection.session().read([self.id])
             if raw and raw != self._stale and (self._known or not _may_be_replaced(raw)):
                 self._answer = raw
 
@@ -147,8 +146,8 @@ class AsyncTicket:
         await self._look()
         if self._answer is not None:
             return await self.wait()
-        async with patience(self._session(), self.id, timeout):
-            receipt = await self._session().call(messages.Cancel(mid=mint(), id=self.id))
+        async with patience(self._connection.session(), self.id, timeout):
+            receipt = await self._connection.session().call(messages.Cancel(mid=mint(), id=self.id))
         assert receipt.decision is not None
         return read_decision(receipt.decision, self._local)
 
@@ -172,20 +171,40 @@ class AsyncTicket:
         assert self._answer
         plain = Decision.model_validate_json(self._answer).payload
         local = self._with_secrets(decision, secrets or {})
-        claim = Claim(decision, restore(plain, decision.types, local))
-        async with patience(self._session(), self.id, None):
-            receipt = await self._session().call(messages.Claim(mid=claim.id, id=self.id))
+        payload = restore(plain, decision.types, local)
+        async with patience(self._connection.session(), self.id, None):
+            while not (granted := await self._try_claim()):
+                # The receipt says that a bot is back.
+                await self._connection.session().call(messages.Lookup(mid=mint(), id=self.id))
+        return Claim(decision, payload, id=granted)
+
+    async def _try_claim(self) -> str | None:
+        """The id of a granted claim, or None if no bot is running.
+
+        A claim that nobody waits for is given back, or it would spend the approval on nothing.
+        """
+        session, message = self._connection.session(), messages.Claim(mid=mint(), id=self.id)
+        give_back = messages.Report(
+            mid=mint(), id=self.id, claim=message.mid, outcome="unknown", started=False
+        )
+        try:
+            receipt = await session.call_while_running(message, BOT_PATIENCE)
+        except (asyncio.CancelledError, Unavailable):
+            await _last_word(self, give_back)
+            raise
+        if receipt is None:
+            await session.send_last(give_back.encode())
+            return None
         if receipt.decision is not None:
             raise NotApproved(receipt.decision)
-        return claim
+        return message.mid
 
     def _with_secrets(self, decision: Decision, secrets: Mapping[str, Any]) -> dict[str, Any]:
-        """No action gets the marker in place of a secret, or anything in place of what was shown."""
-        hidden = {at for at, kind in decision.types.items() if kind == "hidden"}
-        if shown := sorted(set(secrets) - hidden):
-            raise ValueError(f"secrets: {one_line(shown[0])} is not a hidden value of this payload")
+        """No action gets a mask in place of a secret, or anything in place of what was asked about."""
+        if secrets:
+            check_secrets(decision, secrets, self._connection.secret())
         local = {**self._local, **secrets}
-        if missing := sorted(hidden - set(local)):
+        if missing := sorted(hidden_labels(decision) - set(local)):
             names = one_line(clip(", ".join(missing), 300))
             raise ValueError(
                 f"This ticket lacks the hidden values {names}, so nothing was claimed. "
@@ -201,10 +220,10 @@ class AsyncTicket:
             # An interrupt may have come before or after the effect. An error's message may hold secrets.
             outcome = "failed" if isinstance(error, Exception) else "unknown"
             note = note or type(error).__name__
-        note = clip(str(note), 300).encode(errors="replace").decode() if note else None
+        note = clip(mask(str(note)[:10_000]).text, 300).encode(errors="replace").decode() if note else None
         report = messages.Report(mid=mint(), id=self.id, claim=claim.id, outcome=outcome, note=note)
         try:
-            await self._session().send_last(report.encode())
+            await self._connection.session().send_last(report.encode())
         except Unavailable as trouble:
             log.warning("The outcome of %s (%s) could not be reported: %s", self.id, outcome, trouble)
 
@@ -236,7 +255,11 @@ async def withdrawn_if_interrupted(ticket: AsyncTicket) -> AsyncIterator[None]:
     try:
         yield
     except asyncio.CancelledError:
-        withdrawal = messages.Cancel(mid=mint(), id=ticket.id).encode()
-        with suppress(Unavailable, TimeoutError):
-            await asyncio.wait_for(ticket._session().send_last(withdrawal), 2)
+        await _last_word(ticket, messages.Cancel(mid=mint(), id=ticket.id))
         raise
+
+
+async def _last_word(ticket: AsyncTicket, message: messages.About) -> None:
+    """Try briefly to send a message while an error or an interrupt is on its way out."""
+    with suppress(Unavailable, TimeoutError):
+        await asyncio.wait_for(ticket._connection.session().send_last(message.encode()), 2)

@@ -3,7 +3,6 @@
 from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol
 
-from sayso.address import Address
 from sayso_core.errors import Unavailable
 
 
@@ -26,14 +25,3 @@ class Transport(Protocol):
         """None once connected, then for each new answer its id, a space and its JSON."""
 
     async def close(self) -> None: ...
-
-
-def open_transport(address: Address) -> Transport:
-    # Imported here, so that a program pays only for the library that it uses.
-    if address.url.startswith("http"):
-        from sayso.over_http import HttpTransport
-
-        return HttpTransport(address)
-    from sayso.over_redis import RedisTransport
-
-    return RedisTransport(address.url, address.agent)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_core import PydanticSerializationError, to_json
 
+from sayso_core.masks import masks_in_place
 from sayso_core.model import BROKEN_TEXT, Count, Duration, Email, Line, Model, Prose, Reviewers, digest
 from sayso_core.payload import MAX_LABEL, MAX_PAYLOAD, PARSERS, label, rows, too_large
 from sayso_core.text import clip, one_line
@@ -15,6 +16,9 @@ from sayso_core.text import clip, one_line
 MAX_FILES = 5
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_ITEMS = 200
+MAX_LOCKED = 8 * MAX_PAYLOAD
+SEALED_TEXT = {".title": "title", ".target": "target"}
+"""The words that say what will happen, by the label of their seal, which no value of a payload can have."""
 
 Choices = Annotated[list[str | int | float | bool], Field(min_length=1, max_length=100)]
 Seal = Annotated[str, StringConstraints(pattern="^[0-9a-f]{48}$")]
@@ -71,7 +75,7 @@ class Ask(Model):
     """The type behind each value that travels as text, by label, such as ``{"amount": "decimal"}``."""
     seals: dict[str, Seal] = Field(default_factory=dict)
     """What binds each value that Sayso hid by its own guess, by label. See `seals`."""
-    locked: Annotated[str, StringConstraints(max_length=8 * MAX_PAYLOAD)] | None = None
+    locked: Annotated[str, StringConstraints(max_length=MAX_LOCKED)] | None = None
     """An HTTP agent's hidden values, encrypted with its credential, for its claim. Never logged."""
     target: Annotated[str, StringConstraints(max_length=1000)] | None = None
     why: Prose | None = None
@@ -103,13 +107,14 @@ class Ask(Model):
         people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
         extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
         action = [self.title, self.target, self.payload, self.types, self.gate, self.question]
-        return digest(json.dumps([*action, people, extras], sort_keys=True))
+        hidden = [self.seals] if self.seals else []
+        return digest(json.dumps([*action, people, extras, *hidden], sort_keys=True))
 
     def check(self) -> None:
         """Raise ValueError for what types alone cannot catch. Both the client and the bot call this."""
         if not self.title.strip():
             raise ValueError("title: say in a few words what will happen")
-        self._check_editable(self.check_values())
+        self._check_editable(self._rows())
         if self.reviewers and self.quorum > len(set(self.reviewers)):
             raise ValueError(f"quorum: {self.quorum} is more than the number of different reviewers")
         if self.replace and not self.key:
@@ -128,11 +133,20 @@ class Ask(Model):
             if padded or len(labels) < len(choices) or not all(0 < len(text) <= 75 for text in labels):
                 raise ValueError("choices: each must be different, and 1 to 75 characters long")
 
-    def check_values(self) -> dict[str, Any]:
-        """The payload's rows, if it can be shown and the agent can read it back. An edit must pass too."""
+    def check_values(self) -> None:
+        """Raise ValueError for a payload that a reviewer's edit has made unfit."""
+        values = self._rows()
+        for name in self.editable:
+            if self.types.get(name) == "masked" and not masks_in_place(values[name]):
+                raise ValueError("Keep each [hidden …] after the words that it followed, or remove it.")
+
+    def _rows(self) -> dict[str, Any]:
+        """The payload's rows, if it can be shown and the agent can read it back."""
         _check_size(self.payload)
         if sum(map(len, self.types)) > 4 * MAX_PAYLOAD:
             raise ValueError("payload: the labels of its typed values are over 1 MiB; shorten the keys")
+        if not self.seals.keys() <= {*self.types, *SEALED_TEXT}:
+            raise ValueError("seals: each must have the label of a hidden value")
         values = dict(rows(self.payload))
         for name, value in values.items():
             if isinstance(value, float) and not math.isfinite(value):

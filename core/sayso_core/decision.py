@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sayso_core.ask import Run
 from sayso_core.model import Model
+from sayso_core.text import stamp
 
 Status = Literal["approved", "declined", "expired", "cancelled", "refused", "undeliverable"]
 By = Literal["reviewer", "policy", "timeout", "agent", "operator", "system"]
@@ -27,7 +28,7 @@ class Vote(Answer):
 
 
 class Decision(Answer):
-    """The one outcome of a request. It is true only when approved."""
+    """The one outcome of a request. It is true only when approved, and a question's has no truth value."""
 
     id: str
     status: Status
@@ -63,7 +64,21 @@ class Decision(Answer):
         return self.status == "approved"
 
     def __bool__(self) -> bool:
+        if self.question or self.answer is not None:
+            raise TypeError(
+                'The decision on a question is neither true nor false, since "No" is an answer too. '
+                "Test `.answer`, which is None if nobody answered."
+            )
         return self.approved
+
+    def as_of(self, now: float) -> "Decision":
+        """This decision, or its expiry if it is an approval that has gone stale by `now`."""
+        if self.valid_until is None or self.answer is not None or now <= self.valid_until.timestamp():
+            return self
+        reason = f"The approval went stale at {stamp(self.valid_until.timestamp())}; ask with a new key."
+        return self.model_copy(
+            update={"status": "expired", "by": "timeout", "reason": reason, "payload": None}
+        )
 
 
 class Pending(Answer):

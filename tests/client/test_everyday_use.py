@@ -5,6 +5,7 @@ import functools
 import json
 import pickle
 import threading
+import time
 
 import pytest
 from aiohttp import web
@@ -99,6 +100,22 @@ async def test_an_async_function_under_a_plain_decorator_is_reported_once_it_has
     assert fake_sayso.outcomes == ["failed"]
 
 
+def test_the_answer_no_does_not_pass_for_an_approval(fake_sayso):
+    fake_sayso.answer("No")
+    decision = fake_sayso.question("Drop prod?", choices=["Yes", "No"])
+    for seen in (decision, fake_sayso.ticket(decision.id).wait(), *fake_sayso.decisions("billing")):
+        with pytest.raises(TypeError, match=r"\.answer"):
+            bool(seen)
+
+
+def test_a_key_does_not_bring_back_a_stale_approval(fake_sayso, monkeypatch):
+    fake_sayso.approve()
+    fresh = fake_sayso.ask("Deploy", {"version": 2}, key="k")
+    monkeypatch.setattr(time, "time", lambda: fresh.valid_until.timestamp() + 1)
+    stale = fake_sayso.ask("Deploy", {"version": 2}, key="k")
+    assert fresh and (bool(stale), stale.status, stale.payload) == (False, "expired", None)
+
+
 def test_choices_may_come_from_a_generator(fake_sayso):
     fake_sayso.answer(2)
     assert fake_sayso.question("Which?", (n for n in (1, 2))).answer == 2
@@ -119,7 +136,7 @@ async def test_a_feed_that_is_followed_outlasts_a_restart(client_world, monkeypa
     ticket, _ = await world.ask()
     feed = world.sayso.decisions("billing", wait=None)
     coming = asyncio.ensure_future(anext(feed))
-    following = world.sayso._session()
+    following = world.sayso._connection.session()
     await eventually(lambda: following._connects and not following._waiters)
     await world.stop()
     assert not (await asyncio.wait([coming], timeout=0.7))[0]

@@ -89,7 +89,7 @@ async def test_an_interrupt_leaves_the_outcome_unknown_and_the_client_working(wo
 async def test_a_repeat_of_the_same_claim_message_succeeds(world):
     ticket, _ = await approved(world)
     claim = await ticket.begin()
-    await world.sayso._session().send(messages.Claim(mid=claim.id, id=ticket.id).encode())
+    await world.sayso._connection.session().send(messages.Claim(mid=claim.id, id=ticket.id).encode())
     await world.settled()
     assert len(await world.events(ticket, "claimed")) == 1 and not await world.events(ticket, "claim_refused")
 
@@ -110,8 +110,8 @@ async def test_a_claim_never_hands_over_the_hidden_marker(world):
         await elsewhere.begin()
     with pytest.raises(ValueError, match="to is not a hidden value"):
         await elsewhere.begin(secrets={"db.password": "x", "to": "eve"})
-    async with elsewhere.claim(secrets={"db.password": "hunter3"}) as claim:
-        assert claim.payload == {"to": "ben", "db": {"password": "hunter3"}}
+    async with elsewhere.claim(secrets={"db.password": "hunter2"}) as claim:
+        assert claim.payload == {"to": "ben", "db": {"password": "hunter2"}}
         assert "hunter" not in repr(claim)
 
 

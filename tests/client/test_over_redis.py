@@ -7,8 +7,9 @@ import socket
 import pytest
 from pydantic import SecretStr
 
-from sayso import AsyncSayso, NotApproved, StillPending, Unavailable, session
+from sayso import AsyncSayso, NotApproved, OutcomeUnknown, StillPending, Unavailable, UnknownTicket, session
 from sayso_core import keys
+from sayso_core.request import Request
 from world import ANA, NOBODY, eventually
 
 
@@ -56,6 +57,47 @@ async def test_with_the_bot_down_requests_queue_and_waiters_say_so_once(world, c
     await world.start()
     await world.chat.press(await world.chat.message(ANA, "Job 2"), "Approve")
     assert await tickets[2].wait()
+
+
+async def test_a_waiter_learns_that_its_request_or_its_answer_is_gone(world, monkeypatch):
+    for name, value in {"READ_EVERY": 0, "CHECK_EVERY": 0.02, "LOOK_UP_AFTER": 0}.items():
+        monkeypatch.setattr(session, name, value)
+    (gone, _), (unheard, card), (kept, last) = [await world.ask(f"Job {n}") for n in range(3)]
+    await world.chat.press(card, "Approve")
+    await world.settled()
+    await world.store.redis.call("DEL", keys.answer("support", unheard.id))
+    await world.store.change(lambda change: change.drop(change.get(Request, gone.id)))
+    waiting = asyncio.ensure_future(kept.wait())
+    with pytest.raises(UnknownTicket, match="gone"):
+        await gone.wait()
+    assert await unheard.wait()
+    await world.chat.press(last, "Approve")
+    assert await waiting
+
+
+@pytest.mark.parametrize("notices", [False, True], ids=["interrupted", "finds no bot"])
+async def test_a_claim_that_meets_no_bot_spends_nothing(world, monkeypatch, notices):
+    ticket, card = await world.ask()
+    await world.chat.press(card, "Approve")
+    await ticket.wait()
+    await world.stop()
+    await world.store.redis.call("DEL", keys.ALIVE)
+    monkeypatch.setattr("sayso.ticket.BOT_PATIENCE", 0.01 if notices else 60)
+
+    async def queued(text):
+        return text in str(await world.store.redis.call("XRANGE", keys.queue("support"), "-", "+"))
+
+    claiming = asyncio.ensure_future(ticket.begin())
+    await eventually(lambda: queued('"op":"claim"'))
+    if not notices:
+        claiming.cancel()
+    # From here on, the process could be killed.
+    await eventually(lambda: queued('"started":false'))
+    await world.start()
+    claim = await (claiming if notices else ticket.begin())
+    assert claim.payload == {"amount": "120.00"}
+    with pytest.raises(OutcomeUnknown):
+        await ticket.begin()
 
 
 async def test_secrets_never_reach_the_queue(build):

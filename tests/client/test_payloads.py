@@ -9,12 +9,12 @@ from uuid import UUID
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field
 
 from sayso import AsyncSayso
 from sayso.options import draft
 from sayso_core import messages
-from sayso_core.payload import HIDDEN, restore, snapshot
+from sayso_core.payload import restore
 from sayso_core.text import one_line, visible
 from world import ANA, BEN
 
@@ -72,31 +72,6 @@ def test_any_payload_survives_the_wire(payload):
     assert repr(restore(ask.payload, ask.types, made.local)) == repr(payload)
 
 
-def test_conventional_secret_names_are_hidden_at_any_depth():
-    for name in (
-        *("password", "PASSWORD1", "db_pass", "DBPass", "new_password", "pass_phrase", "client_secret"),
-        *("token", "accessToken", "refresh_tokens", "X-Api-Key", "APIKey", "AWS_SECRET_ACCESS_KEY", "cvv"),
-        *("Authorization", "Set-Cookie", "private_key_pem", "SecretString", "ssh_key", "password ", "pin"),
-    ):
-        assert snapshot({"a": [{name: "hunter2"}]}).payload == {"a": [{name: HIDDEN}]}, name
-
-
-def test_what_a_reviewer_needs_is_not_taken_for_a_secret():
-    needed = (
-        *("max_tokens", "max_token", "tokens", "token_count", "price_per_token", "author", "authority"),
-        *("key", "public_key", "idempotency_key", "secret_name", "secretary", "passenger", "bypass"),
-        *("boarding_pass", "shipping", "spin", "gpio_pin", "prior_authorization", "password_policy"),
-    )
-    payload = dict.fromkeys(needed, "plain") | {"reset_password": True, "token": None}
-    assert snapshot(payload).payload == payload
-
-
-def test_reveal_takes_a_name_or_a_label_but_never_opens_a_secret_type():
-    payload = {"a": {"token": "USDC", "pin": 4}, "b": {"token": "x", "pin": 5}, "c": SecretStr("x")}
-    shown = snapshot(payload, ["a.token", "pin", "c"]).payload
-    assert shown == {"a": {"token": "USDC", "pin": 4}, "b": {"token": HIDDEN, "pin": 5}, "c": HIDDEN}
-
-
 def cycle():
     payload = {}
     payload["again"] = [payload]
@@ -142,7 +117,7 @@ MISTAKES = [
     ({"payload": {"file": b"raw"}}, "file is a bytes"),
     ({"payload": {"a": {"db": object()}}}, "a.db is a object"),
     ({"payload": {1: "a", "1": "b"}}, "read the same"),
-    ({"payload": {"token": "x"}, "editable": ["token"]}, "not a visible value"),
+    ({"payload": {"pin": "1234"}, "editable": ["pin"]}, "not a visible value"),
     ({"payload": {"a": [Decimal(1)]}, "editable": ["a"]}, "only a list of text"),
     ({"payload": {"a": [Speed.EXPRESS]}, "editable": ["a"]}, "only a list of text"),
 ]

@@ -2,6 +2,7 @@ import asyncio
 import base64
 import json
 import shutil
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ import pytest
 from sayso import AsyncSayso
 from sayso_bot.api.shapes import OPERATIONS
 from sayso_store import agents
-from world import ANA
+from world import ANA, eventually
 
 
 class Caller:
@@ -75,6 +76,36 @@ async def test_submit_wait_claim_and_report(slack_world, api):
         status, problem = await api("POST", f"{path}/claim", again)
         assert (status, problem["error"]) == (409, "AlreadyRan")
     await slack_world.redrawn(card, "Ran: done", "Paid")
+
+
+async def test_credentials_are_bound_kept_from_the_store_and_given_back_at_the_claim(slack_world, api):
+    world, payload = slack_world, {"command": "curl -H 'X-Api-Key: hunter2' example.com", "cvv": 123}
+    path = await api.submit(payload=payload, key="k")
+    changed = {"title": "Refund", "author": ANA, "key": "k", "payload": payload | {"cvv": 124}}
+    assert (await api("POST", "/requests", changed))[1]["error"] == "KeyConflict"
+    await world.chat.press(await world.chat.message(ANA, "X-Api-Key: [hidden 1]' example.com"), "Approve")
+    stored = await world.store.documents([f"request:{path.rpartition('/')[2]}"])
+    assert stored[0] and "hunter2" not in str([stored, await world.events(), await api("GET", path)])
+    assert "locked" not in str(await world.events())
+    assert (await api("POST", f"{path}/claim", {"secrets": {"cvv": 124}}))[0] == 400
+    assert (await api("POST", f"{path}/claim"))[1]["payload"] == payload
+
+
+async def test_a_rotated_credential_opens_no_hidden_value_and_spends_nothing(slack_world, api):
+    path = await api.submit(payload={"password": "hunter2"})
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund"), "Approve")
+    _, secret = await agents.rotate(slack_world.store, "billing")
+    status, problem = await api("POST", f"{path}/claim", Authorization=f"Bearer billing:{secret}")
+    assert status == 400 and "rotated" in problem["message"] and not await slack_world.events(kind="claimed")
+
+
+async def test_a_key_does_not_bring_back_a_stale_approval(slack_world, api):
+    path = await api.submit(key="k", valid_for="1ms")
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund"), "Approve")
+    until = datetime.fromisoformat((await api("GET", path))[1]["decision"]["valid_until"]).timestamp()
+    await eventually(lambda: slack_world.store.now() > until + 0.05)
+    _, state = await api("POST", "/requests", {"title": "Refund", "author": ANA, "key": "k"})
+    assert (state["status"], state["decision"]["payload"]) == ("expired", None)
 
 
 async def test_what_was_not_approved_cannot_be_claimed(api):

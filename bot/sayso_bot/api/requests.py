@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -14,13 +15,20 @@ from sayso.session import Session, mint
 from sayso.ticket import read_decision
 from sayso_bot.admission import Admission
 from sayso_bot.api import shapes
-from sayso_bot.api.access import Access, Refusal, credential, read_body, refuse, respond
+from sayso_bot.api.access import Access, Refusal, credential, refuse, respond
+from sayso_bot.api.locking import lock, unlock
 from sayso_bot.api.shapes import Problem, State
 from sayso_bot.desk import Desk
 from sayso_bot.queries import Queries
 from sayso_core import exact_json, messages, rules
+from sayso_core.decision import Decision
 from sayso_core.errors import SaysoError, Unavailable
+from sayso_core.masks import mask
 from sayso_core.model import Model, explain
+from sayso_core.payload import restore
+from sayso_core.request import Request
+from sayso_core.seals import check_secrets, hidden_labels
+from sayso_core.text import clip, one_line
 from sayso_store import queues
 
 M = TypeVar("M", bound=Model)
@@ -56,14 +64,20 @@ class Requests:
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
         wait = _number(request, "wait")
-        id, turned_away = await self._take_in(agent, credential(request)[1], await read_body(request))
+        take_in = partial(self._take_in, agent, credential(request)[1])
+        id, turned_away = await self._access.with_body(request, take_in)
         try:
-            return await self._state(agent, id, request, wait)
+            state = await self._state(agent, id, request, wait)
         except Refusal as refusal:
             # A request that is already on record is rejoined, whatever the limits.
             if turned_away and refusal.problem.error == "UnknownTicket":
                 raise refuse(429, "Unavailable", turned_away) from None
             raise
+        if state.decision is not None and state.decision.key:
+            # A key can bring back an old approval, and its sender may act without a claim.
+            state.decision = state.decision.as_of(self._desk.store.now())
+            state.status = state.decision.status
+        return respond(state)
 
     async def _take_in(self, agent: str, secret: str, body: bytes) -> tuple[str, str | None]:
         """Submit a body. Returns the request's id, and the reason if a limit turned it away."""
@@ -72,36 +86,68 @@ class Requests:
         options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
         options.pop("payload", None)
         try:
-            message = draft(options.pop("title"), exact.get("payload"), options, None).message
+            message, local = draft(options.pop("title"), exact.get("payload"), options, None, lambda: secret)
+            id = messages.ticket_id(agent, message.seed)
+            message.ask.locked = lock(secret, id, local) if local else None
         except (ValueError, TypeError) as error:
             raise refuse(400, "BadRequest", str(error)) from None
         del given, exact
         await queues.check_room(self._desk.store.redis)
-        return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
+        return id, await self._admission.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
         return respond(await self._queries.pending(agent, _number(request, "after") or None))
 
     async def _read(self, agent: str, request: web.Request) -> web.Response:
-        return await self._state(agent, _id(request), request, _number(request, "wait"))
+        return respond(await self._state(agent, _id(request), request, _number(request, "wait")))
 
     async def _cancel(self, agent: str, request: web.Request) -> web.Response:
         await self._tell(agent, messages.Cancel(mid=mint(), id=_id(request)))
-        return await self._state(agent, _id(request), request)
+        return respond(await self._look(agent, _id(request)))
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
-        claim = _parse(shapes.NewClaim, await read_body(request) or b"{}")[0].claim or mint()
-        refused = (await self._tell(agent, messages.Claim(mid=claim, id=_id(request)))).decision
+        return await self._access.with_body(request, partial(self._spend, agent, request))
+
+    async def _spend(self, agent: str, request: web.Request, body: bytes) -> web.Response:
+        given, exact = _parse(shapes.NewClaim, body or b"{}")
+        id, claim = _id(request), given.claim or mint()
+        decision = (await self._tell(agent, messages.Lookup(mid=mint(), id=id))).decision
+        if decision is None:
+            raise refuse(409, "StillPending", "The request has not been answered yet.")
+        payload = await self._with_secrets(decision, exact.get("secrets", {}), credential(request)[1])
+        refused = (await self._tell(agent, messages.Claim(mid=claim, id=id))).decision
         if refused is not None:
             raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
-        decision = (await self._look(agent, _id(request))).decision
-        assert decision is not None
-        return respond(shapes.Granted(claim=claim, payload=decision.payload))
+        return respond(shapes.Granted(claim=claim, payload=payload))
+
+    async def _with_secrets(self, decision: Decision, given: dict[str, Any], secret: str) -> Any:
+        """The approved payload, with the hidden values that came with the request or come with its claim."""
+        if not decision.approved:
+            return None
+        sealed, values = hidden_labels(decision) & set(decision.seals or ()), given
+        if sealed:
+            record = await self._desk.store.change(lambda change: change.get(Request, decision.id))
+            values = unlock(secret, decision.id, record.ask.locked if record else None) | given
+        try:
+            check_secrets(decision, values, secret)
+        except ValueError as error:
+            raise refuse(400, "BadRequest", str(error)) from None
+        if missing := sorted(sealed - set(values)):
+            problem = (
+                f"The hidden value {one_line(missing[0])} is not at hand, so nothing was claimed. Send it in "
+                "`secrets`, or ask again if the agent's credential has been rotated since."
+            )
+            raise refuse(400, "BadRequest", problem)
+        return restore(decision.payload, decision.types, values)
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
-        outcome, _ = _parse(shapes.Outcome, await read_body(request))
+        return await self._access.with_body(request, partial(self._note_outcome, agent, request))
+
+    async def _note_outcome(self, agent: str, request: web.Request, body: bytes) -> web.Response:
+        outcome, _ = _parse(shapes.Outcome, body)
+        outcome.note = outcome.note and clip(mask(outcome.note).text, 300)
         await self._tell(agent, messages.Report(mid=mint(), id=_id(request), **dict(outcome)))
-        return await self._state(agent, _id(request), request)
+        return respond(await self._look(agent, _id(request)))
 
     async def _tell(self, agent: str, message: messages.About) -> messages.Receipt:
         receipt = await self._desk.act(
@@ -120,13 +166,13 @@ class Requests:
         except SaysoError as error:
             raise refuse(409, type(error).__name__, str(error)) from None
 
-    async def _state(self, agent: str, id: str, request: web.Request, wait: float = 0) -> web.Response:
+    async def _state(self, agent: str, id: str, request: web.Request, wait: float) -> State:
         state = await self._look(agent, id)
         if state.decision is None and wait:
             with suppress(TimeoutError, Unavailable):
                 await asyncio.wait_for(self._session(agent).wait(id), min(wait, LONGEST_WAIT))
             state = await self._look(await self._access.agent(request), id)
-        return respond(state)
+        return state
 
 
 def _id(request: web.Request) -> str:

@@ -39,6 +39,9 @@ class Page(Model):
 
 class NewClaim(Model):
     claim: Id | None = Field(None, description="24 hex digits of your own, which make a retry safe.")
+    secrets: dict[str, Any] = Field(
+        default_factory=dict, description="Hidden values by label, for a request from the Python client."
+    )
 
 
 class Granted(Model):

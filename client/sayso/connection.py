@@ -1,0 +1,46 @@
+"""An agent's way to Sayso: its credential, and its session on each event loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sayso import address
+from sayso.session import Session, release, session_for
+from sayso.transport import Transport
+
+
+def open_transport(found: address.Address) -> Transport:
+    # Imported here, so that a program pays only for the library that it uses.
+    if found.url.startswith("http"):
+        from sayso.over_http import HttpTransport
+
+        return HttpTransport(found)
+    from sayso.over_redis import RedisTransport
+
+    return RedisTransport(found.url, found.agent)
+
+
+class Connection:
+    """What a client shares with its tickets and batches. Nothing connects until a session is wanted."""
+
+    def __init__(self, url: str | None, start: Callable[[], Session]) -> None:
+        self._explicit = bool(url)
+        self._address = address.parse(url) if url else address.from_environment()
+        self._start = start
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the credential only where the other process could not find it by itself."""
+        return vars(self) | {"_address": self._address if self._explicit else None}
+
+    @property
+    def address(self) -> address.Address:
+        self._address = self._address or address.from_environment() or address.local()
+        return self._address
+
+    def secret(self) -> str:
+        return self.address.secret
+
+    def session(self) -> Session:
+        return session_for(self.address, self._start)
+
+    async def close(self) -> None:
+        await release(self._address)
