@@ -15,6 +15,7 @@ from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.tasks import Tasks
 from sayso_core import inbox, people, routing
+from sayso_core.ask import MAX_FILE_BYTES
 from sayso_core.asking import file_name
 from sayso_core.batch_card import batch_card
 from sayso_core.card import card, moved
@@ -23,7 +24,7 @@ from sayso_core.chat import File, Gone, Outage, TooLarge, Unreachable
 from sayso_core.mail import Mailed
 from sayso_core.pages import Reader
 from sayso_core.people import Person
-from sayso_core.request import Batch, Request
+from sayso_core.request import Batch, FileState, Request
 from sayso_core.routing import SMALLEST, Find, Send, Step, Update, step_key
 from sayso_core.rules import named
 from sayso_core.view import Action, View
@@ -34,6 +35,8 @@ log = structlog.get_logger()
 Result = Callable[[Change, Mailed], object]
 """What a step leaves to be recorded."""
 FILE_TRIES = 3
+UPLOAD_BYTES = 2 * MAX_FILE_BYTES
+"""The most that a replica uploads at once."""
 
 
 def _nothing(change: Change, record: Mailed) -> None:
@@ -48,6 +51,7 @@ class Delivery:
         self._calls = calls
         self._directory = directory
         self._metrics = metrics
+        self._uploading = 0
         desk.platforms = calls.memory
         desk.start = self._start
 
@@ -141,7 +145,7 @@ class Delivery:
             return done if await self._reroute(job, errand.person) else _nothing
         if errand.kind == "file":
             assert isinstance(record, Request)
-            return await self._send_file(record, step) or done
+            return await self._send_file(record, step)
         platform, look = self._calls.platforms[account.platform], record.mail.look
         tag = f"{routing.tag(record)}-{errand.number}"
         if step.recover:
@@ -182,27 +186,38 @@ class Delivery:
             return await self._card(record, reader, errand.index)
         return inbox.notice(errand.kind, record, reader)
 
-    async def _send_file(self, request: Request, step: Send) -> Result | None:
+    async def _send_file(self, request: Request, step: Send) -> Result:
         errand, account = step.errand, step.account
-        name = request.ask.attachments[errand.index].name
+        file = request.ask.attachments[errand.index]
         cards = [c for c in request.mail.copies if (c.person, c.platform) == (errand.person, errand.platform)]
 
-        async def upload() -> None:
+        async def upload() -> bool:
             data = await self._store.file(file_name(request.id, errand.index))
             if data is None or not cards:
                 raise Gone
             fetch = Action("file", request.id, request.revision, str(errand.index))
-            await self._calls.platforms[account.platform].send_file(
-                account, cards[-1].ref, File(name, data), fetch
-            )
+            platform = self._calls.platforms[account.platform]
+            return await platform.send_file(account, cards[-1].ref, File(file.name, data), fetch)
 
+        if self._uploading + file.size > UPLOAD_BYTES:
+            raise Wait("files:busy", self._store.now() + 0.1)
+        self._uploading += file.size
+        state: FileState
         try:
-            await self._calls.make(account.platform, "file", account.conversation, upload)
+            arrived = await self._calls.make(account.platform, "file", account.conversation, upload)
+            state = "arrived" if arrived else "offered"
         except (Gone, Unreachable, TooLarge, Outage) as error:
             if isinstance(error, Outage) and request.mail.failures < FILE_TRIES:
                 raise
-            return partial(routing.file_failed, errand=errand)
-        return None
+            state = "failed"
+        finally:
+            self._uploading -= file.size
+
+        def record(change: Change, current: Mailed) -> None:
+            if routing.finish(current, errand.number) and isinstance(current, Request):
+                routing.file_went(change, current, errand.person, errand.platform, errand.index, state)
+
+        return record
 
     async def _reroute(self, job: Job, email: str) -> bool:
         """Whether it got to the end. It can outlast a lease, and a second one would double the cards."""

@@ -122,7 +122,7 @@ class Desk:
     def _plan(self, change: Change, record: Mailed, job: Job) -> list[Step]:
         mail = record.mail
         if mail.courier not in ("", job.token) and mail.due:
-            if mail.due > change.now:
+            if change.now < mail.due <= change.now + LEASE + 1:
                 # Its holder sees this change when it next commits.
                 return []
             mail.doubt = mail.doubt or mail.due - LEASE

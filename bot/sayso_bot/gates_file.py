@@ -12,11 +12,13 @@ from typing import Any
 
 import structlog
 
+from sayso_core import exact_json
 from sayso_core.chat import Misconfigured
 from sayso_core.envelope import overlay, read_envelope
-from sayso_core.gates import Gates
+from sayso_core.gates import ANY_AGENT, Gates
+from sayso_core.in_force import adopt_rules, in_force
 from sayso_core.model import explain
-from sayso_store import agents, fitness
+from sayso_store import agents
 from sayso_store.store import Store
 
 log = structlog.get_logger()
@@ -33,8 +35,8 @@ class GatesFile:
     rules: Gates = field(default_factory=Gates)
     notes: dict[str, list[str]] = field(default_factory=dict)
     """For each gate from an envelope, what became of its actions."""
-    texts: list[str] = field(default_factory=list)
-    """The file and its envelopes as they were read."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """The file and its envelopes as they were read, by name."""
 
 
 def load(named: Path | None) -> GatesFile:
@@ -51,7 +53,7 @@ def load(named: Path | None) -> GatesFile:
     tables: dict[str, Any] = {}
     for path in (file.path.parent / name for name in include):
         with _blame(path, "JSON", f"include in {file.path}"):
-            for gate in read_envelope(json.loads(_read(file, path), object_pairs_hook=_each_key_once)):
+            for gate in read_envelope(exact_json.read(_read(file, path), floats=True)):
                 if gate.name in tables:
                     raise ValueError(f"name: an included gate is already called {gate.name}; rename one")
                 tables[gate.name], file.notes[gate.name] = gate.table(), gate.notes()
@@ -65,17 +67,8 @@ def _read(file: GatesFile, path: Path) -> str:
         data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError("it is over the limit of 1 MiB; check that it is the right file")
-    file.texts.append(data.decode("utf-8-sig"))
-    return file.texts[-1]
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"{key}: this key appears twice in one object; remove one")
-        found[key] = value
-    return found
+    text = file.texts[path.name] = data.decode("utf-8-sig")
+    return text
 
 
 @contextmanager
@@ -93,17 +86,18 @@ def _blame(path: object, syntax: str, named_by: str) -> Iterator[None]:
 
 
 class Watch:
-    """Keeps a store's rules in step with the file. Making one raises `Misconfigured` for a bad file."""
+    """Puts the file in force at the start and whenever it changes. Raises `Misconfigured` for a bad file."""
 
     def __init__(self, named: Path | None) -> None:
         self._named = named
         self._first = load(named)
         self._seen: GatesFile | str = self._first
+        self._handled: GatesFile | str = self._first
         self._looks = STEADY_LOOKS
 
     async def start(self, store: Store) -> None:
         # Started in another folder, or deployed without the file, it would let agents pick their reviewers.
-        if not self._first.texts and await fitness.had_gates(store.redis):
+        if not self._first.texts and await _gated(store):
             raise Misconfigured(
                 f"This store was last served with a gates file, and there is no {DEFAULT} here. Name the "
                 "file in SAYSO_CONFIG. To run without gates, start once with an empty one."
@@ -118,23 +112,27 @@ class Watch:
             found = str(error)
         self._looks = self._looks + 1 if found == self._seen else 1
         self._seen = found
-        if self._looks == STEADY_LOOKS:
+        if self._looks >= STEADY_LOOKS and found != self._handled:
             if isinstance(found, str):
                 log.error("gates_kept", problem=found)
-            elif found.rules == Gates() != store.rules.file:
+            elif found.rules == Gates() and await _gated(store):
                 fix = "to run without gates, restart with an empty file"
                 log.error("gates_kept", problem=f"{found.path}: gone or empty; {fix}")
             else:
                 await _adopt(store, found)
+            self._handled = found
         return LOOK_EVERY
 
 
+async def _gated(store: Store) -> bool:
+    return bool((await store.change(in_force)).version)
+
+
 async def _adopt(store: Store, file: GatesFile) -> None:
-    store.rules.file = file.rules
-    await fitness.note_gates(store.redis, file.rules != Gates())
+    await store.change(lambda change: adopt_rules(change, file.rules, file.texts))
     if file.rules != Gates():
         log.info("gates_loaded", file=str(file.path), gates=list(file.rules.gates))
-    if bound := set(file.rules.agents):
+    if bound := set(file.rules.agents) - {ANY_AGENT}:
         known = {agent.id for agent in await agents.everyone(store)}
         for name in sorted(bound - known):
             fix = f"No agent is called {name}, so [agents.{name}] binds nobody. Correct it, or add the agent."

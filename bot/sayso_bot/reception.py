@@ -14,9 +14,10 @@ from sayso_core import people
 from sayso_core.answering import NOT_YOURS, may_read
 from sayso_core.asking import file_name
 from sayso_core.change import Change
-from sayso_core.chat import Account, File, Interaction, Reply
+from sayso_core.chat import FILE_ARRIVED, Account, File, Interaction, Reply
 from sayso_core.clicks import BATCH_VERBS, Click
 from sayso_core.request import Request
+from sayso_core.routing import file_went
 
 log = structlog.get_logger()
 
@@ -48,7 +49,9 @@ class Reception:
     def _respond(self, event: Interaction, given_up: asyncio.Event) -> Coroutine[Any, Any, Reply]:
         if event.action.verb in Inbox.VERBS:
             return self._inbox.respond(event)
-        return self._file(event) if event.action.verb == "file" else self._click(event, given_up)
+        return (
+            self._file(event) if event.action.verb in ("file", FILE_ARRIVED) else self._click(event, given_up)
+        )
 
     async def knows(self, platform: str, user: str) -> bool:
         seen = member(self._store.peek(), platform, user)
@@ -79,12 +82,20 @@ class Reception:
         return await self._desk.act(respond, f"{kind}:{action.id}", urgent=True)
 
     async def _file(self, event: Interaction) -> Reply:
-        def entitled(change: Change) -> dict[str, str]:
-            known, request = self._directory.identify(change, event), change.get(Request, event.action.id)
-            if not (known and request and may_read(change, request, known[0].id)):
-                return {}
-            return {str(at): file.name for at, file in enumerate(request.ask.attachments)}
+        """Hand over an attachment that its reviewer has accepted, or note that it has reached them."""
+        action = event.action
 
-        name = (await self._desk.act(entitled)).get(event.action.arg)
-        data = name and await self._store.file(file_name(event.action.id, int(event.action.arg)))
+        def entitled(change: Change) -> str | None:
+            known, request = self._directory.identify(change, event), change.get(Request, action.id)
+            if not (known and request and may_read(change, request, known[0].id)):
+                return None
+            name = {str(at): file.name for at, file in enumerate(request.ask.attachments)}.get(action.arg)
+            if name and action.verb == FILE_ARRIVED:
+                file_went(change, request, known[0].id, event.platform, int(action.arg), "arrived")
+            return name
+
+        name = await self._desk.act(entitled, f"request:{action.id}", urgent=True)
+        if name and action.verb == FILE_ARRIVED:
+            return Reply()
+        data = name and await self._store.file(file_name(action.id, int(action.arg)))
         return Reply(file=File(name, data)) if name and data else Reply("This file is not available to you.")

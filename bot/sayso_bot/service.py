@@ -60,7 +60,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         inbox = Inbox(desk, directory, list(adapters), email_digests=settings.smtp_url is not None)
         reception = Reception(desk, directory, inbox)
         queries, access = Queries(desk, directory), api.Access(store)
-        admission = Admission(desk, settings.sayso_max_open)
+        admission = Admission(desk, settings.sayso_max_open, settings.sayso_max_bytes)
         intake = Intake(desk, reader, queries, admission, metrics)
         relay = api.Relay(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
@@ -87,6 +87,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         first_tries = [platforms.connect(one, reception, calls, loops, storage) for one in adapters.values()]
         for failure in filter(None, await asyncio.gather(*first_tries, return_exceptions=True)):
             raise failure
+        store.rules.serving_since = store.now()
         await intake.refresh()
         await admission.refresh()
         await _beat(storage, list(adapters))

@@ -6,11 +6,12 @@ from typing import Any
 from sayso_core.change import Change
 from sayso_core.closing import close, instant
 from sayso_core.decision import Vote
+from sayso_core.fields import Refused
 from sayso_core.payload import changes, rebuild
 from sayso_core.people import whois
-from sayso_core.policy import Refused, rule
+from sayso_core.policy import evaluate
 from sayso_core.request import Batch, Edited, Request, Seat, Verdict
-from sayso_core.seats import MAX_HANDOVERS, appeal, move, objection, seat_of, seat_reviewers
+from sayso_core.seats import MAX_HANDOVERS, appeal, move, objection, seat_of, take_ruling, void_votes
 from sayso_core.timers import tick
 
 MAX_GUIDANCE = 3000
@@ -65,6 +66,8 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
 
 
 def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool, words: str | None) -> None:
+    if yes and request.files_missing(email):
+        raise Rebuff("You cannot open every attached file yet, so nothing was approved.")
     acting_for = seat.trail[0] if seat.trail and seat.trail[0] != email else None
     vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
     request.votes.append(vote)
@@ -162,28 +165,16 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
         return
     try:
         after.check_values()
-        ruling = rule(change, request.agent, after)
+        ruling = evaluate(change, request.agent, after, request.terms.caution, new=False)
     except (Refused, ValueError) as refused:
         field = getattr(refused, "field", "")
         raise Mistake({field if field in values else next(iter(values)): str(refused)}) from None
 
     request.log(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
     request.edited = Edited(by=email, original=request.as_asked())
-    request.ask, request.votes = after, []
+    request.ask = after
     request.revision += 1
     request.mail.look += 1
-    for seat in request.seats:
-        if seat.voted and request.solo:
-            # A redrawn card tells nobody that their vote has lapsed. A batch sends a new card by itself.
-            request.mail.send("reminder", seat.holder)
-        seat.voted = False
-    # An edit that a tier would approve stays with the people who have it.
-    if not ruling.automatic:
-        was, request.terms = request.terms, ruling.terms
-        request.terms.calibrating = was.calibrating
-        others = (was.reviewers, was.allowed) != (request.terms.reviewers, request.terms.allowed)
-        if others or len(request.seats) < request.terms.quorum:
-            seat_reviewers(change, request)
-    # Someone has objected to the original, and nobody has approved the edit.
-    request.terms.need_a_yes()
+    void_votes(request)
+    take_ruling(change, request, ruling, "after an edit")
     change.put(request)

@@ -1,18 +1,28 @@
 """Opening a request: keys, the operator's rules, and who gets it."""
 
+import hashlib
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from pydantic_core import to_json
 
 from sayso_core.ask import Ask
 from sayso_core.change import Change, Record
-from sayso_core.closing import DAY, cancel, close
-from sayso_core.declines import earlier, history
+from sayso_core.closing import DAY, approve_by_rule, cancel, close
+from sayso_core.declines import declined_lately, earlier_decline, last_run, name_action, stop_after_two
+from sayso_core.fields import Refused
+from sayso_core.in_force import in_force
 from sayso_core.messages import ticket_id
 from sayso_core.model import digest
-from sayso_core.people import enrol
-from sayso_core.policy import Refused, Ruling, ledger, rule
-from sayso_core.request import Request
+from sayso_core.policy import Ruling, evaluate
+from sayso_core.request import Excerpt, Request
 from sayso_core.seats import seat_reviewers, start_clock
+from sayso_core.text import clip, span
+
+BACKLOG_AFTER = 1.0
+"""An ask that has been queued for more seconds than this may have been withdrawn further down the queue."""
+KEPT_WHOLE, EXCERPT = 2000, 300
+"""A refused ask of more bytes than the first is cut to texts of as many characters as the second."""
 
 
 class Key(Record):
@@ -55,21 +65,22 @@ def submit(
     """Open a request that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, seed)
     old = change.get(Request, id)
+    if old and not _asks_anew(old, mid, ask):
+        return old
     key = change.get(Key, key_id(agent, ask.key)) if ask.key else None
     current = change.get(Request, key.request) if key else None
-    if old and (old.message == mid or not ask.replace or not old.verdict or _answered(old)):
-        return old
 
     request = Request(id=id, agent=agent, message=mid, ask=_with_author(change, agent, ask), created=at)
-    request.solo = batch is None
+    request.solo, request.terms.rules = batch is None, in_force(change).version
+    name_action(change, request)
     if old:
         _take_place(request, old)
     if ask.key:
         change.answers[agent, id] = None
     change.put(request)
-    request.log(change, "asked", batch=batch, ask=request.ask.model_dump(mode="json", exclude_defaults=True))
 
     if error := _key_error(ask, key, current):
+        _log_refused(change, request, batch)
         close(change, request, "refused", "system", error[1], error=error[0])
         return request
     if current and current.id != id:
@@ -79,30 +90,86 @@ def submit(
     try:
         if refusal:
             raise Refused(refusal)
-        past = history(change, request)
-        if not ask.question:
-            past.stop_after_two(change.now)
-        ruling = rule(change, agent, request.ask, declined=past.against(ask.payload, change.now))
+        ruling = _ruling(change, request)
     except Refused as refused:
+        _log_refused(change, request, batch)
         close(change, request, "refused", "policy", str(refused))
         return request
 
-    request.terms = ruling.terms
-    if past.recent(change.now) or request.mail.copies:
-        # Silence does not overrule a no, and a replaced request's dead card gave nobody a chance to object.
-        request.terms.need_a_yes()
+    _log_asked(change, request, batch)
     change.files |= {file_name(id, index): data for index, data in enumerate(files)}
-    if ruling.automatic:
-        _count_automatic(change, request, ruling)
-        close(change, request, "approved", "policy", ruling.automatic)
-    else:
-        request.earlier = earlier(change, request, past, current)
-        _ask_people(change, request)
+    caught_up = at >= max(change.now - BACKLOG_AFTER, change.rules.serving_since)
+    _follow_ruling(change, request, ruling, current, caught_up)
     return request
 
 
-def _answered(request: Request) -> bool:
-    return request.verdict is not None and request.verdict.status in ("approved", "declined")
+def release(change: Change, request: Request) -> None:
+    """Decide a request that was held, now that no withdrawal of it can be waiting in the queue."""
+    request.held_at = None
+    change.put(request)
+    try:
+        _follow_ruling(change, request, _ruling(change, request), None, caught_up=True)
+    except Refused as refused:
+        close(change, request, "refused", "policy", str(refused))
+
+
+def _asks_anew(old: Request, mid: str, ask: Ask) -> bool:
+    """A refusal binds nothing, and `replace` may follow anything else that nobody answered."""
+    if old.message == mid or old.verdict is None:
+        return False
+    return old.verdict.status == "refused" or (
+        ask.replace and old.verdict.status not in ("approved", "declined")
+    )
+
+
+def _ruling(change: Change, request: Request) -> Ruling:
+    if not request.ask.question:
+        stop_after_two(change, request)
+    caution = "A person declined the same action within a day." if declined_lately(change, request) else None
+    return evaluate(change, request.agent, request.ask, caution)
+
+
+def _follow_ruling(
+    change: Change, request: Request, ruling: Ruling, replaced: Request | None, caught_up: bool
+) -> None:
+    request.terms = ruling.terms
+    start_clock(request, request.created)
+    if not ruling.automatic:
+        request.earlier = earlier_decline(change, request, replaced)
+        request.ran_at = None if request.ask.question else last_run(change, request)
+        seat_reviewers(change, request)
+    elif request.deadline and request.deadline <= change.now:
+        late = (
+            f"Sayso did not get to this within {span(request.terms.expires_in or 0)}, so it is not approved."
+        )
+        close(change, request, "expired", "timeout", late)
+    elif caught_up:
+        approve_by_rule(change, request, "policy", ruling.automatic)
+    else:
+        request.held_at = change.now
+
+
+def _log_asked(change: Change, request: Request, batch: str | None) -> None:
+    ask = request.ask.model_dump(mode="json", exclude_defaults=True, exclude={"seals", "locked"})
+    request.log(change, "asked", batch=batch, ask=ask, excerpt=request.excerpt and dict(request.excerpt))
+
+
+def _log_refused(change: Change, request: Request, batch: str | None) -> None:
+    """Keep only a digest and an excerpt of a large ask, or a looping agent could fill Redis with refusals."""
+    ask = request.ask
+    if len(to_json(ask)) > KEPT_WHOLE:
+        payload = to_json(ask.payload)
+        request.excerpt = Excerpt(size=len(payload), sha256=hashlib.sha256(payload).hexdigest())
+        texts = {
+            "payload": payload[: 4 * EXCERPT].decode(errors="ignore"),
+            "why": ask.why,
+            "reversal": ask.reversal,
+        }
+        kept: dict[str, Any] = {name: text and clip(text, EXCERPT) for name, text in texts.items()}
+        request.ask = Ask(
+            **kept, **ask.model_dump(include={"title", "target", "gate", "run", "author", "key"})
+        )
+    _log_asked(change, request, batch)
 
 
 def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str, str] | None:
@@ -110,14 +177,14 @@ def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str,
         return "AlreadyRan", "This key was approved long ago and must not run again; use a new key."
     if current and current.verdict and current.verdict.status == "approved":
         return "KeyConflict", "This key stands for a different request, which was approved; use a new key."
-    if current and not ask.replace:
+    if current and not ask.replace and not (current.verdict and current.verdict.status == "refused"):
         return "KeyConflict", "This key stands for a different request; use a new key, or pass replace=True."
     return None
 
 
 def _take_place(request: Request, old: Request) -> None:
     """Ask again under the same id. The new revision keeps the old cards' buttons from counting."""
-    request.revision = old.revision + 1
+    request.revision = old.revision + bool(old.readers())
     request.mail = old.mail
     request.mail.errands = []
     request.mail.copies = old.mail.stale()
@@ -133,28 +200,3 @@ def _with_author(change: Change, agent: str, ask: Ask) -> Ask:
     if ask.author and (case is None or (case.author, case.run) != (ask.author, ask.run.id)):
         change.put(Case(id=id, author=ask.author, run=ask.run.id))
     return ask.model_copy(update={"author": case.author}) if case and not ask.author else ask
-
-
-def _count_automatic(change: Change, request: Request, ruling: Ruling) -> None:
-    gate = ruling.gate
-    if gate is None or (gate.daily_total is None and gate.sample is None):
-        return
-    counts, hour = ledger(change, request.ask.gate or ""), int(change.now // 3600)
-    counts.spent = counts.today(change.now)
-    counts.spent[hour] = counts.spent.get(hour, 0) + ruling.amount
-    counts.automatic += 1
-    change.put(counts)
-    share = gate.sample.share if gate.sample else 0
-    if gate.sample and int(counts.automatic * share) > int((counts.automatic - 1) * share):
-        request.sampled_for = gate.sample.owner
-        request.log(change, "sampled", person=gate.sample.owner)
-        enrol(change, gate.sample.owner)
-
-
-def _ask_people(change: Change, request: Request) -> None:
-    if request.terms.calibrating:
-        counts = ledger(change, request.ask.gate or "")
-        counts.calibrated += 1
-        change.put(counts)
-    start_clock(request, request.created)
-    seat_reviewers(change, request)

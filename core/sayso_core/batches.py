@@ -5,17 +5,22 @@ from sayso_core.asking import submit
 from sayso_core.change import Change
 from sayso_core.closing import cancel
 from sayso_core.gates import Gate
+from sayso_core.in_force import in_force
 from sayso_core.messages import Receipt, SubmitBatch, ticket_id
 from sayso_core.request import Batch, Entry, Request
+from sayso_core.silence import may_go_ahead
 from sayso_core.timers import tick
 
 
 def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) -> None:
     id = ticket_id(agent, message.seed)
-    if change.get(Batch, id):
-        return
+    if old := change.get(Batch, id):
+        # A refusal binds nothing, so those items are asked again. The others only rejoin.
+        if old.message == message.mid or not any(entry.status == "refused" for entry in old.entries):
+            return
+        change.answers[agent, id] = None
     first = message.items[0].ask
-    plan = _plan(message.plan, change.rules.file.gates.get(first.gate or ""))
+    plan = _plan(message.plan, in_force(change).file.gates.get(first.gate or ""))
     refusal = None
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."
@@ -28,11 +33,14 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
         plan=plan,
         entries=[],
         created=at,
+        message=message.mid,
     )
+    if old:
+        batch.mail, batch.halted = old.mail, old.halted
     change.put(batch)
     for item in message.items:
         request = submit(change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal)
-        request.batches.append(id)
+        request.batches = list(dict.fromkeys([*request.batches, id]))
         change.put(request)
         batch.entries.append(Entry(id=request.id))
         tick(change, request)
@@ -86,8 +94,8 @@ def _copy_entries(change: Change, batch: Batch) -> None:
             batch.mail.look += 1
         entry.status = request.verdict.status if request.verdict else None
         entry.holders, entry.readers = request.holders(), request.readers()
-        entry.tick, entry.look = request.next_tick(), request.mail.look
-        entry.deadline, entry.proceeds = request.deadline, request.terms.on_timeout == "proceed"
+        entry.tick, entry.look = None if request.held_at else request.next_tick(), request.mail.look
+        entry.deadline, entry.proceeds = request.deadline, may_go_ahead(request)
         change.put(batch)
 
 

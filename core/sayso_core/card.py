@@ -8,6 +8,7 @@ from sayso_core.forms import answer_form, reply_form
 from sayso_core.pages import Reader
 from sayso_core.payload import changes, rows, spell
 from sayso_core.request import Request
+from sayso_core.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
 from sayso_core.view import Action, Block, Button, Buttons, Field, Moment, Note, Style, View
 
@@ -15,6 +16,11 @@ CLOSING_ROOM = 0.15
 """Left free on an open card for what closing adds to it."""
 EXCERPT = 0.15
 CHOICE_BUTTONS = 4
+_FILE_STATES = {
+    None: "is on its way",
+    "offered": "waits for you to allow it",
+    "failed": "could not be delivered",
+}
 
 
 def field(label: str, value: str, payload: bool = False) -> Field:
@@ -43,12 +49,13 @@ def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
     for label, value in values:
         yield field(label, spell(value), payload=True)
     for file in ask.attachments:
-        missing = ". It could not be delivered here." if file.name in request.unsent_files else ""
-        yield field("Attachment", f"{file.name}, {file.size:,} bytes, SHA-256 {file.sha256}{missing}")
+        yield field("Attachment", f"{file.name}, {file.size:,} bytes, SHA-256 {file.sha256}")
     if request.edited:
         said = changes(request.edited.original, ask.payload)
         yield field(f"Edited by {request.edited.by}", "\n".join(said) or "back to the original")
-    if earlier := request.earlier:
+    if (earlier := request.earlier) and earlier.private:
+        yield field(f"Declined before by {earlier.reviewer}", "the same action, asked for someone else")
+    elif earlier:
         yield field(f"Declined before by {earlier.reviewer}", earlier.guidance or "no reason given")
         if earlier.title:
             yield field("What was declined", earlier.title)
@@ -94,7 +101,7 @@ def deadline(request: Request, reader: Reader) -> Note:
     if request.deadline is None:
         return Note(("No deadline",), "quiet")
     at = reader.moment(request.deadline)
-    if request.terms.on_timeout == "proceed":
+    if may_go_ahead(request):
         return Note(("Goes ahead unreviewed unless you decline by ", at), "warning")
     return Note(("Answer by ", at), "quiet")
 
@@ -118,11 +125,24 @@ def standing(request: Request, reader: Reader) -> list[Block]:
         return [Note((request.left.get(reader.email, "Waits for someone else."),))]
     if seat.trail and seat.trail[0] != seat.holder:
         notes.append(Note((clip(one_line(f"You are acting for {seat.trail[0]}: {seat.cause}."), 400),)))
+    if request.ran_at:
+        notes.append(Note(("The same action already ran on ", reader.moment(request.ran_at)), "warning"))
+    if not seat.voted and (missing := request.files_missing(reader.email)):
+        notes.append(_files_note(request, reader.email, missing))
     if request.terms.quorum > 1:
         yes = [vote.reviewer for vote in request.votes if vote.approved]
         count = f"{len(yes)} of {request.terms.quorum} approvals" + (f": {', '.join(yes)}" if yes else "")
         notes.append(Note((clip(("You approved. " if seat.voted else "") + count, 400),)))
     return notes
+
+
+def _files_note(request: Request, email: str, missing: list[int]) -> Note:
+    states = request.files.get(email, {})
+    said = (
+        f"{clip(one_line(request.ask.attachments[at].name), 40)} {_FILE_STATES[states.get(at)]}"
+        for at in missing
+    )
+    return Note((f"You can approve once you can open every file: {'; '.join(said)}.",), "warning")
 
 
 def _closed(request: Request, reader: Reader) -> list[Block]:
@@ -148,11 +168,13 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
     return notes
 
 
-def answers(request: Request, whole: bool) -> list[Button]:
-    """Approve only ever stands under the whole payload."""
+def answers(request: Request, email: str, whole: bool) -> list[Button]:
+    """Approve only ever stands under the whole payload, for someone who can open every attachment."""
     ask = request.ask
     decline, reply = button(request, "decline", "Decline", "danger"), button(request, "reply", "Reply…")
     reply.form = reply_form(request)
+    if request.files_missing(email):
+        return [button(request, "files", "Send files again"), decline, reply]
     if not whole:
         return [button(request, "page", "Review all", "primary", "0"), decline, reply]
     if not ask.question:
@@ -173,7 +195,7 @@ def _content(request: Request) -> Iterator[Block]:
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
     if reader.email in request.holders():
-        buttons = [*answers(request, whole), button(request, "pass", "Pass to…")]
+        buttons = [*answers(request, reader.email, whole), button(request, "pass", "Pass to…")]
         return [deadline(request, reader), *foot, Buttons(buttons)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]
 

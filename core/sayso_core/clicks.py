@@ -14,7 +14,7 @@ from sayso_core.mail import Copy
 from sayso_core.pages import Reader
 from sayso_core.preferences import read_email
 from sayso_core.request import Batch, Request
-from sayso_core.routing import adopt, note
+from sayso_core.routing import adopt, note, send_files
 from sayso_core.text import plural
 from sayso_core.timers import tick
 from sayso_core.view import Buttons, View
@@ -134,6 +134,11 @@ class Click:
             case "reply" | "answer" | "pass" | "edit":
                 entitled(*who)
                 return self._on_form(request, sent)
+            case "files":
+                entitled(*who)
+                send_files(request, self.reader.email, self.event.platform)
+                request.mail.look += 1
+                self.change.put(request)
             case "page":
                 tick(self.change, request)
                 # Pages of two versions must not add up to one approval.

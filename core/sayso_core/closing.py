@@ -5,12 +5,13 @@ from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.decision import By, Decision, Status
-from sayso_core.declines import remember
+from sayso_core.declines import last_run, remember_answer
+from sayso_core.in_force import in_force
+from sayso_core.ledger import count_automatic, count_calibration
 from sayso_core.payload import rows
-from sayso_core.people import Agent
-from sayso_core.policy import ledger
+from sayso_core.people import Agent, enrol
 from sayso_core.request import Request, Verdict
-from sayso_core.text import one_line
+from sayso_core.text import one_line, stamp
 
 DAY = 86400
 
@@ -24,6 +25,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
     assert request.verdict is None
     verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
     request.mail.look += 1
+    request.ran_at = None if request.ask.question else last_run(change, request)
     change.put(request)
     change.answers[request.agent, request.id] = decision(request)
     request.log(
@@ -37,14 +39,13 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         reason=verdict.reason,
         revision=request.revision,
         waited=round(change.now - request.created, 3),
+        rules=request.terms.rules or None,
+        terms=request.terms.model_dump(mode="json", exclude_defaults=True, exclude={"rules"}),
     )
     if by == "reviewer" and not request.ask.question:
-        remember(change, request, verdict)
-    if by != "reviewer" and request.terms.calibrating:
-        # Nobody looked at it, so it does not count: an agent cannot cancel its way past calibration.
-        counts = ledger(change, request.ask.gate or "")
-        counts.calibrated -= 1
-        change.put(counts)
+        remember_answer(change, request)
+        if status == "approved" and request.terms.calibrating:
+            count_calibration(change, request.ask.gate or "")
     agent = change.look(Agent, request.agent)
     if agent and agent.webhook and not verdict.error:
         request.webhook = "due"
@@ -63,11 +64,13 @@ def decision(request: Request) -> Decision:
     assert verdict
     approved = verdict.status == "approved"
     before = dict(rows(request.edited.original)) if request.edited and approved else None
+    # The agent's host may have given up on a call that then ran.
+    ran = f" The same action already ran at {stamp(request.ran_at)}." if request.ran_at else ""
     return Decision(
         id=request.id,
         status=verdict.status,
         by=verdict.by,
-        reason=verdict.reason,
+        reason=verdict.reason + ran,
         reviewer=verdict.reviewer,
         votes=request.votes,
         guidance=verdict.guidance,
@@ -82,4 +85,16 @@ def decision(request: Request) -> Decision:
         gate=ask.gate,
         run=ask.run,
         error=verdict.error,
+        seals=(ask.seals or None) if approved else None,
+        question=ask.question or None,
     )
+
+
+def approve_by_rule(change: Change, request: Request, by: By, reason: str) -> None:
+    """Approve without a person. That counts towards the gate's daily total, and may be sampled."""
+    name = request.ask.gate or ""
+    if owner := count_automatic(change, name, in_force(change).file.gates[name], request.terms.amount):
+        request.sampled_for = owner
+        request.log(change, "sampled", person=owner)
+        enrol(change, owner)
+    close(change, request, "approved", by, reason)

@@ -1,17 +1,24 @@
-"""What a decline means for later requests for the same action."""
+"""What became of the same action before: a decline within a day, or a run within the hour."""
 
 import json
+import unicodedata
+from decimal import Decimal
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from sayso_core.change import Change, Record
+from sayso_core.fields import NUMBER, Refused
+from sayso_core.in_force import in_force
 from sayso_core.model import Model, digest
 from sayso_core.payload import changes
-from sayso_core.policy import Refused
-from sayso_core.request import Earlier, Request, Verdict
+from sayso_core.people import whois
+from sayso_core.request import Earlier, Request
 
 STANDS_FOR = 86400
+RAN_WITHIN = 3600
+DESCRIPTIONS = ("description", "explanation", "justification", "rationale", "reason", "why")
+"""Where models put their own words about a call, which differ at every try."""
 
 
 class Decline(Model):
@@ -21,91 +28,135 @@ class Decline(Model):
     at: float
     title: str
     guidance: str | None
-    content: str | None
-    """Stands for the payload, until a person approves that after all."""
+    counts: bool = True
+    """Towards the stop after two. An approval ends that."""
 
 
-class History(Record):
-    """The last two rounds of declines of one action."""
+class LastDecline(Record):
+    """The latest decline of one action, whoever it was asked for."""
 
-    kind: ClassVar[str] = "history"
+    kind: ClassVar[str] = "declined"
+    keep_for: ClassVar[int | None] = 7 * STANDS_FOR
+    request: str
+    at: float
+
+
+class Declines(Record):
+    """The last two rounds of declines of one author's action."""
+
+    kind: ClassVar[str] = "declines"
     keep_for: ClassVar[int | None] = 7 * STANDS_FOR
     declines: list[Decline] = Field(default_factory=list)
-    settled: bool = False
-    """An approval has come since the last decline."""
-
-    def recent(self, now: float) -> list[Decline]:
-        return [decline for decline in self.declines if decline.at > now - STANDS_FOR]
-
-    def against(self, payload: Any, now: float) -> bool:
-        """Whether a decline of this very payload stands."""
-        standing = {decline.content for decline in self.recent(now)}
-        return bool(standing) and _content(payload) in standing
-
-    def stop_after_two(self, now: float) -> None:
-        rounds = {decline.round: decline.guidance for decline in self.recent(now)}
-        if len(rounds) >= 2:
-            first, second = (f"“{words}”" if words else "no reason" for words in rounds.values())
-            raise Refused(
-                f"This was declined twice within a day, first with {first} and then with {second}; "
-                "stop asking and tell a person."
-            )
-
-    def revised_by(self, title: str) -> str | None:
-        """The declined request that a new one follows, where that can be told."""
-        last = [decline for decline in self.declines if decline.round == self.declines[-1].round]
-        if len(last) > 1:
-            last = [decline for decline in last if decline.title == title]
-        return last[0].request if len(last) == 1 and not self.settled else None
 
 
-def _content(payload: Any) -> str:
-    return digest(json.dumps(payload, sort_keys=True))
+class LastRun(Record):
+    """When an action was last claimed with one payload."""
+
+    kind: ClassVar[str] = "ran"
+    keep_for: ClassVar[int | None] = RAN_WITHIN
+    at: float
 
 
-def history(change: Change, request: Request) -> History:
-    ask, payload = request.ask, request.as_asked()
-    what = ask.target or json.dumps([payload] if payload else ask.title, sort_keys=True)
-    id = digest(request.agent, ask.run.id if ask.run else "", ask.gate or "", what)
-    return change.get(History, id) or History(id=id)
+def name_action(change: Change, request: Request) -> None:
+    """Give a new request the ids by which later ones are known to be the same.
+
+    The same action is the same agent, gate and target, in any run. With no target the payload stands in,
+    apart from the tiers' amounts and the model's description.
+    """
+    ask, gist = request.ask, _gist(_undescribed(request.ask.payload))
+    if ask.target:
+        what: Any = " ".join(unicodedata.normalize("NFKC", ask.target).casefold().split())
+    elif ask.payload:
+        gate, what = in_force(change).file.gates.get(ask.gate or ""), gist
+        for field in {tier.field for tier in gate.tiers if tier.field} if gate else ():
+            what = _without(what, field.split("."))
+        what = [what]
+    else:
+        what = {"title": ask.title}
+    request.action = digest(request.agent, ask.gate or "", json.dumps(what, sort_keys=True))
+    request.content = digest(request.action, json.dumps(gist, sort_keys=True))
 
 
-def remember(change: Change, request: Request, verdict: Verdict) -> None:
-    """Note a reviewer's verdict."""
-    past = history(change, request)
-    if verdict.status == "declined":
+def _undescribed(payload: Any) -> Any:
+    if not isinstance(payload, dict):
+        return payload
+    rest = {key: part for key, part in payload.items() if not (key in DESCRIPTIONS and isinstance(part, str))}
+    # A description that is all there is, is the action itself.
+    return rest or payload
+
+
+def _gist(value: Any) -> Any:
+    """A plain value with each number, and each gap between words, spelt one way."""
+    if isinstance(value, dict):
+        return {key: _gist(part) for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return list(map(_gist, value))
+    text = " ".join(str(value).split())
+    return Decimal(text).as_integer_ratio() if NUMBER.fullmatch(text.removeprefix("-")) else text
+
+
+def _without(value: Any, steps: list[str]) -> Any:
+    if not (steps and isinstance(value, dict) and steps[0] in value):
+        return value if steps else None
+    return value | {steps[0]: _without(value[steps[0]], steps[1:])}
+
+
+def declined_lately(change: Change, request: Request) -> bool:
+    """Whether a person has declined the same action within a day."""
+    last = change.get(LastDecline, request.action)
+    return last is not None and last.at > change.now - STANDS_FOR
+
+
+def _authors(change: Change, request: Request) -> Declines:
+    author = request.ask.author and whois(change, request.ask.author).id
+    id = digest(request.action, author or "")
+    # Without a last decline there are none, which spares most requests a second read.
+    return (change.get(LastDecline, request.action) and change.get(Declines, id)) or Declines(id=id)
+
+
+def stop_after_two(change: Change, request: Request) -> None:
+    """Raise `Refused` if this author's action was declined twice in a day, with no approval since."""
+    lately = (d for d in _authors(change, request).declines if d.counts and d.at > change.now - STANDS_FOR)
+    rounds = {decline.round: decline.guidance for decline in lately}
+    if len(rounds) >= 2:
+        first, second = (f"“{words}”" if words else "no reason" for words in rounds.values())
+        raise Refused(
+            f"This was declined twice within a day, first with {first} and then with {second}; "
+            "stop asking and tell a person."
+        )
+
+
+def remember_answer(change: Change, request: Request) -> None:
+    """Note a reviewer's approval or decline."""
+    assert request.verdict
+    past = _authors(change, request)
+    if request.declined:
         new = Decline(
             request=request.id,
             round=request.id if request.solo else request.batches[0],
-            at=change.now,
+            at=request.verdict.at,
             title=request.ask.title,
-            guidance=verdict.guidance,
-            content=_content(request.as_asked()),
+            guidance=request.verdict.guidance,
         )
         before = next((old.round for old in reversed(past.declines) if old.round != new.round), None)
         past.declines = [*(old for old in past.declines if old.round in (before, new.round)), new]
-    elif past.declines:
-        approved = _content(request.ask.payload)
-        for decline in past.declines:
-            if decline.content == approved:
-                decline.content = None
-    else:
-        return
-    past.settled = verdict.status == "approved"
-    change.put(past)
+        change.put(LastDecline(id=request.action, request=request.id, at=new.at))
+    for decline in () if request.declined else past.declines:
+        decline.counts = False
+    if past.declines:
+        change.put(past)
 
 
-def earlier(change: Change, request: Request, past: History, replaced: Request | None) -> Earlier | None:
+def earlier_decline(change: Change, request: Request, replaced: Request | None) -> Earlier | None:
     """What the card says of the decline that this request follows."""
-    old = replaced
-    if not (old and old.declined) and (id := past.revised_by(request.ask.title)):
-        old = change.get(Request, id)
+    old = replaced if replaced and replaced.declined else _revised(change, request)
     if not (old and old.verdict and old.declined):
         return None
     # One agent can work for many people, and a shared target must not show one's payload to another.
-    same_work = _owner(old) is not None and _owner(old) == _owner(request)
-    if not (same_work or set(request.terms.reviewers) <= set(old.readers())):
-        return None
+    if not (_owners(old) & _owners(request) or set(request.terms.reviewers) <= set(old.readers())):
+        return (
+            Earlier(reviewer=old.verdict.reviewer, private=True) if declined_lately(change, request) else None
+        )
     return Earlier(
         reviewer=old.verdict.reviewer,
         guidance=old.verdict.guidance,
@@ -114,5 +165,26 @@ def earlier(change: Change, request: Request, past: History, replaced: Request |
     )
 
 
-def _owner(request: Request) -> str | None:
-    return request.ask.run.id if request.ask.run else request.ask.author
+def _revised(change: Change, request: Request) -> Request | None:
+    """The author's own declined request that this one follows, or else anyone's from the last day."""
+    declines, lately = _authors(change, request).declines, declined_lately(change, request)
+    last = [d for d in declines if d.round == declines[-1].round and (d.counts or lately)]
+    if own := [decline for decline in last if decline.title == request.ask.title] or last:
+        return change.get(Request, own[-1].request)
+    anyones = change.get(LastDecline, request.action)
+    return change.get(Request, anyones.request) if anyones and lately else None
+
+
+def _owners(request: Request) -> set[str]:
+    ask = request.ask
+    return set(filter(None, [ask.author, f"run {ask.run.id}" if ask.run else None]))
+
+
+def remember_run(change: Change, request: Request) -> None:
+    change.put(LastRun(id=request.content, at=change.now))
+
+
+def last_run(change: Change, request: Request) -> float | None:
+    """When the same action, with the same payload, was claimed within the last hour."""
+    last = change.get(LastRun, request.content)
+    return last.at if last and last.at > change.now - RAN_WITHIN else None

@@ -6,8 +6,12 @@ from datetime import date
 
 from sayso_core.ask import Ask
 from sayso_core.change import Change
-from sayso_core.gates import Gate, Gates, Rules, Tier
-from sayso_core.policy import DEFAULT_EXPIRY, Ledger, Refused, rule
+from sayso_core.fields import Refused
+from sayso_core.gates import ANY_AGENT, Gate, Gates, Rules, Tier
+from sayso_core.in_force import adopt_rules
+from sayso_core.ledger import Ledger
+from sayso_core.policy import evaluate
+from sayso_core.terms import DEFAULT_EXPIRY
 from sayso_core.text import plural, span
 
 _TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
@@ -54,7 +58,7 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
         *(("Reviewer", line) for line in tiers or [_decider(gate, Tier())]),
         ("Reviewer", "" if gate.self_approval else "never the author"),
         ("Deputies", ", ".join(filter(None, [gate.deputy, *gate.deputies]))),
-        ("Calibration", f"the first {plural(gate.calibrate, 'request')}" if gate.calibrate else ""),
+        ("Calibration", f"until people have approved {gate.calibrate}" if gate.calibrate else ""),
         ("Sample", f"{gate.sample.share:%} to {gate.sample.owner}" if gate.sample else ""),
         ("To undo", gate.reversal),
         ("Check", gate.fail_line),
@@ -79,8 +83,8 @@ def flags(gate: Gate, today: date) -> Iterator[str]:
                 yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
     if automatic and gate.daily_total is None:
         yield "unbounded: any number of requests can be approved automatically; set daily_total"
-    if gate.on_timeout == "proceed":
-        yield 'unbounded: silence approves, outside any daily total; prefer on_timeout = "escalate"'
+    if gate.on_timeout == "proceed" and gate.daily_total is None:
+        yield 'unbounded: silence approves; set daily_total, or prefer on_timeout = "escalate"'
     if gate.review_by and gate.review_by < today:
         yield f"past its review date of {gate.review_by}; review it and move review_by"
 
@@ -89,29 +93,35 @@ def bindings(file: Gates) -> Iterator[str]:
     for agent, bound in file.agents.items():
         gates = "any gate, or none" if bound.gates is None else ", ".join(bound.gates) or "no gate"
         people = "anyone" if bound.people is None else ", ".join(bound.people) or "nobody"
-        yield f"The agent {agent} may ask at {gates}, and name {people}."
-    which = "Any other agent, or one whose name is mistyped here," if file.agents else "Every agent"
-    yield f"{which} is unbound: it may name anyone, and ask with no gate. Add [agents.NAME] to bind it."
+        who = "Any other agent" if agent == ANY_AGENT else f"The agent {agent}"
+        yield f"{who} may ask at {gates}, and name {people}."
+    if ANY_AGENT not in file.agents:
+        which = "Any other agent, or one whose name is mistyped here," if file.agents else "Every agent"
+        where = "must ask at one of the gates" if file.gates else "asks with no gate"
+        yield f"{which} {where}, and may name anyone. Add [agents.NAME] to bind it."
 
 
 def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
     """What the rules would do with this on a day when nothing else has been asked."""
-    change, gate = Change(0, Rules(file), lambda name: None), file.gates.get(ask.gate or "")
+    change, gate = Change(0, Rules(), lambda name: None), file.gates.get(ask.gate or "")
+    adopt_rules(change, file, {})
     if gate:
         change.put(Ledger(id=ask.gate or "", calibrated=gate.calibrate))
     try:
-        ruling = rule(change, agent, ask)
+        ruling = evaluate(change, agent, ask)
     except Refused as refused:
         yield f"refused: {refused}"
         return
     terms = ruling.terms
     if not (ruling.automatic and gate):
         window, then = span(terms.expires_in or DEFAULT_EXPIRY), _TIMEOUTS[terms.on_timeout]
+        if terms.on_timeout == "proceed" and terms.caution:
+            then = _TIMEOUTS["halt"]
         yield f"asks {_people(terms.reviewers, terms.quorum)}: after {window} it {then}."
         yield from filter(None, [terms.because])
         return
     yield f"approved: {ruling.automatic}"
     if gate.calibrate:
-        yield f"A person is asked instead for the gate's first {plural(gate.calibrate, 'request')}."
+        yield f"A person is asked instead until people have approved {plural(gate.calibrate, 'request')}."
     if gate.daily_total is not None:
         yield f"A person is asked instead once the daily total of {gate.daily_total} is used up."

@@ -1,10 +1,9 @@
 """The operator's rules, as the gates file states them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
@@ -13,7 +12,8 @@ from sayso_core.ask import OnReject, Style, Trigger
 from sayso_core.model import NAME, Count, Duration, Email, Line, Model, Reviewers
 
 MAX_STARS = 3
-"""With the limit on a star's length, this keeps a match quick whatever an agent sends."""
+ANY_AGENT = "*"
+"""The name of the table that binds every agent that has none of its own."""
 
 
 def _patterns(value: Any) -> Any:
@@ -152,6 +152,12 @@ class Gate(Model):
             )
         if self.daily_total is not None and not all(tier.field for tier in automatic):
             raise ValueError("daily_total adds up a field; give each automatic tier one")
+        if (
+            self.daily_total is not None
+            and self.on_timeout == "proceed"
+            and not (self.tiers and self.tiers[0].field)
+        ):
+            raise ValueError('what goes ahead counts towards daily_total; add tiers = [{ field = "amount" }]')
         for index, tier in enumerate(self.tiers):
             if any(earlier.covers(tier) for earlier in self.tiers[:index]):
                 raise ValueError(
@@ -180,8 +186,8 @@ class Gates(Model):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         for agent, binding in self.agents.items():
-            if not re.fullmatch(NAME, agent):
-                raise ValueError(f"agents.{agent}: use an agent's exact name, with no pattern or space")
+            if agent != ANY_AGENT and not re.fullmatch(NAME, agent):
+                raise ValueError(f'agents.{agent}: use an agent\'s exact name, or "*" for all the others')
             if unknown := sorted(set(binding.gates or ()) - set(self.gates)):
                 raise ValueError(
                     f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
@@ -191,26 +197,10 @@ class Gates(Model):
 
 @dataclass
 class Rules:
-    """Everything of the operator's that the life cycle depends on."""
+    """The settings of this process that the life cycle depends on."""
 
-    file: Gates = field(default_factory=Gates)
     zone: str = "UTC"
     contact: str | None = None
     """Who is told when a request reaches nobody."""
-
-
-def matches(value: str, patterns: list[str]) -> bool:
-    """Whether the whole value fits one of the patterns."""
-    return len(value) <= 2000 and any(_compile(pattern).fullmatch(value) for pattern in patterns)
-
-
-@lru_cache(maxsize=4096)
-def _compile(pattern: str) -> re.Pattern[str]:
-    # A star stands for one word: it cannot swallow a second address, another host or a step up a path.
-    if pattern == "*":
-        return re.compile(".+", re.DOTALL)
-    body = r"[\w.+'=-]{0,128}".join(map(re.escape, pattern.removesuffix("*").split("*")))
-    if pattern.endswith("*"):
-        body += r"[\w./+=&?~-]*"
-    guard = r"(?!.*\.\.)" if "*" in pattern else ""
-    return re.compile(guard + body, re.ASCII | (re.IGNORECASE if "@" in pattern else 0))
+    serving_since: float = 0
+    """When this process began to read the agents' queues."""

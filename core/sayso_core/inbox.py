@@ -7,6 +7,7 @@ from sayso_core.pages import Reader
 from sayso_core.people import Person
 from sayso_core.preferences import describe
 from sayso_core.request import Batch, Request
+from sayso_core.silence import may_go_ahead
 from sayso_core.text import clip, one_line, plural, span
 from sayso_core.view import Action, Block, Button, Buttons, Heading, Moment, Note, View
 
@@ -45,7 +46,7 @@ def _details(subject: Request | Batch, reader: Reader, most: int = 120) -> list[
         deadline = min((e.deadline for e in mine if e.deadline and e.proceeds == proceeds), default=None)
     else:
         what, status = _short(subject.ask.target or "", most), subject.verdict and subject.verdict.status
-        proceeds, deadline = subject.terms.on_timeout == "proceed", subject.deadline
+        proceeds, deadline = may_go_ahead(subject), subject.deadline
     facts = f"{subject.agent} · asked {span(reader.now - subject.created)} ago · "
     end: tuple[str | Moment, ...]
     if status or deadline is None:

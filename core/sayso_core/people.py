@@ -159,6 +159,9 @@ def learn(change: Change, account: Account) -> Person:
         # The address went to another account, and the old one must not answer for it.
         for stale in change.all(Login, [f"{account.platform}:{before.account.user}"]):
             change.drop(stale)
+    if before and before.account and before.account.conversation != account.conversation:
+        # Their cards are in a chat that is gone.
+        known.mail.send("reroute", known.id)
     if before and before.account and not account.zone:
         account = replace(account, zone=before.account.zone)
     known.same_as = None

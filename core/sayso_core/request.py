@@ -9,38 +9,11 @@ from sayso_core.change import Change
 from sayso_core.decision import By, Status, Vote
 from sayso_core.mail import Mailed
 from sayso_core.model import Model
+from sayso_core.terms import Terms
 
+FileState = Literal["arrived", "offered", "failed"]
 UNKNOWN_AFTER = 60
 """Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
-
-
-class Terms(Model):
-    """What the operator's rules and the agent's arguments came to."""
-
-    reviewers: list[str] = Field(default_factory=list)
-    quorum: int = 1
-    deputies: list[str] = Field(default_factory=list)
-    allowed: list[str] | None = None
-    """Patterns for everyone who may ever hold this request. None allows anyone."""
-    barred: str | None = None
-    """The author, where they may not approve their own request."""
-    expires_in: float | None = None
-    remind_after: float | None = None
-    on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
-    valid_for: float = 86400
-    reversal: str | None = None
-    fail_line: str | None = None
-    because: str | None = None
-    """Why this goes to these people."""
-    calibrating: bool = False
-    steps: str | None = None
-    labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
-    """The operator's label and style for a button, by verb."""
-
-    def need_a_yes(self) -> None:
-        """From now on, silence approves nothing."""
-        if self.on_timeout == "proceed":
-            self.on_timeout = "halt"
 
 
 class Seat(Model):
@@ -77,8 +50,10 @@ class Earlier(Model):
     """The decline that this request follows."""
 
     reviewer: str | None
-    guidance: str | None
-    changes: list[str]
+    guidance: str | None = None
+    changes: list[str] = Field(default_factory=list)
+    private: bool = False
+    """It was in someone else's work, so only the fact is shown."""
     title: str | None = None
     """Its title, if that was another."""
 
@@ -86,6 +61,13 @@ class Earlier(Model):
 class Edited(Model):
     by: str
     original: Any
+
+
+class Excerpt(Model):
+    """Stands for a payload of which only the beginning was kept."""
+
+    size: int
+    sha256: str
 
 
 class Request(Mailed):
@@ -109,7 +91,21 @@ class Request(Mailed):
     claim: Claimed | None = None
     earlier: Earlier | None = None
     edited: Edited | None = None
-    unsent_files: list[str] = Field(default_factory=list)
+    action: str = ""
+    """Equal for requests that ask for the same action."""
+    content: str = ""
+    """Equal where their payloads are the same too."""
+    ran_at: float | None = None
+    """When the same content had last been claimed, if that was within an hour before this was asked."""
+    held_at: float | None = None
+    """A tier would approve it, once everything that its agent had queued by this time has been read."""
+    excerpt: Excerpt | None = None
+    shown: dict[str, float] = Field(default_factory=dict)
+    """When each person first had it before them."""
+    files: dict[str, dict[int, FileState]] = Field(default_factory=dict)
+    """For each person, how far each attachment has come."""
+    rechecked: float = 0
+    """When its reviewers were last warned that the store went back while it was open."""
     sampled_for: str | None = None
     batches: list[str] = Field(default_factory=list)
     solo: bool = True
@@ -128,6 +124,11 @@ class Request(Mailed):
         """Who still has to answer."""
         return [] if self.verdict else [seat.holder for seat in self.seats if not seat.voted]
 
+    def files_missing(self, person: str) -> list[int]:
+        """The positions of the attachments that this person cannot open yet."""
+        states = self.files.get(person, {})
+        return [at for at in range(len(self.ask.attachments)) if states.get(at) != "arrived"]
+
     def seat(self, person: str) -> Seat | None:
         return next((seat for seat in self.seats if seat.holder == person), None)
 
@@ -138,14 +139,14 @@ class Request(Mailed):
     def next_tick(self) -> float | None:
         if self.verdict:
             return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
-        return self.remind_at or self.deadline
+        return self.held_at or self.remind_at or self.deadline
 
     def lists(self) -> dict[str, float]:
         lists = super().lists()
-        if self.solo and (tick := self.next_tick()):
+        if (self.solo or self.held_at) and (tick := self.next_tick()):
             lists["due:clock"] = tick
-        if self.webhook == "due":
-            lists["due:webhook"] = self.created
+        if self.verdict and self.webhook == "due":
+            lists["due:webhook"] = self.verdict.at
         if self.verdict is None:
             names = ["open", f"open:{self.agent}", f"waiting:gate:{self.ask.gate or ''}"]
             names += [f"waiting:reviewer:{person}" for person in self.holders()]
@@ -185,6 +186,8 @@ class Batch(Mailed):
     kind: ClassVar[str] = "batch"
 
     agent: str
+    message: str = ""
+    """The id of the message that last asked for it."""
     title: str
     run: Run | None = None
     gate: str | None = None

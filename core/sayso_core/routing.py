@@ -9,7 +9,7 @@ from sayso_core.chat import Account, Ref
 from sayso_core.mail import Copy, Errand, Mailed
 from sayso_core.model import digest
 from sayso_core.people import EXTRA, Person, digest_arrived, whois
-from sayso_core.request import Batch, Request
+from sayso_core.request import Batch, FileState, Request
 from sayso_core.seats import absent, rename
 
 RECHECK_MISSES_AFTER = 600
@@ -181,9 +181,24 @@ def posted(change: Change, record: Mailed, errand: Errand, ref: Ref, look: int) 
         if other is not copy:
             other.moved, copy.at = True, min(copy.at, other.at)
     note(change, record, "shown", **details)
+    items = (
+        [entry.id for entry in record.entries if errand.person in entry.holders]
+        if isinstance(record, Batch)
+        else []
+    )
+    for request in [record] if isinstance(record, Request) else change.all(Request, items):
+        if errand.person not in request.shown:
+            request.shown[errand.person] = change.now
+            change.put(request)
     if isinstance(record, Request) and not any(other is not copy for other in earlier):
-        for index in range(len(record.ask.attachments)):
-            mail.send("file", errand.person, errand.platform, index)
+        send_files(record, errand.person, errand.platform)
+
+
+def send_files(request: Request, person: str, platform: str) -> None:
+    """Owe this person each attachment that they cannot open yet."""
+    for index in request.files_missing(person):
+        request.files.get(person, {}).pop(index, None)
+        request.mail.send("file", person, platform, index)
 
 
 def adopt(change: Change, record: Mailed, email: str, platform: str, ref: Ref) -> Copy:
@@ -237,13 +252,16 @@ def failed(change: Change, record: Mailed, step: Step, doubt: float | None) -> N
         record.mail.doubt = record.mail.doubt or doubt
 
 
-def file_failed(change: Change, record: Mailed, errand: Errand) -> None:
-    if finish(record, errand.number) and isinstance(record, Request):
-        name = record.ask.attachments[errand.index].name
-        record.unsent_files.append(name)
-        record.terms.need_a_yes()
-        record.mail.look += 1
-        note(change, record, "file_failed", person=errand.person, platform=errand.platform, file=name)
+def file_went(
+    change: Change, request: Request, person: str, platform: str, index: int, state: FileState
+) -> None:
+    """Record how far an attachment has come. One that has arrived stays so."""
+    if index in request.files_missing(person):
+        request.files.setdefault(person, {})[index] = state
+        request.mail.look += 1
+        change.put(request)
+        name = request.ask.attachments[index].name
+        note(change, request, f"file_{state}", person=person, platform=platform, file=name)
 
 
 def tag(record: Mailed) -> str:

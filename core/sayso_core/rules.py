@@ -1,14 +1,16 @@
 """The way into the life cycle, for the bot and for the test double alike."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
-from sayso_core.asking import Key, file_name, key_id, submit
+from sayso_core.asking import Key, file_name, key_id, release, submit
 from sayso_core.batches import follow, submit_batch, tick_batch
 from sayso_core.change import Change
 from sayso_core.claims import claim, report
 from sayso_core.closing import cancel, decision, instant
 from sayso_core.decision import By, Decision, Pending
+from sayso_core.declines import remember_run
 from sayso_core.mail import Mailed
 from sayso_core.messages import (
     About,
@@ -32,6 +34,14 @@ KINDS: dict[str, type[Mailed]] = {"request": Request, "batch": Batch, "person": 
 
 class TooEarly(Exception):
     """The answer could differ once the agent's earlier messages, which another replica has, are in."""
+
+
+@dataclass
+class Held(Exception):
+    """A request cannot be decided until what its agent had queued by this time has been read."""
+
+    agent: str
+    until: float
 
 
 def apply(change: Change, rule: Callable[[Change], T]) -> T:
@@ -66,7 +76,10 @@ def handle(change: Change, agent: str, message: About) -> Receipt:
     if request is None or request.agent != agent:
         return Receipt(error="UnknownTicket", message=f"The agent {agent} has no request {message.id}.")
     if isinstance(message, Claim):
-        return claim(change, request, message.mid)
+        unclaimed, receipt = request.claim is None, claim(change, request, message.mid)
+        if unclaimed and request.claim:
+            remember_run(change, request)
+        return receipt
     if isinstance(message, Report):
         return report(change, request, message)
     if isinstance(message, Cancel):
@@ -93,9 +106,16 @@ def withdraw(change: Change, request: Request, by: By) -> bool:
     return cancel(change, request, by, f"The {by} withdrew this request.")
 
 
-def revisit(change: Change, name: str, due: str) -> None:
-    """Look at a record that a list says is due. Writing it sets when it is next due, if ever."""
+def revisit(change: Change, name: str, due: str, caught_up: bool = False) -> None:
+    """Look at a record that a list says is due. Writing it sets when it is next due, if ever.
+
+    Raises `Held` for a request that waits for its agent's queue, unless the caller has seen that `caught_up`.
+    """
     record = named(change, name)
+    if isinstance(record, Request) and record.held_at and not record.verdict:
+        if not caught_up:
+            raise Held(record.agent, record.held_at)
+        release(change, record)
     change.listed[name].setdefault(f"due:{due}", 0)
     change.written[name] = record
     if isinstance(record, Request):

@@ -2,8 +2,11 @@
 
 from sayso_core.change import Change
 from sayso_core.closing import close
-from sayso_core.gates import matches
+from sayso_core.fields import Refused
+from sayso_core.in_force import in_force
+from sayso_core.patterns import matches
 from sayso_core.people import whois
+from sayso_core.policy import Ruling, evaluate
 from sayso_core.request import Batch, Request, Seat
 
 MAX_HANDOVERS = 20
@@ -16,15 +19,76 @@ def start_clock(request: Request, at: float) -> None:
     request.remind_at = at + after if after and (window is None or after < window) else None
 
 
-def seat_reviewers(change: Change, request: Request) -> None:
+def seat_reviewers(change: Change, request: Request, cause: str = "") -> None:
     """Give the request to the reviewers that its terms name, and take it from anyone else."""
-    before = {seat.holder for seat in request.seats}
-    request.seats = [Seat(holder=email) for email in request.terms.reviewers]
-    for email in before - set(request.terms.reviewers):
-        request.left[email] = f"Sent on to {', '.join(request.terms.reviewers)} after an edit."
-    for email in request.terms.reviewers:
-        if email not in before:
-            _summon(request, email)
+    named = {whois(change, email).id: email for email in request.terms.reviewers}
+    seats, request.seats = request.seats, []
+    # A reviewer's own seat comes before one in which they only stand in.
+    for seat in sorted(seats, key=lambda seat: bool(seat.trail)):
+        owners = (whois(change, email).id for email in (seat.holder, *seat.trail[:1]))
+        owner = next((owner for owner in owners if owner in named), None)
+        if owner and not _forbidden(change, request, seat.holder):
+            del named[owner]
+            request.seats.append(seat)
+        else:
+            request.left[seat.holder] = f"Sent on to {', '.join(request.terms.reviewers)} {cause}."
+            request.votes = [v for v in request.votes if v.reviewer != whois(change, seat.holder).id]
+    for email in named.values():
+        request.seats.append(Seat(holder=email))
+        _summon(request, email)
+
+
+def take_ruling(change: Change, request: Request, ruling: Ruling, cause: str) -> None:
+    """Put an open request under new terms. Its clock runs on, and its terms of time can only tighten."""
+    old, new = request.terms, ruling.terms
+    if ruling.automatic:
+        # What a tier would now approve stays with the people who have it, who must answer it.
+        old.rules, old.caution = new.rules, "It was put to a person."
+        return
+    new.expires_in, new.hurried, new.valid_for = (
+        old.expires_in,
+        old.hurried,
+        min(old.valid_for, new.valid_for),
+    )
+    new.caution = new.caution or old.caution
+    if new.on_timeout == "proceed":
+        new.on_timeout = old.on_timeout
+    request.terms = new
+    if old.who() != new.who():
+        seat_reviewers(change, request, cause)
+        if sum(vote.approved for vote in request.votes) >= new.quorum:
+            # They said yes counting on a second look, which no rule asks for any more.
+            void_votes(request)
+
+
+def void_votes(request: Request) -> None:
+    """Have everyone who has voted answer again."""
+    request.votes = []
+    for seat in request.seats:
+        if seat.voted and request.solo:
+            # A redrawn card tells nobody that their vote has lapsed. A batch sends a new card by itself.
+            request.mail.send("reminder", seat.holder)
+        seat.voted = False
+
+
+def follow_rules(change: Change, request: Request) -> None:
+    """Bring an open request under the rules in force, if they have changed since its terms were set."""
+    if request.verdict or request.held_at or request.terms.rules == in_force(change).version:
+        return
+    before = request.terms.model_copy()
+    change.put(request)
+    try:
+        ruling = evaluate(change, request.agent, request.ask, before.caution, new=False)
+        if ruling.terms.who() != before.who() and not all(vote.approved for vote in request.votes):
+            raise Refused("It had been declined, and those who had the last word are no longer asked.")
+    except Refused as refused:
+        request.terms.rules = in_force(change).version
+        close(change, request, "refused", "policy", f"The operator's rules have changed. {refused}")
+        return
+    take_ruling(change, request, ruling, "after a change of the rules")
+    if request.terms != before.model_copy(update={"rules": request.terms.rules}):
+        request.mail.look += 1
+        request.log(change, "terms_changed", rules=request.terms.rules, reviewers=request.holders())
 
 
 def _summon(request: Request, email: str) -> None:
@@ -39,16 +103,22 @@ def seat_of(change: Change, request: Request, email: str) -> Seat | None:
     return request.seat(email) or next(aliased, None)
 
 
-def objection(change: Change, request: Request, email: str) -> str | None:
-    """Why the request may not be handed to this person."""
+def _forbidden(change: Change, request: Request, email: str) -> str | None:
+    """Why the terms do not let this person answer."""
     terms, who = request.terms, whois(change, email).id
-    if terms.allowed is not None and not (matches(email, terms.allowed) or matches(who, terms.allowed)):
-        return f"The operator's rules do not let {email} answer this."
     if terms.barred and whois(change, terms.barred).id == who:
         return f"{email} is the author, and may not approve their own request."
-    if seat_of(change, request, who) or any(vote.reviewer == who for vote in request.votes):
-        return f"{email} already has this request."
-    return None
+    if terms.allowed is None or matches(email, terms.allowed) or matches(who, terms.allowed):
+        return None
+    aliased = any(whois(change, named).id == who for named in terms.reviewers)
+    return None if aliased else f"The operator's rules do not let {email} answer this."
+
+
+def objection(change: Change, request: Request, email: str) -> str | None:
+    """Why the request may not be handed to this person."""
+    who = whois(change, email).id
+    has_it = seat_of(change, request, who) or any(vote.reviewer == who for vote in request.votes)
+    return _forbidden(change, request, email) or (f"{email} already has this request." if has_it else None)
 
 
 def move(change: Change, request: Request, seat: Seat, to: str, cause: str) -> None:

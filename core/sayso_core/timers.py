@@ -1,19 +1,18 @@
 """What the passing of time does to a request."""
 
 from sayso_core.change import Change
-from sayso_core.closing import close
+from sayso_core.closing import approve_by_rule, close
 from sayso_core.request import Request
-from sayso_core.seats import hand_to_deputy, start_clock
+from sayso_core.seats import follow_rules, hand_to_deputy, start_clock
+from sayso_core.silence import silence_approves
 from sayso_core.text import span
-
-LATE = 60
-"""Seconds past a deadline that show that no bot was running, so that a decline could not be stored."""
 
 
 def tick(change: Change, request: Request) -> None:
     """Do whatever is due. Every click and cancel calls this first, so nothing counts past a deadline."""
+    follow_rules(change, request)
     due = request.next_tick()
-    if due is None or due > change.now:
+    if due is None or due > change.now or (request.held_at and not request.verdict):
         return
     change.put(request)
     if request.claim:
@@ -37,20 +36,11 @@ def _time_out(change: Change, request: Request) -> None:
             request.escalated = True
             start_clock(request, change.now)
             return
-    mail = request.post(change).mail
-    shown = [copy.at for copy in mail.copies if request.seat(copy.person)]
-    if terms.on_timeout == "proceed" and _could_object(change, request, shown):
+    if silence_approves(change, request):
         reason = f"Went ahead unreviewed after {window}, as the gate {request.ask.gate} allows."
-        close(change, request, "approved", "timeout", reason)
+        approve_by_rule(change, request, "timeout", reason)
         return
-    what = "Nobody answered" if shown else "No card was shown to anyone"
+    what = "Nobody answered" if request.shown else "No card was shown to anyone"
     close(change, request, "expired", "timeout", f"{what} within {window}, so it is not approved.")
     if request.ask.author:
-        mail.send("expired", request.ask.author)
-
-
-def _could_object(change: Change, request: Request, shown: list[float]) -> bool:
-    """Silence is consent only if someone had time to say no, and did not. An outage approves nothing."""
-    long_enough = bool(shown) and change.now - min(shown) >= (request.terms.expires_in or 0) / 2
-    running = change.now - (request.deadline or 0) <= LATE
-    return long_enough and running and all(vote.approved for vote in request.votes)
+        request.post(change).mail.send("expired", request.ask.author)

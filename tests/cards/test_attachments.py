@@ -8,11 +8,17 @@ from world import ANA, BEN, told
 PDF = b"%PDF-1.7 \x00\xff" * 1000
 
 
+def consents(world):
+    return (message for message in world.chat.messages(ANA) if "Allow" in message.buttons)
+
+
 async def receive(world, count):
     """Teams asks before it saves each file."""
     if world.chat.name == "teams":
-        for n in range(count):
-            await world.chat.press(await world.next_message(ANA, n + 1), "Allow")
+        for _ in range(count):
+            consent = await world.chat.until(lambda: next(consents(world), None))
+            await world.chat.press(consent, "Allow")
+            await world.chat.until(lambda consent=consent: consent not in consents(world))
     await world.chat.until(lambda: len(world.chat.files(ANA)) == count)
     return world.chat.files(ANA)
 
@@ -32,11 +38,30 @@ async def test_ten_mebibytes_go_through(world):
     assert await receive(world, 1) == {"big.bin": data}
 
 
-async def test_the_card_says_when_a_file_cannot_be_delivered(slack_world):
-    slack_world.chat.scopes = set(slack_world.chat.scopes) - {"files:write"}
-    _, card = await slack_world.ask(attachments=[("invoice.pdf", PDF)])
-    assert "Approve" in (await slack_world.redrawn(card, "could not be delivered")).buttons
-    slack_world.chat.rejected.clear()
+async def test_there_is_no_approve_until_the_reviewer_can_open_every_file(world):
+    ticket, card = await world.ask(attachments=[("invoice.pdf", PDF), ("proof.png", b"png")])
+    assert "Approve" not in card.buttons and "once you can open every file" in card.text
+    assert (await world.request(ticket)).verdict is None
+
+
+async def test_approve_appears_once_the_files_have_arrived(world):
+    ticket, card = await world.ask(attachments=[("invoice.pdf", PDF), ("proof.png", b"png")])
+    await receive(world, 2)
+    await world.chat.until(lambda: "Approve" in world.chat.messages(ANA)[0].buttons)
+    await world.chat.press(await world.redrawn(card), "Approve")
+    assert (await ticket.wait()).approved and len(await world.events(ticket, "file_arrived")) == 2
+
+
+async def test_a_file_that_could_not_be_delivered_is_on_the_card_and_in_the_log(slack_world):
+    world, scopes = slack_world, slack_world.chat.scopes
+    world.chat.scopes = set(scopes) - {"files:write"}
+    ticket, card = await world.ask(attachments=[("invoice.pdf", PDF)])
+    card = await world.redrawn(card, "invoice.pdf could not be delivered")
+    assert "Approve" not in card.buttons and await world.events(ticket, "file_failed")
+    world.chat.rejected.clear()
+    world.chat.scopes = scopes
+    await world.chat.press(card, "Send files again")
+    await world.chat.until(lambda: "Approve" in world.chat.messages(ANA)[0].buttons)
 
 
 async def test_nobody_else_can_fetch_a_file(build):

@@ -107,7 +107,7 @@ async def test_two_addresses_of_one_person_are_one_say(build):
     world.sandbox.add(Person("eve@example.com", "Eve", ("teams",), upn="E123@corp.example"))
     await world.start()
     decision = await world.sayso.ask("Refund", reviewers=["eve@example.com", "e123@corp.example"], quorum=2)
-    assert decision.status == "undeliverable" and "same person" in decision.reason
+    assert decision.status == "refused" and "2 different reviewers" in decision.reason
 
     ticket, _ = await world.ask("By sign-in name", author="e123@corp.example", to="eve@example.com")
     await world.chat.press(await world.chat.message("eve@example.com", "By sign-in name"), "Approve")

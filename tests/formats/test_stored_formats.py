@@ -8,16 +8,13 @@ import pytest
 
 from sayso import AlreadyRan, AsyncSayso, Run
 from sayso_core.asking import Case, Key
-from sayso_core.declines import History
+from sayso_core.ledger import Ledger
 from sayso_core.people import Agent, Login, Person
-from sayso_core.policy import Ledger
 from sayso_core.request import Batch, Request
 from sayso_store.feed import Cursor
 from world import ANA, BEN, CY
 
-KINDS = {
-    kind.kind: kind for kind in (Agent, Batch, Case, Cursor, History, Key, Ledger, Login, Person, Request)
-}
+KINDS = {kind.kind: kind for kind in (Agent, Batch, Case, Cursor, Key, Ledger, Login, Person, Request)}
 STORES = sorted(Path(__file__).parent.glob("*.json"))
 every_format = pytest.mark.parametrize("path", STORES, ids=lambda path: path.stem)
 
@@ -39,7 +36,9 @@ def test_every_record_means_what_it_meant(path):
         for op, key, *rest in stored["commands"]
         if op == "HSET"
     }
+    stored["records"] = {key: meaning for key, meaning in stored["records"].items() if ":history:" not in key}
     for key, meaning in stored["records"].items():
+        meaning.pop("unsent_files", None)
         record = KINDS[key.split(":")[1]].model_validate_json(hashes[key]["d"])
         assert within(meaning, record.model_dump(mode="json")), key
     assert {key.split(":")[1] for key in stored["records"]} == set(KINDS)

@@ -13,6 +13,7 @@ from sayso_bot import gates_file
 from sayso_bot.cli import app
 from sayso_bot.gates_file import STEADY_LOOKS, Watch, load
 from sayso_core.chat import Misconfigured
+from sayso_core.in_force import in_force
 from world import ANA, BEN, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -82,7 +83,7 @@ def test_numbers_are_read_as_written(path):
         ('tiers = [{field = "a", up_to = 9}, {field = "a", up_to = 5}]', r"tiers\[1\] is never reached"),
         ('tiers = [{decide = "approve"}, {field = "a", up_to = 5}]', r"tiers\[1\] is never reached"),
         ('[agents.a]\ngates = ["h"]', r"agents.a.gates: there is no \[gates.h\]"),
-        ('[agents."*"]', "exact name"),
+        ('[agents."support-*"]', "exact name"),
     ],
 )
 def test_an_error_names_the_file_the_key_and_the_fix(path, lines, message):
@@ -103,7 +104,7 @@ async def test_a_change_takes_effect_while_the_bot_runs(build, monkeypatch):
     world = await build("slack")
     await world.start()
     (world.folder / "sayso.toml").write_text(REFUND)
-    await eventually(lambda: world.bot.storage.store.rules.file.gates)
+    await eventually(lambda: world.events(kind="rules_changed"))
     assert "only ask at these gates" in (await world.sayso.ask("Anything")).reason
 
 
@@ -121,7 +122,7 @@ async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(b
     await watch.start(store)
     event, details = logged[-1]
     assert (event, details["agent"], details["unbound"]) == ("gates_unknown_agent", "suport", ["support"])
-    good = store.rules.file
+    good = await store.change(in_force)
 
     async def look(times):
         for _ in range(times):
@@ -131,15 +132,15 @@ async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(b
         logged.clear()
         path.unlink() if text is None else path.write_text(text)
         await look(3 * STEADY_LOOKS)
-        assert store.rules.file is good and [event for event, _ in logged] == ["gates_kept"]
+        assert await store.change(in_force) == good and [event for event, _ in logged] == ["gates_kept"]
     lines = REFUND.splitlines(keepends=True)
     for written in range(1, len(lines)):
         path.write_text("".join(lines[:written]))
         await look(STEADY_LOOKS - 1)
-        assert store.rules.file is good
+        assert await store.change(in_force) == good
     path.write_text(REFUND)
     await look(STEADY_LOOKS)
-    assert list(store.rules.file.agents) == ["support"]
+    assert list((await store.change(in_force)).file.agents) == ["support"]
 
 
 @pytest.mark.parametrize("envelope", [ENVELOPE, GATE, {"gates": GATE}])

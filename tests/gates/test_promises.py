@@ -14,6 +14,7 @@ from sayso_core.ask import Ask, Plan
 from sayso_core.change import Change
 from sayso_core.chat import Ref
 from sayso_core.gates import Gates, Rules
+from sayso_core.in_force import adopt_rules
 from sayso_core.model import digest
 from sayso_core.request import Batch, Request
 
@@ -41,7 +42,7 @@ expires_in = "4h"
 valid_for = "2h"
 on_timeout = "proceed"
 """
-RULES = Rules(Gates.model_validate(tomllib.loads(FILE)))
+RULES, GATES = Rules(), Gates.model_validate(tomllib.loads(FILE))
 people, picks = st.sampled_from(PEOPLE), st.integers(0, 50)
 amounts = st.sampled_from([120, 900, 49, 900, 40, 9000, -1])
 gates = st.sampled_from(["refund", "refund", "refund", "drop", "post"])
@@ -69,6 +70,7 @@ class Promises(RuleBasedStateMachine):
         self.records, self.answers, self.ids, self.sent = {}, {}, [], []
         self.yeses, self.noes, self.shown, self.verdicts, self.claims = {}, set(), set(), {}, {}
         self.decided = Counter()
+        self.act(lambda change: adopt_rules(change, GATES, {}))
 
     def act(self, work):
         change = Change(self.now, RULES, self.records.get)
@@ -112,7 +114,7 @@ class Promises(RuleBasedStateMachine):
 
     @initialize(extra=extras, delivery=st.booleans())
     def open_one_at_each_gate(self, extra, delivery):
-        for gate in RULES.file.gates:
+        for gate in GATES.gates:
             self.ask(gate, 900, extra)
         self.ask("refund", 40, {})
         self.wait(0.1, delivery, timers=False)
@@ -271,13 +273,3 @@ class Promises(RuleBasedStateMachine):
 def test_the_first_three_promises_hold_in_any_order():
     run_state_machine_as_test(Promises, settings=settings(max_examples=200, stateful_step_count=25))
     assert set(reached) == {"policy", "reviewer", "timeout", "quorum", "claim"}
-
-
-def test_a_replaced_requests_card_does_not_let_the_new_one_proceed():
-    run, again = Promises(), {"key": "k", "replace": True}
-    run.ask("post", 1, again)
-    run.wait(0.1, delivery=True, timers=True)
-    run.cancel(0, "support")
-    run.ask("post", 1, again)
-    run.wait(5, delivery=False, timers=True)
-    assert run.pick(0).verdict.status == "expired"

@@ -86,5 +86,5 @@ def test(
     except (ValueError, TypeError, OSError) as error:
         shell.fail(error, 2)
     if agent and agent not in rules.agents:
-        _say(f"There is no [agents.{agent}], so that agent is unbound.")
+        _say(f"There is no [agents.{agent}], so that agent is treated like any other.")
     _say(*forecast(rules, agent, ask))

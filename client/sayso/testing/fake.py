@@ -14,11 +14,10 @@ from sayso_core import answering
 from sayso_core.answering import Mistake, Rebuff
 from sayso_core.ask import Ask
 from sayso_core.change import Change
-from sayso_core.chat import Ref
-from sayso_core.gates import Gates, Rules
+from sayso_core.gates import Gates
+from sayso_core.in_force import adopt_rules
 from sayso_core.payload import snapshot
 from sayso_core.request import Request
-from sayso_core.routing import adopt
 from sayso_core.timers import tick
 
 
@@ -55,7 +54,8 @@ class FakeSayso(Sayso):
 
     def __init__(self, author: str = "author@example.com", gates: str = "", patience: float = 3) -> None:
         """`gates` is the text of a gates file. `patience` is how long a wait may go unanswered."""
-        self._bot = MemoryBot(Rules(Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))))
+        self._bot, file = MemoryBot(), Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))
+        self._bot.change(lambda change: adopt_rules(change, file, {}))
         self._aio = _Client(self._bot, author, patience)
 
     @property
@@ -98,9 +98,7 @@ class FakeSayso(Sayso):
 
         def move(change: Change, request: Request) -> None:
             assert request.deadline, "This request has no deadline."
-            sender = request.post(change)
-            for email in request.holders():
-                adopt(change, sender, email, "test", Ref(email, request.id)).at = 0
+            request.shown = dict.fromkeys(request.holders(), 0)
             request.deadline = request.remind_at = change.now
             tick(change, request)
 
@@ -108,6 +106,8 @@ class FakeSayso(Sayso):
 
     def _script(self, move: Move) -> None:
         def checked(change: Change, request: Request) -> None:
+            for email in request.holders():
+                request.files[email] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
             try:
                 move(change, request)
             except (Mistake, Rebuff) as refusal:

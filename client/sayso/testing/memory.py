@@ -15,7 +15,7 @@ from sayso_core import messages, rules
 from sayso_core.change import Change
 from sayso_core.decision import Decision, Reviewer
 from sayso_core.gates import Rules
-from sayso_core.request import Request
+from sayso_core.request import Batch, Request
 
 T = TypeVar("T")
 AGENT = "test"
@@ -25,11 +25,10 @@ Move = Callable[[Change, Request], None]
 class MemoryBot:
     """Also its own `Transport`."""
 
-    def __init__(self, operator: Rules) -> None:
+    def __init__(self) -> None:
         self.moves: deque[Move] = deque()
         """Scripted answers that wait for a request."""
         self.ids: dict[str, None] = {}
-        self._rules = operator
         self._records: dict[str, bytes] = {}
         self._lists: dict[str, dict[str, float]] = {"open": {}, "due:clock": {}}
         self._answers: dict[str, bytes] = {}
@@ -40,14 +39,14 @@ class MemoryBot:
 
     def change(self, rule: Callable[[Change], T]) -> T:
         with self._lock:
-            change = Change(time.time(), self._rules, self._records.get)
+            change = Change(time.time(), Rules(), self._records.get)
             result = rules.apply(change, rule)
             for name, record in change.written.items():
                 if record:
                     self._records[name] = record.encode()
                 if isinstance(record, Request):
                     self.ids[record.id] = None
-                scores = record.lists() if record else {}
+                scores = record.lists() if isinstance(record, Request | Batch) else {}
                 for listed, members in self._lists.items():
                     if listed in scores:
                         members[name] = scores[listed]
@@ -74,7 +73,7 @@ class MemoryBot:
         """Fire the timers that are due, then give each waiting move to the oldest open request."""
         with self._lock:
             for name in [name for name, at in self._lists["due:clock"].items() if at <= time.time()]:
-                self.change(partial(rules.revisit, name=name, due="clock"))
+                self.change(partial(rules.revisit, name=name, due="clock", caught_up=True))
             while self.moves and self._lists["open"]:
                 self.change(lambda change: self.moves.popleft()(change, next(self._open(change))))
 

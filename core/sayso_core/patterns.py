@@ -1,0 +1,27 @@
+"""The gates file's patterns, matched in time that grows only with the length of the value."""
+
+import re
+from functools import lru_cache
+
+MAX_VALUE = 2000
+_STAR = r"[\w.+'=-]{0,128}"
+"""A star stands for one word: it cannot swallow a second address, another host or a step up a path."""
+_FINAL_STAR = r"[\w./+=&?~-]*+"
+
+
+def matches(value: str, patterns: list[str]) -> bool:
+    """Whether the whole value fits one of the patterns."""
+    return len(value) <= MAX_VALUE and any(_compile(pattern).fullmatch(value) for pattern in patterns)
+
+
+@lru_cache(maxsize=4096)
+def _compile(pattern: str) -> re.Pattern[str]:
+    if pattern == "*":
+        return re.compile(".+", re.DOTALL)
+    first, *later = map(re.escape, pattern.removesuffix("*").split("*"))
+    # Each star but the last takes the first place that fits and is never tried again: a later place would
+    # leave the stars after it no better off.
+    stars = [f"(?>{_STAR}?{text})" for text in later[:-1]] + [_STAR + text for text in later[-1:]]
+    guard = r"(?!.*\.\.)" if "*" in pattern else ""
+    body = guard + first + "".join(stars) + (_FINAL_STAR if pattern.endswith("*") else "")
+    return re.compile(body, re.ASCII | (re.IGNORECASE if "@" in pattern else 0))
