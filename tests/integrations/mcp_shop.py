@@ -56,4 +56,5 @@ def greet() -> str:
     return "Hello"
 
 
-server.run()
+if __name__ == "__main__":
+    server.run()

@@ -186,9 +186,10 @@ async def test_a_read_only_hint_counts_only_when_trusted_and_while_the_list_stan
 
 
 async def test_mistakes_in_the_command_line_are_named(slack_world):
-    missing, bad = await asyncio.gather(
+    missing, bad, unset = await asyncio.gather(
         slack_world.cli("mcp", "--", "./no-such-server"),
         slack_world.cli("mcp", "--reviewer", "ana", "--", sys.executable),
+        slack_world.cli("mcp", "--header", "Key: $NO_SUCH_KEY", slack_world.bot.url),
     )
-    assert (missing.status, bad.status) == (2, 2)
+    assert (missing.status, bad.status, unset.status) == (2, 2, 2) and "NO_SUCH_KEY is not set" in unset.err
     assert "no-such-server could not be run" in missing.err and "email" in bad.err

@@ -1,10 +1,14 @@
 """`sayso mcp` between the real MCP client and a real MCP server."""
 
 import asyncio
+import os
+import runpy
+import socket
 import sys
 from pathlib import Path
 
 import pytest
+import uvicorn
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.types import ElicitResult
 
@@ -21,14 +25,36 @@ def said(result):
     return " ".join(part.text for part in result.content)
 
 
+@pytest.fixture(params=["command", "url"])
+async def server(request, slack_world, monkeypatch):
+    """The last arguments of `sayso mcp`, for the shop over stdio or over HTTP."""
+    if request.param == "command":
+        yield ["--", sys.executable, str(SHOP)]
+        return
+    monkeypatch.chdir(slack_world.folder)
+    shop = runpy.run_path(SHOP)["server"].streamable_http_app()
+
+    async def guarded(scope, receive, send):
+        assert scope["type"] == "lifespan" or (b"authorization", b"Bearer 1") in scope["headers"]
+        await shop(scope, receive, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        http = uvicorn.Server(uvicorn.Config(guarded, log_config=None, ws="none"))
+        serving = asyncio.create_task(http.serve([listening]))
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
+        yield ["--header", "Authorization: Bearer $SHOP_KEY", url]
+        http.should_exit = True
+        await serving
+
+
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approval(slack_world, mode):
+async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approval(slack_world, server, mode):
     world, ran = slack_world, slack_world.folder / "ran.txt"
     options = ["--free", "settings", "--trust-read-only", "--editable", "amount", "--name", "The shop"]
     proxy = StdioServerParameters(
         command=sys.executable,
-        args=["-m", "sayso_bot", "mcp", *options, "--", sys.executable, str(SHOP)],
-        env={"SAYSO_URL": world.url, "SAYSO_AUTHOR": ANA, "SHOP_KEY": "1"},
+        args=["-m", "sayso_bot", "mcp", *options, *server],
+        env=os.environ | {"SAYSO_URL": world.url, "SAYSO_AUTHOR": ANA, "SHOP_KEY": "1"},
         cwd=world.folder,
     )
 
@@ -42,7 +68,7 @@ async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approva
         assert (await shop.read_resource("shop://hours")).contents[0].text == "9 to 5"
         assert (await shop.get_prompt("greet")).messages[0].content.text == "Hello"
         assert said(await shop.call_tool("look_up")) == "in stock"
-        assert said(await shop.call_tool("settings")) == "SHOP_KEY"
+        assert said(await shop.call_tool("settings")) == "SHOP_KEY" or "--header" in server
         assert world.chat.messages(ANA) == []
 
         # The host gives up, the answer comes while it is away, and its retry spends that.
@@ -64,6 +90,7 @@ async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approva
         await world.fill(card, "Edit…", {"amount": "60"}, "Save")
         await world.chat.press(await world.redrawn(card, "Edited by"), "Approve")
         assert "refunded 60" in said(await call) and 'amount is now "60"' in said(await call)
+        assert 'amount is now "60"' in (await call).structured_content["sayso_notice"]
 
         call, card = await start("refund", amount="all")
         await world.chat.press(card, "Approve")

@@ -4,8 +4,12 @@ Neither reads `.env`: the agent behind the gate may be able to write there.
 """
 
 import os
+import re
 import sys
+from collections.abc import Callable
+from string import Template
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import typer
 
@@ -96,13 +100,19 @@ def _answer_claude(wait: str, author: str | None, options: Any) -> None:
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def mcp(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND…", help="Starts the MCP server.")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="URL | -- COMMAND…", help="The MCP server, or what starts it.")
+    ],
     free: Annotated[
         list[str] | None, typer.Option(help="A tool that needs no approval; may be repeated.")
     ] = None,
     trust_read_only: Annotated[
         bool, typer.Option("--trust-read-only", help="Free the tools that the server calls read-only.")
     ] = False,
+    header: Annotated[
+        list[str] | None,
+        typer.Option(help="For a URL, such as 'Authorization: Bearer $TOKEN'; may be repeated."),
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The server's name on cards.")] = None,
     author: Author = None,
     reviewer: Reviewers = None,
@@ -111,7 +121,7 @@ def mcp(
     reveal: Reveal = None,
     expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
 ) -> None:
-    """Put a stdio MCP server behind the gate.
+    """Put an MCP server behind the gate.
 
     Each tool call waits for an approval.
     """
@@ -123,17 +133,49 @@ def mcp(
     from sayso.options import draft
     from sayso.session import mint
 
-    # Not the whole command, whose arguments often hold a password.
-    run = {"id": f"mcp-{mint()[:12]}", "workflow": name or os.path.basename(command[0])}
-    options = _given(reviewers=reviewer, gate=gate, expires_in=expires_in, run=run)
     try:
+        short_name, connect = _server(command, header or [])
+        run = {"id": f"mcp-{mint()[:12]}", "workflow": name or short_name}
+        options = _given(reviewers=reviewer, gate=gate, expires_in=expires_in, run=run)
         client = AsyncSayso(author=author)
         # A mistake in the options shows now, rather than at every call.
         draft("A tool call", None, options, client.author)
         approvals = Approvals(client, options | _given(editable=editable, reveal=reveal))
-        status = asyncio.run(serve(command, approvals, run["id"], free or (), trust_read_only))
+        status = asyncio.run(serve(connect, approvals, run["id"], free or (), trust_read_only))
     except ValueError as error:
         shell.fail(error, 2)
     except OSError as error:
         shell.fail(f"{command[0]} could not be run: {error.strerror}. Check the command after --.", 2)
     raise typer.Exit(status)
+
+
+def _server(command: list[str], headers: list[str]) -> tuple[str, Callable[[Any], Any]]:
+    """The server's name, without the arguments or the path that may hold a password, and its opener."""
+    if not command[0].lower().startswith(("http://", "https://")):
+        from sayso.integrations.mcp.local import LocalServer
+
+        if headers:
+            raise ValueError("--header is for a server that has a URL; give a command its settings in env")
+        return os.path.basename(command[0]), lambda tools: LocalServer(command)
+    from sayso.integrations.mcp.remote import RemoteServer
+
+    if len(command) > 1:
+        raise ValueError("the URL comes last; put the options before it")
+    url = urlsplit(command[0])
+    if not url.hostname or url.port == 0:
+        raise ValueError("the URL has no host; write it as https://HOST/PATH")
+    given = dict(map(_header, headers))
+    return url.hostname, lambda tools: RemoteServer(command[0], given, tools)
+
+
+def _header(text: str) -> tuple[str, str]:
+    """A header's name and value. Variables are filled in here, so that no command line holds the secret."""
+    try:
+        found = re.fullmatch(r"([\w-]+): *([^\r\n]*)", Template(text).substitute(os.environ), re.ASCII)
+    except KeyError as missing:
+        raise ValueError(f"--header: the variable {missing.args[0]} is not set") from None
+    except ValueError:
+        found = None
+    if not found:
+        raise ValueError("--header: write it on one line as 'Name: value', with $$ for a dollar sign")
+    return found[1], found[2]

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
-import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from sayso.integrations.calls import Approvals, Call, Permit, refusal
-from sayso.integrations.mcp.lines import Message, Pipe, encode, tool_error
+from sayso.integrations.defaults import with_defaults, with_edits
+from sayso.integrations.mcp import progress
+from sayso.integrations.mcp.lines import LOST, Message, Writer, encode, id_of, refuse_call
+from sayso.integrations.mcp.tools import Tools, add_notice
 from sayso.integrations.withdrawal import withdraw
 from sayso.session import mint
 from sayso.ticket import AsyncTicket
@@ -17,42 +20,58 @@ from sayso_core.model import digest
 PARAMS = {"name", "arguments", "_meta", "task"}
 ANSWERS = {"inputResponses", "requestState"}
 """What a host adds when it repeats a call to answer the server's questions."""
-HOST_PATIENCE = 25.0
-"""Seconds after which a host may have dropped a call without cancelling it."""
-CALL_AGAIN = "Approved, but not run yet. To run it, make the same call again with exactly the same arguments."
 
 
 @dataclass(eq=False)
 class _Card:
+    """The request for one call, which outlasts a host that gives up and calls again."""
+
+    shown: Any
+    """The call's arguments, with the tool's defaults."""
     asking: "asyncio.Future[AsyncTicket]"
     caller: Message | None = None
     """The host's request that waits for it now."""
     called: asyncio.Event = field(default_factory=asyncio.Event)
-    called_at: float = 0
     decision: Decision | None = None
 
     @property
     def lapsed(self) -> bool:
-        """It ended unanswered, or its approval went stale, while the host was away."""
+        """Whether the card ended unanswered, or its approval went stale, while the host was away."""
         if self.caller or self.decision is None or self.decision.status == "declined":
             return False
         until = self.decision.valid_until
         return not self.decision.approved or (until is not None and until < datetime.now(UTC))
 
 
-class GatedCalls:
-    """No id survives a host's retry, so a call is known by its tool and arguments until it has run."""
+class _Approved(NamedTuple):
+    """A claimed call."""
 
-    def __init__(self, approvals: Approvals, run: str, host: Pipe, server: Pipe) -> None:
+    content: str
+    permit: Permit
+    arguments: Any
+    """What the server gets."""
+
+
+class GatedCalls:
+    """Holds each tool call until it is approved, and reports how it ended.
+
+    No id survives a host's retry, so a call is known by its tool and arguments until it has run.
+    """
+
+    def __init__(self, approvals: Approvals, run: str, host: Writer, server: Writer, tools: Tools) -> None:
         self._approvals, self._run, self._host, self._server = approvals, run, host, server
+        self._tools, self._progress = tools, progress.Progress(host)
         self._cards: dict[str, _Card] = {}
         self._waiting: dict[str | int, _Card] = {}
-        self._running: dict[str | int, tuple[str, Permit]] = {}
-        self._paused: dict[tuple[str, str], list[Permit]] = {}
+        self._running: dict[str | int, tuple[Message, _Approved]] = {}
+        self._paused: dict[tuple[str, str], list[_Approved]] = {}
+        self._task_notices: dict[str | int | None, str] = {}
+        """What to tell the model when the host fetches a background task's result, by the task's id."""
         self._askers: dict[_Card, asyncio.Task[None]] = {}
         self._reports: set[asyncio.Task[None]] = set()
 
     def holds(self, id: str | int | None) -> bool:
+        """Whether a call with this id is waiting or running."""
         return id in self._waiting or id in self._running
 
     async def call(self, request: Message) -> None:
@@ -66,8 +85,9 @@ class GatedCalls:
             encode(request)
             content = digest(json.dumps([params["name"], arguments], sort_keys=True, default=repr))
             if any(params.get(name) is not None for name in ANSWERS):
-                await self._forward(request, content, self._resume(content, params))
+                await self._forward(request, self._resume(content, params))
                 return
+            shown = with_defaults(arguments, self._tools.input_schemas.get(params["name"]))
         except Exception as error:
             await self._refuse(request, refusal(error).message)
             return
@@ -76,59 +96,73 @@ class GatedCalls:
         if card and card.lapsed:
             self._askers.pop(card).cancel()
         if card is None or card.lapsed:
-            call = Call(params["name"], arguments, self._run, mint())
-            card = self._cards[content] = _Card(asyncio.ensure_future(self._approvals.submit(call)))
+            call = Call(params["name"], shown, self._run, mint())
+            card = self._cards[content] = _Card(shown, asyncio.ensure_future(self._approvals.submit(call)))
             self._askers[card] = asyncio.create_task(self._ask(content, card))
         dropped = self._release(card)
         card.caller, self._waiting[request["id"]] = request, card
-        card.called_at = time.monotonic()
+        self._progress.start(request)
         card.called.set()
         if dropped:
             await self._refuse(dropped, "Not run: an identical call took this one's place in the wait.")
 
     def cancel(self, id: str | int | None) -> bool:
-        """The host gave up. True if the server never saw the call, whose card stays open for a retry."""
+        """Note that the host gave up. True if the server never saw the call, whose card stays open."""
         if id in self._waiting:
-            self._release(self._waiting[id])
+            if request := self._release(self._waiting[id]):
+                self._progress.forget(request)
             return True
         if id in self._running:
-            self._report(self._running.pop(id)[1], "The host gave up while it ran.", BaseException())
+            self._report(self._end(id).permit, "The host gave up while it ran.", BaseException())
         return False
+
+    def progressed(self, notification: Message) -> bool:
+        """Note the server's progress notification. True if that changed it."""
+        return self._progress.continue_count(notification)
 
     def answered(self, response: Message) -> bool:
         """Note the server's response to a running call. True if that changed it."""
         if response["id"] not in self._running:
             return False
-        content, permit = self._running.pop(response["id"])
-        result = response.get("result")
-        if not isinstance(result, dict):
+        call, result = self._end(response["id"]), response.get("result")
+        permit = call.permit
+        if id_of(response.get("error"), "code") == LOST:
+            self._report(permit, "No result came back from the server.", BaseException())
+        elif not isinstance(result, dict):
             self._report(permit, "The server answered with an error.", Exception())
-            return False
-        if result.get("resultType") == "input_required":
-            self._paused.setdefault((content, _state(result)), []).append(permit)
+        elif result.get("resultType") == "input_required":
+            self._paused.setdefault((call.content, _state(result)), []).append(call)
         elif result.get("isError"):
             self._report(permit, "The tool reported an error.", Exception())
         elif "task" in result or result.get("resultType") == "task":
             self._report(permit, "The server took it on as a background task.", BaseException())
+            if permit.notice:
+                self._task_notices[id_of(result.get("task", result), "taskId")] = permit.notice
         else:
             self._report(permit)
-        if permit.edits and isinstance(result.get("content"), list):
-            result["content"].append({"type": "text", "text": permit.edits})
+        if permit.notice and isinstance(error := response.get("error"), dict):
+            error["message"] = f"{error.get('message')} {permit.notice}"
             return True
-        return False
+        return add_notice(result, permit.notice)
+
+    def task_fetched(self, task: str | int | None, result: Any) -> bool:
+        """Add a call's notice to its background task's result, if this holds it. True if that changed it."""
+        inner = result.get("result", result) if isinstance(result, dict) else None
+        return add_notice(inner, self._task_notices.get(task, ""))
 
     async def withdraw(self) -> None:
         """Close every open card. Nothing more is sent to the server."""
         cards, self._askers = self._askers, {}
-        for asker in cards.values():
+        for card, asker in cards.items():
             asker.cancel()
+            self._release(card)
         await asyncio.gather(*(withdraw(card.asking) for card in cards))
 
     async def close(self) -> None:
-        """Once the server has gone, say so for each call that it left unfinished."""
-        paused = [permit for permits in self._paused.values() for permit in permits]
-        for permit in paused + [permit for _, permit in self._running.values()]:
-            self._report(permit, "The server ended before it answered.", BaseException())
+        """Report an unknown outcome for each call that the server, which has gone, left unfinished."""
+        paused = [call for calls in self._paused.values() for call in calls]
+        for call in paused + [call for _, call in self._running.values()]:
+            self._report(call.permit, "The server ended before it answered.", BaseException())
         if self._reports:
             await asyncio.wait(self._reports, timeout=2)
 
@@ -137,10 +171,7 @@ class GatedCalls:
         try:
             ticket = await asyncio.shield(card.asking)
             card.decision = await ticket.wait()
-            overdue = time.monotonic() > card.called_at + HOST_PATIENCE
-            if card.decision.approved and overdue and (late := self._release(card)):
-                await self._refuse(late, CALL_AGAIN)
-            # An approval is claimed only for a host that is there to see the result.
+            # An approval is not claimed for a host that has cancelled, until it calls again.
             while card.caller is None:
                 card.called.clear()
                 await card.called.wait()
@@ -155,7 +186,8 @@ class GatedCalls:
             if request:
                 await self._refuse(request, outcome)
         elif request:
-            await self._forward(request, content, outcome)
+            arguments = with_edits(request["params"].get("arguments") or {}, card.shown, outcome.arguments)
+            await self._forward(request, _Approved(content, outcome, arguments))
         else:
             self._report(outcome, "Not run: the host gave up just before.", Exception())
 
@@ -163,28 +195,38 @@ class GatedCalls:
         request, card.caller = card.caller, None
         if request:
             del self._waiting[request["id"]]
+            self._progress.stop(request)
         return request
 
-    def _resume(self, content: str, params: Message) -> Permit:
-        """Each question from the server lets its call go on once, under the same claim."""
+    def _resume(self, content: str, params: Message) -> _Approved:
+        """The claim of the call that these params continue. Each question lets a call go on once."""
         key = (content, _state(params))
         if key not in self._paused:
             raise ValueError("This continues no approved call. Call the tool afresh.")
-        permit = self._paused[key].pop()
+        call = self._paused[key].pop()
         if not self._paused[key]:
             del self._paused[key]
-        return permit
+        return call
 
-    async def _forward(self, request: Message, content: str, permit: Permit) -> None:
-        self._running[request["id"]] = (content, permit)
-        params = request["params"] | {"arguments": permit.arguments}
+    async def _forward(self, request: Message, call: _Approved) -> None:
+        self._running[request["id"]] = (request, call)
+        params = request["params"] | {"arguments": call.arguments}
         await self._server.write(encode(request | {"params": params}))
 
+    def _end(self, id: str | int) -> _Approved:
+        request, call = self._running.pop(id)
+        self._progress.forget(request)
+        return call
+
     async def _refuse(self, request: Message, text: str) -> None:
-        await self._host.write(encode(tool_error(request["id"], text)))
+        self._progress.forget(request)
+        await self._host.write(encode(refuse_call(request, text)))
 
     def _report(self, permit: Permit, note: str | None = None, error: BaseException | None = None) -> None:
-        """A plain BaseException is an unknown outcome. The server's own words may hold secrets."""
+        """Report an outcome, which is unknown for a plain BaseException.
+
+        The note is ours, since the server's words may hold secrets.
+        """
         permit.claim.note = note
         report = asyncio.create_task(permit.ticket.finish(permit.claim, error))
         self._reports.add(report)

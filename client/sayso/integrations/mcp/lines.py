@@ -1,53 +1,38 @@
 """MCP's lines of JSON-RPC. Whatever a server could read differently from us is refused."""
 
 import asyncio
-import json
 import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from decimal import Decimal
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Protocol, TypeVar
+
+from sayso_core import exact_json
 
 T = TypeVar("T")
 Message = dict[str, Any]
 
 MAX_LINE = 32 * 1024 * 1024
-CALL = "tools/call"
+CALL, CANCELLED = "tools/call", "notifications/cancelled"
 ENVELOPE = ("jsonrpc", "id", "method", "params")
 PARSE_ERROR, INVALID_REQUEST = -32700, -32600
+LOST = -31000
+"""The error code for a call that may have run, though no result came back."""
 
 
 def parse(line: bytes) -> Any:
-    """A line from the host. Raises ValueError."""
+    """Read a line from the host strictly. Raises ValueError."""
     if len(line) > MAX_LINE:
         raise ValueError("the line is over 32 MiB; send less at once")
-    try:
-        return json.loads(
-            line.decode(), object_pairs_hook=_once, parse_float=_number, parse_constant=_constant
-        )
-    except (RecursionError, ArithmeticError):
-        raise ValueError("the line nests too deep, or a number in it is too large") from None
-
-
-def _once(pairs: list[tuple[str, Any]]) -> Message:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice")
-    return found
-
-
-def _number(text: str) -> float | Decimal:
-    """A number keeps every digit, even where a float would round it."""
-    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)
-
-
-def _constant(name: str) -> None:
-    raise ValueError(f"{name} is not JSON")
+    return exact_json.read(line, floats=True)
 
 
 def check(message: Any) -> None:
-    """Some parsers ignore case and punctuation in names, stop at a NUL, or turn a list into text."""
+    """Raise ValueError for a message that a lax parser could take for a tool call.
+
+    Some ignore case and punctuation in names, stop at a NUL, or turn a list into text.
+    """
     if not isinstance(message, dict):
         raise ValueError("a message is a JSON object")
     check_keys(message, ENVELOPE)
@@ -73,20 +58,12 @@ def id_of(message: Any, key: str = "id") -> str | int | None:
 
 
 def unbroken(line: bytes) -> bytes:
-    """To JSON a carriage return is a space. To many servers it starts a new message."""
+    """The line with spaces for its carriage returns, at which many servers would start a new message."""
     return line.strip().replace(b"\r", b" ") + b"\n"
 
 
 def encode(message: Any) -> bytes:
-    return _json(message).encode() + b"\n"
-
-
-def _json(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{_json(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_json, value)) + "]"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value)
+    return exact_json.write(message).encode() + b"\n"
 
 
 def error(id: str | int | None, problem: object, code: int = INVALID_REQUEST) -> Message:
@@ -94,21 +71,31 @@ def error(id: str | int | None, problem: object, code: int = INVALID_REQUEST) ->
     return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": text}}
 
 
-def tool_error(id: str | int, text: str) -> Message:
-    """A result, since hosts show those to the model."""
+def refuse_call(request: Message, text: str) -> Message:
+    """The reply to a tool call that will not run. It is a result, since hosts show those to the model."""
+    id = request["id"]
+    if request["params"].get("task") is not None:
+        # A host that asked for a task takes a task or an error, and fails on a plain result.
+        return {"jsonrpc": "2.0", "id": id, "error": {"code": INVALID_REQUEST, "message": text}}
     result = {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
     return {"jsonrpc": "2.0", "id": id, "result": result}
 
 
+class Writer(Protocol):
+    """The host or the server, as somewhere to send lines."""
+
+    async def write(self, line: bytes) -> None: ...
+
+
 class Pipe:
-    """Any kind of file, a line at a time. It blocks only threads that cannot hold up the exit."""
+    """Reads or writes a file a line at a time, on threads that cannot hold up the exit."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._turn = asyncio.Lock()
 
     async def read(self, limit: int | None = None) -> bytes:
-        """Empty at the end. Of a line over the limit, only enough is kept to show that."""
+        """The next line, or nothing at the end. A line over the limit is cut to one byte more than it."""
 
         def line() -> bytes:
             first = rest = self._file.readline(-1 if limit is None else limit + 1)
@@ -136,6 +123,7 @@ class Pipe:
 
 
 async def aside(work: Callable[[], T]) -> T:
+    """Run blocking work on a daemon thread."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 

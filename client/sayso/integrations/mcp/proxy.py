@@ -4,31 +4,44 @@ import asyncio
 import json
 import os
 import signal
-import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
+from decimal import Decimal
+from typing import Any, Protocol
 
 from sayso.integrations.calls import Approvals
-from sayso.integrations.mcp import lines
+from sayso.integrations.mcp import lines, progress
 from sayso.integrations.mcp.calls import GatedCalls
-from sayso.integrations.mcp.lines import CALL, Message, Pipe, aside, encode, id_of
+from sayso.integrations.mcp.lines import CALL, CANCELLED, Message, Pipe, Writer, encode, id_of
+from sayso.integrations.mcp.tools import Tools, allow_notice
 from sayso.session import log
 
-GRACE = 2.0
-"""The seconds that a server gets to end by itself, and again once it is told to."""
+LIST = "tools/list"
+FETCHES = ("tasks/result", "tasks/get")
+
+
+class Server(Writer, Protocol):
+    """The MCP server behind the proxy, local or remote."""
+
+    ended: "asyncio.Future[int]"
+    """Done once the server has gone by itself."""
+
+    async def read(self) -> bytes:
+        """The server's next line, or nothing at the end."""
+
+    async def close(self, hurry: bool) -> int:
+        """Let go of the server. Returns the proxy's exit status, should the server have gone first."""
 
 
 class Proxy:
-    """Passes everything on as it came, but for the tool calls that need an approval."""
+    """Passes messages between the host and the server, and hands gated tool calls to `GatedCalls`."""
 
     def __init__(
-        self, calls: GatedCalls, host: Pipe, server: Pipe, free: Collection[str], trust: bool
+        self, calls: GatedCalls, host: Writer, server: Server, tools: Tools, free: Callable[[str], bool]
     ) -> None:
-        self._calls, self._host, self._server = calls, host, server
-        self._free, self._trust = frozenset(free), trust
-        self._read_only: set[str] = set()
-        self._listings: set[str | int] = set()
+        self._calls, self._host, self._server, self._tools, self._free = calls, host, server, tools, free
+        self._watched: dict[str | int, Message] = {}
+        """The host's open requests for lists of tools and for the results of tasks."""
 
     async def from_host(self, source: Pipe) -> None:
         while line := await source.read(lines.MAX_LINE):
@@ -57,7 +70,7 @@ class Proxy:
             await self._server.write(lines.unbroken(line))
 
     def _is_gated(self, message: Any) -> bool:
-        """Raises ValueError for what must not reach the server."""
+        """Whether a message is a call that needs approval. Raises ValueError if it must not be passed on."""
         lines.check(message)
         if "method" in message and self._calls.holds(id_of(message)):
             raise ValueError("its id belongs to a call that is still open")
@@ -69,13 +82,13 @@ class Proxy:
         if not isinstance(params, dict) or not isinstance(params.get("name"), str):
             raise ValueError("a tool call needs the tool's name")
         lines.check_keys(params, ("name", "arguments"))
-        return params["name"] not in self._free and params["name"] not in self._read_only
+        return not self._free(params["name"])
 
     def _note(self, message: Message) -> bool:
-        """True if it cancels a call that the server never saw."""
-        if self._trust and message.get("method") == "tools/list" and (id := id_of(message)) is not None:
-            self._listings.add(id)
-        cancels = message.get("method") == "notifications/cancelled"
+        """Note a message from the host. True if it cancels a call that the server never saw."""
+        if message.get("method") in (LIST, *FETCHES) and (id := id_of(message)) is not None:
+            self._watched[id] = message
+        cancels = message.get("method") == CANCELLED
         return cancels and self._calls.cancel(id_of(message.get("params"), "requestId"))
 
     async def _reject(self, sent: Any, problem: ValueError) -> None:
@@ -88,64 +101,67 @@ class Proxy:
         if errors:
             await self._host.write(encode(errors if isinstance(sent, list) else errors[0]))
 
-    async def from_server(self, source: Pipe) -> None:
-        while line := await source.read():
+    async def from_server(self) -> None:
+        while line := await self._server.read():
             # What we cannot read is the host's to judge.
-            with suppress(ValueError, RecursionError):
-                sent = json.loads(line)
+            with suppress(ValueError, ArithmeticError, RecursionError):
+                sent = json.loads(line, parse_float=Decimal)
                 messages = sent if isinstance(sent, list) else [sent]
                 changed = [self._see(message) for message in messages if isinstance(message, dict)]
                 if any(changed):
-                    line = json.dumps(sent).encode() + b"\n"
+                    line = encode(sent)
             await self._host.write(line)
 
     def _see(self, message: Message) -> bool:
+        """Note a message from the server. True if that changed it."""
         if message.get("method") == "notifications/tools/list_changed":
-            self._read_only.clear()
+            self._tools.read_only.clear()
+        if message.get("method") == progress.METHOD:
+            return self._calls.progressed(message)
         # The server numbers its own requests, so their ids say nothing about the host's.
         if "method" in message or id_of(message) is None:
             return False
-        if message["id"] in self._listings:
-            self._listings.remove(message["id"])
-            with suppress(KeyError, TypeError, AttributeError):
-                for tool in message["result"]["tools"]:
-                    self._read_only.discard(tool["name"])
-                    if (tool.get("annotations") or {}).get("readOnlyHint") is True:
-                        self._read_only.add(tool["name"])
-        return self._calls.answered(message)
+        request, result = self._watched.pop(message["id"], None), message.get("result")
+        if request is None or self._calls.holds(message["id"]):
+            return self._calls.answered(message)
+        if request["method"] in FETCHES:
+            return self._calls.task_fetched(id_of(request.get("params"), "taskId"), result)
+        changed = [allow_notice(tool) for tool in self._tools.listed(result) if not self._free(tool["name"])]
+        return any(changed)
 
 
 async def serve(
-    command: Sequence[str], approvals: Approvals, run: str, free: Collection[str], trust_read_only: bool
+    connect: Callable[[Tools], Server],
+    approvals: Approvals,
+    run: str,
+    free: Collection[str],
+    trust_read_only: bool,
 ) -> int:
-    """Relay between this process's stdio and the command's until either ends. Returns the exit status."""
+    """Relay between this process's stdio and the server until either ends. Returns the exit status."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in signal.valid_signals():
         if getattr(number, "name", "") in ("SIGINT", "SIGTERM", "SIGHUP"):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("SAYSO_")}
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-    assert child.stdin and child.stdout
+    tools = Tools()
+    server = connect(tools)
+
+    def is_free(name: str) -> bool:
+        return name in free or (trust_read_only and name in tools.read_only)
+
     # Files of our own: Python cannot exit while a thread is blocked on sys.stdin or sys.stdout.
     source, host = Pipe(os.fdopen(os.dup(0), "rb")), Pipe(os.fdopen(os.dup(1), "wb"))
-    server = Pipe(child.stdin)
-    calls = GatedCalls(approvals, run, host, server)
-    relay = Proxy(calls, host, server, free, trust_read_only)
-    inward = asyncio.create_task(relay.from_host(source))
-    outward = asyncio.create_task(relay.from_server(Pipe(child.stdout)))
-    exited, stopped = asyncio.create_task(aside(child.wait)), asyncio.create_task(stop.wait())
+    calls = GatedCalls(approvals, run, host, server, tools)
+    proxy = Proxy(calls, host, server, tools, is_free)
+    inward, outward = asyncio.create_task(proxy.from_host(source)), asyncio.create_task(proxy.from_server())
+    stopped = asyncio.create_task(stop.wait())
 
-    done, _ = await asyncio.wait([inward, outward, exited, stopped], return_when=asyncio.FIRST_COMPLETED)
+    endings: list[asyncio.Future[Any]] = [inward, outward, server.ended, stopped]
+    done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
     inward.cancel()
     await calls.withdraw()
-    closing = asyncio.create_task(server.close())
-    for end in (child.terminate, child.kill):
-        await asyncio.wait([exited], timeout=0 if stop.is_set() and end == child.terminate else GRACE)
-        end()
-    await asyncio.wait([outward, closing, exited], timeout=GRACE)
+    status = await server.close(hurry=stop.is_set())
+    await asyncio.wait([outward], timeout=2)
     await calls.close()
     for task in done:
         task.result()
-    if inward in done or stopped in done:
-        return 0
-    return 0 if child.returncode == 0 else max(child.returncode or 1, 1)
+    return 0 if inward in done or stopped in done else status
