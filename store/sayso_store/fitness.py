@@ -9,15 +9,13 @@ from redis.exceptions import ResponseError
 from sayso_core.chat import Finding
 from sayso_core.keys import PREFIX
 from sayso_core.model import FORMAT
-from sayso_store.connection import Connection, Script, StoreError
+from sayso_store.connection import Connection, StoreError
 from sayso_store.held import readable
 
 FORMAT_KEY = PREFIX + "format"
 SIGNER_KEY = PREFIX + "log-key-id"
 FULLEST = 0.9
 """The share of maxmemory past which the rest is kept for claims, outcomes and cancellations."""
-_GATED = PREFIX + "gated"
-_SET_GATED = Script(f"redis.call('SET', '{_GATED}', ARGV[1])")
 
 
 async def check_format(redis: Connection) -> None:
@@ -44,15 +42,6 @@ async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool, servin
     # A passing command with a mistyped key must not lock out the right one.
     if found is None or (serving and found != key_id):
         await redis.call("SET", SIGNER_KEY, key_id)
-
-
-async def note_gates(redis: Connection, in_force: bool) -> None:
-    await _SET_GATED.run(redis, int(in_force))
-
-
-async def had_gates(redis: Connection) -> bool:
-    """Whether the gates file that was last read for this store had any rules."""
-    return bool(await redis.call("GET", _GATED) == b"1")
 
 
 async def _info(redis: Connection, *sections: str) -> dict[str, str]:

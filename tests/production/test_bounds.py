@@ -8,15 +8,34 @@ import time
 import pytest
 from deployment import command, worker
 
+from sayso import AsyncSayso, Unavailable
+from sayso_bot.jobs.retention import Retention
 from sayso_bot.tasks import Budget
 from sayso_core import keys
 from sayso_store import archive, queues
-from world import eventually
+from world import ANA, eventually
 
 
 async def problems(world, **more):
     found = json.loads((await command(world, "doctor", "--json", **more)).stdout)
     return {f["subject"]: f["level"] for f in found if f["level"] != "ok"}
+
+
+async def test_an_agent_that_has_used_its_share_is_refused_until_a_purge_and_others_are_not(build):
+    world = await build("slack")
+    await world.start(SAYSO_MAX_BYTES="1MiB")
+    (world.folder / "scan.bin").write_bytes(bytes(400_000))
+    await (await world.sayso.submit("A file", attachments=[world.folder / "scan.bin"])).cancel()
+    await (await world.sayso.submit("A payload", {"text": "x" * 220_000})).cancel()
+    with pytest.raises(Unavailable, match=r"1\.0 MiB.*SAYSO_MAX_BYTES"):
+        await world.sayso.ask("One more")
+    assert (await problems(world))["Storage"] == "failure"
+    async with AsyncSayso(await world.agent("other"), ANA) as other:
+        assert (await (await other.submit("Another agent's")).cancel()).status == "cancelled"
+
+    await world.settled()
+    await Retention(world.store, -1).sweep()
+    assert (await (await world.sayso.submit("One more")).cancel()).status == "cancelled"
 
 
 async def test_a_backlog_is_read_a_few_megabytes_at_a_time_in_order_and_whole(build):

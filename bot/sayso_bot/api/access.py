@@ -109,9 +109,3 @@ async def _spool(request: web.Request, file: IO[bytes]) -> int:
     except OSError as error:
         raise refuse(503, "Unavailable", f"The bot has no room for this body ({error.strerror}).") from None
     raise refuse(413, "TooLarge", "The body is over the limit of 16 MiB; send less at once.")
-
-
-async def read_body(request: web.Request) -> bytes:
-    with SpooledTemporaryFile(SMALL) as file:
-        await _spool(request, file)
-        return file.read()

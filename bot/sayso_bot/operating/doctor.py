@@ -15,18 +15,18 @@ from sayso_bot.settings import Settings, load
 from sayso_bot.storage import open_storage
 from sayso_bot.worker import HEARTBEAT
 from sayso_core import keys, rules
-from sayso_core.ask import Ask, Run
+from sayso_core.ask import Ask
 from sayso_core.change import Change
 from sayso_core.chat import ChatError, Finding, Misconfigured, Platform
+from sayso_core.gates import Gates
+from sayso_core.in_force import in_force, version_of
 from sayso_core.messages import Submit, ticket_id
+from sayso_core.policy import DOCTOR
 from sayso_core.request import Request
 from sayso_core.text import plural, span
 from sayso_store import agents, fitness
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
-
-ASKER = "sayso.doctor"
-"""No real agent's name has a dot."""
 
 
 def _failure(subject: str, detail: object, fix: str = "") -> Finding:
@@ -38,10 +38,10 @@ async def examine(person: str | None, wait: float) -> AsyncIterator[Finding]:
     settings, mistakes = _settings()
     for finding in mistakes or [Finding("Settings", "understood")]:
         yield finding
-    bound: set[str] = set()
+    gates = None
     try:
         file = gates_file.load(settings.sayso_config)
-        bound = set(file.rules.agents)
+        gates = file.rules
         held = f"{file.path} has {plural(len(file.rules.gates), 'gate')}"
         yield Finding("Gates file", held if file.texts else "none, so every request goes to a person")
     except Misconfigured as error:
@@ -49,7 +49,7 @@ async def examine(person: str | None, wait: float) -> AsyncIterator[Finding]:
     for finding in [*await _platforms(settings), *room.disks(settings)]:
         yield finding
     try:
-        async for finding in _store(settings, bound, person, wait):
+        async for finding in _store(settings, gates, person, wait):
             yield finding
     except (StoreError, RedisError, OSError) as error:
         yield _failure("Redis", error, "Check that Redis runs, and that REDIS_URL names the right one.")
@@ -109,7 +109,7 @@ async def _platform(platform: Platform) -> list[Finding]:
 
 
 async def _store(
-    settings: Settings, bound: set[str], person: str | None, wait: float
+    settings: Settings, gates: Gates | None, person: str | None, wait: float
 ) -> AsyncIterator[Finding]:
     async with open_storage(settings) as storage:
         store = storage.store
@@ -120,10 +120,15 @@ async def _store(
             path = settings.folder / "audit.key"
             fix = "Set SAYSO_AUDIT_KEY to that file's contents, for every process."
             yield Finding("Audit key", f"It exists only in {path}.", "warning", fix=fix)
-        for name in sorted(bound - {agent.id for agent in await agents.everyone(store)}):
+        for name in sorted(
+            set(gates.agents if gates else ()) - {"*", *(a.id for a in await agents.everyone(store))}
+        ):
             fix = f"Correct the name, or run `sayso agent add {name}`."
             yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
         bot, worker = await store.redis.call("MGET", keys.ALIVE, HEARTBEAT)
+        if bot and gates and version_of(gates) != (await store.change(in_force)).version:
+            fix = "Deploy the same file to every replica."
+            yield Finding("Gates file", "The rules in force are not this file's.", "warning", fix=fix)
         for subject, alive, part, loss in [
             ("Bot", bot, "web", "no card goes out"),
             ("Worker", worker, "worker", "there are no digests or webhooks, and nothing is purged"),
@@ -143,14 +148,14 @@ async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
         title="Test card from sayso doctor",
         why="Someone is checking that cards reach you. Press Approve or Decline: neither does anything.",
         author=person,
-        # A run of its own, so that earlier declines do not count against it.
-        run=Run(mid),
+        # An action of its own, so that earlier declines do not count against it.
+        payload={"check": mid[:6]},
         expires_in=wait * 3,
         valid_for=1,
     )
 
     def current(change: Change) -> Request:
-        request = change.get(Request, ticket_id(ASKER, mid))
+        request = change.get(Request, ticket_id(DOCTOR, mid))
         assert request
         return request
 
@@ -159,7 +164,7 @@ async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
         return current(change)
 
     await desk.act(
-        lambda change: rules.receive(change, ASKER, Submit(mid=mid, seed=mid, ask=ask), change.now)
+        lambda change: rules.receive(change, DOCTOR, Submit(mid=mid, seed=mid, ask=ask), change.now)
     )
     try:
         with suppress(TimeoutError):
@@ -168,7 +173,7 @@ async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
                     await asyncio.sleep(0.1)
     finally:
         request = await desk.act(withdraw)
-        await desk.store.redis.call("DEL", feed_key(ASKER))
+        await desk.store.redis.call("DEL", feed_key(DOCTOR))
     return _judge(request, person, wait)
 
 
