@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from sayso import AsyncSayso
 from sayso.integrations.claude import Hook, hooks
 from world import ANA, BEN, eventually
@@ -69,12 +71,23 @@ def test_the_shipped_settings_gate_every_tool_but_those_that_read():
     assert [tool for tool in [*gated, "Read", "Grep"] if re.search(matcher, tool)] == gated
 
 
-async def test_the_card_shows_the_hooks_own_deadline(slack_world):
+@pytest.mark.parametrize(("on_timeout", "seconds"), [("halt", 540), ("escalate", 270)])
+async def test_the_deadline_and_any_escalation_fit_within_the_hooks_wait(slack_world, on_timeout, seconds):
+    await slack_world.gates(f'[gates.Bash]\non_timeout = "{on_timeout}"')
     answer, _ = await start(slack_world, Hook(slack_world.sayso, wait="9m")(event()))
     [waiting] = await slack_world.sayso.pending()
-    assert round((waiting.deadline - waiting.asked_at).total_seconds()) == 540
+    assert round((waiting.deadline - waiting.asked_at).total_seconds()) == seconds
     answer.cancel()
     await asyncio.wait([answer])
+
+
+async def test_the_model_is_told_that_the_same_action_has_just_run(fake_sayso):
+    hook, said = Hook(fake_sayso), []
+    for id in ("first", "second"):
+        fake_sayso.approve()
+        said.append((await hook(event(id=id)))["hookSpecificOutput"].get("additionalContext", ""))
+        await hook(event("PostToolUse", id=id))
+    assert said[0] == "" and said[1].startswith("The same action already ran at")
 
 
 def asking(*questions):

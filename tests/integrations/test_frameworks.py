@@ -214,6 +214,18 @@ async def test_edits_reach_the_model_and_the_original_never_runs(world, host):
 
 
 @every_host
+@pytest.mark.parametrize("answer", ["approve", "decline"])
+async def test_the_model_is_told_that_the_same_action_has_just_run(fake_sayso, host, answer):
+    fake_sayso.approve()
+    getattr(fake_sayso, answer)()
+    agent = host(fake_sayso, [call(120)], [call(120, "call-2")])
+    told = await agent.run()
+    if host is OpenAI:
+        told = json.dumps(agent.model.last_call.input)
+    assert told.count("The same action already ran at") == 1
+
+
+@every_host
 async def test_a_tool_that_raises_is_reported_as_failed(world, host):
     await world.gates(SMALL)
     await asyncio.gather(host(world.sayso, [call(13)]).run(), return_exceptions=True)

@@ -156,7 +156,7 @@ def test_a_model_that_fails_after_the_tool_can_be_retried(invoke, agreeing, mode
 @both_modes
 def test_an_approved_tool_may_be_an_agent_that_asks_in_turn(invoke, agreeing, mode):
     bank = Bank(drops=False)
-    inner = agent(bank, review(mode))
+    inner = agent(bank, review(mode), turns=[calling(60), "End"])
 
     class Helper:
         @staticmethod
@@ -165,7 +165,7 @@ def test_an_approved_tool_may_be_an_agent_that_asks_in_turn(invoke, agreeing, mo
             return told(inner.invoke(GO))[0]
 
     assert told(invoke(agent(Helper, review(mode), checkpointer=InMemorySaver()), GO)) == ["Paid."]
-    assert (bank.paid, len(agreeing.asked)) == ([120], 2)
+    assert (bank.paid, len(agreeing.asked)) == ([60], 2)
 
 
 @both_modes

@@ -57,6 +57,18 @@ async def test_the_card_shows_the_listed_defaults_and_the_server_gets_only_what_
     assert fake_sayso.asked[0].payload == {"amount": 120, "notify": True}
 
 
+async def test_a_call_that_the_host_dropped_in_silence_runs_and_its_repeat_is_named(calls, fake_sayso):
+    said = []
+    for _ in range(2):
+        fake_sayso.approve()
+        await calls.call(call())
+        await calls.server.get()
+        calls.answered(response := {"id": 1, "result": {"content": []}})
+        said.append(str(response))
+        await eventually(lambda: all(fake_sayso.outcomes))
+    assert ["The same action already ran" in each for each in said] == [False, True]
+
+
 async def test_a_refused_task_is_an_error_and_not_a_result(calls, fake_sayso):
     fake_sayso.decline("Too much.")
     await calls.call(call(task={"ttl": 1000}))

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
 
-from sayso.decorator import Gates
-from sayso.options import Terms
+from sayso.client import Client
+from sayso.options import CommonOptions
 from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
 from sayso_core.decision import Decision
@@ -47,7 +47,7 @@ class Call:
 Text = str | Callable[[Call], str | None] | None
 
 
-class CallOptions(Terms[Callable[[Call], Any]], total=False):
+class CallOptions(CommonOptions[Callable[[Call], Any]], total=False):
     """The options of `ask`. Each may also be a function of the `Call`."""
 
     title: Text
@@ -102,8 +102,8 @@ class Refusal:
 class Approvals:
     """Asks about tool calls. `edits=False` is for hosts that cannot change a call's arguments."""
 
-    def __init__(self, client: Gates, options: Mapping[str, Any], edits: bool = True) -> None:
-        if not isinstance(client, Gates):
+    def __init__(self, client: Client, options: Mapping[str, Any], edits: bool = True) -> None:
+        if not isinstance(client, Client):
             raise TypeError(f"Pass a Sayso or AsyncSayso client first, not a {type(client).__name__}.")
         if unknown := sorted(set(options) - CallOptions.__optional_keys__):
             raise TypeError(f"There is no option {unknown[0]} for tool calls; check the spelling.")

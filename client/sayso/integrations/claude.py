@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any, Unpack
 
-from sayso.decorator import Gates
+from sayso.client import Client
 from sayso.integrations import claude_questions
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit, refusal
 from sayso.integrations.claude_claims import Claims
@@ -29,9 +29,9 @@ class Hook:
     It denies once `wait` has passed. The default fits within the 60 seconds that the SDK gives a callback.
     """
 
-    def __init__(self, client: Gates, wait: Span = 60 - MARGIN, **options: Unpack[CallOptions]) -> None:
+    def __init__(self, client: Client, wait: Span = 60 - MARGIN, **options: Unpack[CallOptions]) -> None:
         self.wait = seconds(wait)
-        self._approvals = Approvals(client, {"expires_in": self.wait, "gives_up_after": self.wait} | options)
+        self._approvals = Approvals(client, {"gives_up_after": self.wait} | options)
         self._client = client.aio
         self.claims = Claims()
 
@@ -59,8 +59,8 @@ class Hook:
         async with self._asking(asked.values()) as tickets:
             decisions = [await ticket.wait() for ticket in tickets]
         said = dict(zip(asked, decisions, strict=True))
-        if not all(decisions):
-            lines = [f"{text} {each.answer if each else each.reason}" for text, each in said.items()]
+        if not all(each.approved for each in decisions):
+            lines = [f"{text} {each.answer if each.approved else each.reason}" for text, each in said.items()]
             return _answer("deny", "\n".join(["Not every question was answered.", *lines]))
         answers = {text: str(each.answer) for text, each in said.items()}
         return _answer("allow", decisions[0].reason, updatedInput=call.arguments | {"answers": answers})
@@ -96,7 +96,7 @@ class Hook:
 
 
 def hooks(
-    client: Gates, matcher: str | None = None, wait: Span = "1h", **options: Unpack[CallOptions]
+    client: Client, matcher: str | None = None, wait: Span = "1h", **options: Unpack[CallOptions]
 ) -> dict[Any, list[Any]]:
     """The value for `ClaudeAgentOptions(hooks=...)`. Without a `matcher`, every tool is gated."""
     match = import_module("claude_agent_sdk").HookMatcher

@@ -25,7 +25,7 @@ from agents.tool import (
 )
 from agents.tool_context import ToolContext
 
-from sayso.decorator import Gates
+from sayso.client import Client
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit
 from sayso.integrations.defaults import with_defaults
 from sayso_core import exact_json
@@ -34,7 +34,7 @@ from sayso_core import exact_json
 class SaysoRunner:
     """Like `Runner`, but asks about each call that needs approval and carries on."""
 
-    def __init__(self, client: Gates, **options: Unpack[CallOptions]) -> None:
+    def __init__(self, client: Client, **options: Unpack[CallOptions]) -> None:
         self._approvals = Approvals(client, options, edits=False)
 
     async def run(self, agent: Agent[Any], input: Any, *, run_id: str, **settings: Any) -> RunResult:

@@ -9,7 +9,7 @@ from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_jsonable_python
 
-from sayso.decorator import Gates
+from sayso.client import Client
 from sayso.integrations.calls import Approvals, Call, CallOptions, Permit
 from sayso.integrations.defaults import with_edits
 from sayso.session import mint
@@ -22,7 +22,7 @@ Permits = dict[tuple[str | None, str | None], Permit]
 class SaysoApprovals(AbstractCapability[Any]):
     """Pass it in an agent's `capabilities`. The run waits for each answer and carries on."""
 
-    def __init__(self, client: Gates, **options: Unpack[CallOptions]) -> None:
+    def __init__(self, client: Client, **options: Unpack[CallOptions]) -> None:
         self._approvals = Approvals(client, options)
         self._permits: Permits = {}
 

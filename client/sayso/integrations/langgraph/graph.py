@@ -6,7 +6,7 @@ from typing import Any, TypeVar, Unpack, cast
 
 from langchain_core.runnables import RunnableConfig
 
-from sayso.decorator import Gates
+from sayso.client import Client
 from sayso.integrations.calls import Approvals, CallOptions
 from sayso.integrations.langgraph.drive import Drive
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 class SaysoGraph:
     """Drives a compiled graph that has a checkpointer. Extra keywords go to the graph's own method."""
 
-    def __init__(self, client: Gates, graph: Any, **options: Unpack[CallOptions]) -> None:
+    def __init__(self, client: Client, graph: Any, **options: Unpack[CallOptions]) -> None:
         self._approvals, self._graph = Approvals(client, options), graph
 
     def invoke(self, input: Any, config: RunnableConfig, **settings: Any) -> Any:
