@@ -35,7 +35,7 @@ class Call:
     id: str
     """The host's name for this call, which a replay repeats."""
     fixed: bool = False
-    """The host cannot change this call's arguments."""
+    """Whether the host is unable to change this call's arguments."""
 
     @property
     def key(self) -> str:
@@ -91,7 +91,7 @@ class Permit:
 
 @dataclass(frozen=True)
 class Refusal:
-    """The tool must not run."""
+    """The answer for a call that must not run."""
 
     message: str
     """Words for the model."""
@@ -124,13 +124,13 @@ class Approvals:
         return await self._client.submit(options.pop("title") or defaults["title"], call.arguments, **options)
 
     async def post(self, calls: Sequence[Call]) -> list[AsyncTicket | Refusal]:
-        """Submit the calls of one step. Every error is a refusal."""
+        """Submit the calls of one step. Any error becomes a `Refusal`."""
         return await asyncio.gather(*(_or_refusal(self.submit(call)) for call in calls))
 
     async def settle(
         self, calls: Sequence[Call], posted: Sequence[AsyncTicket | Refusal]
     ) -> list[Permit | Refusal]:
-        """Wait for every answer before claiming any, so that a crash meanwhile spends no approval."""
+        """Wait for every answer, then claim the approvals. A crash during the wait spends none."""
 
         async def decided(ticket: AsyncTicket | Refusal) -> AsyncTicket | Refusal:
             if isinstance(ticket, Refusal):

@@ -12,7 +12,7 @@ LONGEST = 86400
 
 
 class Claims:
-    """In memory, for a callback."""
+    """Claims kept in memory, for the SDK's callback."""
 
     def __init__(self) -> None:
         self._held: dict[str, list[str]] = {}
@@ -27,7 +27,7 @@ class Claims:
 
 
 class ClaimFiles(Claims):
-    """In a folder, for the command, which is a new process for each event."""
+    """Claims kept in a folder, for `sayso hook claude`, which is a new process for each event."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -20,7 +20,7 @@ Permits = dict[tuple[str | None, str | None], Permit]
 
 
 class SaysoApprovals(AbstractCapability[Any]):
-    """Pass it in an agent's `capabilities`. The run waits for each answer and carries on."""
+    """A capability that asks about each deferred call, waits for the answer and lets the run carry on."""
 
     def __init__(self, client: Client, **options: Unpack[CallOptions]) -> None:
         self._approvals = Approvals(client, options)
@@ -77,7 +77,7 @@ class SaysoApprovals(AbstractCapability[Any]):
 
 @dataclass
 class _Reporting(WrapperToolset[Any]):
-    """Sits under the capabilities' hooks, which can turn an error into a result."""
+    """Reports how each approved tool ends, before any capability's hook can turn an error into a result."""
 
     permits: Permits
 
@@ -101,7 +101,7 @@ class _Reporting(WrapperToolset[Any]):
 
 
 def _override(sent: dict[str, Any], shown: dict[str, Any], approved: dict[str, Any]) -> Any:
-    """The model's own arguments with the edits. Those shown have been through validation already."""
+    """The model's own arguments with the reviewer's edits, since those shown must not be validated twice."""
     name = next(iter(shown))
     if len(shown) == 1 and name not in sent and isinstance(shown[name], dict):
         # A tool whose one parameter is a model is called with that model's fields.
@@ -110,7 +110,7 @@ def _override(sent: dict[str, Any], shown: dict[str, Any], approved: dict[str, A
 
 
 def _check_edits(permit: Permit, arguments: dict[str, Any]) -> None:
-    """Edits are validated like the model's arguments, and an alias or a validator can undo them."""
+    """Fail the tool if its validation, through an alias or a validator, changed a reviewer's edit."""
     if edited := permit.claim.decision.edited:
         given = dict(rows(to_jsonable_python(arguments, serialize_unknown=True, bytes_mode="base64")))
         approved = dict(rows(permit.arguments))

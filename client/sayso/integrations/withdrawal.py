@@ -7,7 +7,7 @@ from sayso.ticket import AsyncTicket
 
 
 async def withdraw(asking: "asyncio.Future[AsyncTicket]") -> None:
-    """`asking` may still be on its way. With the bot down, the withdrawal waits in its queue."""
+    """Cancel a request that may still be on its way. With the bot down, the cancel waits in the queue."""
     with suppress(Exception):
         async with asyncio.timeout(1.5):
             await (await asking).cancel()

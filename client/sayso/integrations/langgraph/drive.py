@@ -113,7 +113,7 @@ class Drive:
         return await replays.check(root, nested, load, rewound)
 
     async def _share_interrupts(self, state: StateSnapshot, guard: Guard) -> bool:
-        """LangGraph keeps one interrupt of a node. Store with it what the node's other tools asked."""
+        """Store what all of a node's tools asked in the one interrupt that LangGraph keeps. True if stored."""
         blocks = [each.value for each in state.interrupts if is_block(each.value)]
         if not self.blocking and (tasks := [ask["task"] for ask in blocks if ask.get("caller")]):
             await asyncio.to_thread(guard.wait_for_tools, tasks)
@@ -156,7 +156,7 @@ def _is_outage(answer: object) -> bool:
 
 
 def _raise_outage(answers: Sequence[Any]) -> None:
-    """An outage is nobody's no, so the thread stays paused."""
+    """Raise the first `Unavailable` among the answers, so that an outage leaves the thread paused."""
     for answer in filter(_is_outage, answers):
         raise answer.error
 

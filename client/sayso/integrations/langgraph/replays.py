@@ -1,4 +1,4 @@
-"""LangGraph stores the replies to interrupts. This refuses to go on where it would act on a yes again."""
+"""Refuses to resume a thread in which LangGraph would replay a stored yes."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence

@@ -75,7 +75,7 @@ class GatedCalls:
         return id in self._waiting or id in self._running
 
     async def call(self, request: Message) -> None:
-        """Take a call, without waiting for its answer."""
+        """Post or rejoin the card for a host's tool call, without waiting for the answer."""
         params = request["params"]
         arguments = {} if params.get("arguments") is None else params["arguments"]
         try:
@@ -151,7 +151,7 @@ class GatedCalls:
         return add_notice(inner, self._task_notices.get(task, ""))
 
     async def withdraw(self) -> None:
-        """Close every open card. Nothing more is sent to the server."""
+        """Cancel every open card, so that no more calls go to the server."""
         cards, self._askers = self._askers, {}
         for card, asker in cards.items():
             asker.cancel()

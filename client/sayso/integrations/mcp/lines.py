@@ -72,7 +72,7 @@ def error(id: str | int | None, problem: object, code: int = INVALID_REQUEST) ->
 
 
 def refuse_call(request: Message, text: str) -> Message:
-    """The reply to a tool call that will not run. It is a result, since hosts show those to the model."""
+    """The reply to a tool call that will not run: where possible a result, which hosts show the model."""
     id = request["id"]
     if request["params"].get("task") is not None:
         # A host that asked for a task takes a task or an error, and fails on a plain result.
