@@ -98,6 +98,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             "take-over": intake.take_over,
             "timers": partial(due_work.turn, desk, "clock"),
             "mail": partial(due_work.turn, desk, "mail"),
+            "log": storage.watch_log,
             "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage, list(adapters)),
         }

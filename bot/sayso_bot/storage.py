@@ -14,11 +14,13 @@ from sayso_bot.settings import Settings, reveal
 from sayso_core.gates import Rules
 from sayso_core.people import Agent
 from sayso_store import agents, fitness
+from sayso_store.aof import Unreadable
 from sayso_store.chain import Signer
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store
 
+AUDIT_KEY = "audit.key"
 LOCAL_AGENT = "local"
 # Whoever can command the Sentinels can point the bot at a Redis of their own.
 _BOTS_OWN = {"username", "password", "sentinel_username", "sentinel_password", "ssl_password"}
@@ -26,20 +28,27 @@ _BOTS_OWN = {"username", "password", "sentinel_username", "sentinel_password", "
 
 @dataclass
 class Storage:
+    """An open store, with where it is."""
+
     store: Store
     url: str
     private: PrivateRedis | None
     settings: Settings
 
     def agent_url(self, agent: Agent, secret: str) -> str:
-        """What goes into that agent's SAYSO_URL."""
+        """The SAYSO_URL for an agent with this secret."""
         parts = urlsplit(self.settings.public_url if agent.http else self.url)
         query = "&".join(pair for pair in parts.query.split("&") if pair.partition("=")[0] not in _BOTS_OWN)
         host = parts.netloc.rpartition("@")[2]
         return f"{parts.scheme}://{agent.id}:{secret}@{host}{parts.path}" + (f"?{query}" if query else "")
 
+    async def watch_log(self) -> float:
+        """One turn at noticing that the store has lost changes. Returns the seconds until the next."""
+        await self.store.check_log()
+        return 1
+
     async def leave_local_credential(self) -> None:
-        """Clients of the same OS user find this unaided. They could read the bot's own password anyway."""
+        """Write a credential where the same OS user's clients find it. They could read the bot's anyway."""
         path, store, secret = self.settings.folder / LOCAL_URL, self.store, ""
         with suppress(OSError):
             secret = urlsplit(path.read_text()).password or ""
@@ -53,14 +62,25 @@ class Storage:
 
 
 @asynccontextmanager
-async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterator[Storage]:
-    """Starts the private Redis if it must. A passing command leaves it running if it found it so."""
+async def open_redis(
+    settings: Settings, lasting: bool = False, start_afresh: bool = False
+) -> AsyncIterator[tuple[Link, str, PrivateRedis | None]]:
+    """A link to Redis, with its URL. Starts the private Redis if it must.
+
+    Unless it is `lasting`, it leaves a server running that it found so. With `start_afresh`, a private Redis
+    that cannot read its files starts empty.
+    """
     async with AsyncExitStack() as stack:
         url, private = reveal(settings.redis_url), None
         if url is None:
-            private = PrivateRedis(settings.folder)
+            private = PrivateRedis(settings.folder, settings.sayso_redis_memory)
             stack.push_async_callback(asyncio.to_thread, private.leave, lasting)
-            await asyncio.to_thread(private.ensure)
+            try:
+                await asyncio.to_thread(private.ensure)
+            except Unreadable:
+                if not start_afresh:
+                    raise
+                await asyncio.to_thread(private.start_afresh)
             url = private.url
         try:
             link = Link(url)
@@ -70,14 +90,23 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
                 f"REDIS_URL is not a {forms} URL. Percent-encode any / # or ? in its password."
             ) from None
         stack.push_async_callback(link.close)
+        yield link, url, private
+
+
+@asynccontextmanager
+async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterator[Storage]:
+    """The store, once its format and audit key are checked. A service is `lasting`, and a command is not."""
+    async with AsyncExitStack() as stack:
+        link, url, private = await stack.enter_async_context(open_redis(settings, lasting))
         chosen = reveal(settings.sayso_audit_key)
-        keys = chosen or secret_in(owner_only(settings.folder) / "audit.key")
+        keys = chosen or secret_in(owner_only(settings.folder) / AUDIT_KEY)
         signer = Signer([key.strip().encode() for key in keys.split(",")])
         store = Store(link, signer, Rules(zone=settings.sayso_timezone, contact=settings.sayso_contact))
+        stack.callback(lambda: store.witness.close())
         try:
             await fitness.check_format(link)
+            await store.start(settings.folder)
             await fitness.check_audit_key(link, signer.key_id, bool(chosen), lasting)
-            await store.start()
         except RedisError as error:
             raise StoreError(f"Cannot use the Redis at REDIS_URL: {error}") from None
         yield Storage(store, url, private, settings)

@@ -1,9 +1,11 @@
 """An approval is spent once."""
 
+from sayso_core.asking import Key
 from sayso_core.change import Change
-from sayso_core.closing import decision
+from sayso_core.closing import cancel, decision
 from sayso_core.messages import Receipt, Report
 from sayso_core.request import Batch, Claimed, Request
+from sayso_core.rollback import doubt_about
 from sayso_core.text import span, stamp
 
 
@@ -14,9 +16,10 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
         return Receipt(error="StillPending", message="The request has not been answered yet.")
     if verdict.status != "approved":
         return Receipt(decision=decision(request))
-    if earlier and earlier.id == claim_id and not earlier.reported:
+    refusal = _in_doubt(change, request)
+    if earlier and earlier.id == claim_id and not (earlier.reported or refusal):
         return Receipt()
-    if refusal := _spent(request, earlier) if earlier else _lapsed(change, request, verdict.at):
+    if refusal := refusal or (_spent(request, earlier) if earlier else _lapsed(change, request, verdict.at)):
         change.put(request)
         request.log(change, "claim_refused", reason=refusal.message)
         return refusal
@@ -24,6 +27,37 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
     change.put(request)
     request.log(change, "claimed", revision=request.revision)
     return Receipt()
+
+
+def _in_doubt(change: Change, request: Request) -> Receipt | None:
+    """Refuse an approval that may have been spent in changes that the store has lost."""
+    rollback = doubt_about(change, request)
+    if rollback is None or (request.claim and request.claim.outcome in ("done", "failed")):
+        return None
+    _spend_unseen(change, request, rollback.at)
+    advice = "so it may already have run: check what happened before you ask again with a new key"
+    return Receipt(error="OutcomeUnknown", message=f"{rollback.describe()}, after this was asked, {advice}.")
+
+
+def _spend_unseen(change: Change, request: Request, at: float) -> None:
+    if request.claim is None:
+        request.claim = Claimed(id="", at=at, outcome="unknown")
+        request.mail.look += 1
+        change.put(request)
+        request.log(change, "outcome", outcome="unknown")
+
+
+def forbid_rerun(change: Change, id: str, key_id: str, claimed_at: float) -> None:
+    """Make sure that a request whose claim the store may have lost does not run again, nor its key."""
+    request = change.get(Request, id)
+    if request and request.verdict and request.verdict.status == "approved":
+        return _spend_unseen(change, request, claimed_at)
+    if request:
+        reason = f"This was approved and claimed at {stamp(claimed_at)}, in changes that have been lost."
+        cancel(change, request, "system", reason)
+    if key_id:
+        change.put(Key(id=key_id, request=id, spent=True))
+    return None
 
 
 def _spent(request: Request, earlier: Claimed) -> Receipt:

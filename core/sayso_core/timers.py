@@ -3,6 +3,7 @@
 from sayso_core.change import Change
 from sayso_core.closing import approve_by_rule, close
 from sayso_core.request import Request
+from sayso_core.rollback import recheck
 from sayso_core.seats import follow_rules, hand_to_deputy, start_clock
 from sayso_core.silence import silence_approves
 from sayso_core.text import span
@@ -11,6 +12,7 @@ from sayso_core.text import span
 def tick(change: Change, request: Request) -> None:
     """Do whatever is due. Every click and cancel calls this first, so nothing counts past a deadline."""
     follow_rules(change, request)
+    recheck(change, request)
     due = request.next_tick()
     if due is None or due > change.now or (request.held_at and not request.verdict):
         return

@@ -11,27 +11,29 @@ from sayso_core.keys import PREFIX
 from sayso_core.mail import Mailed
 from sayso_store import counters
 from sayso_store.connection import Arg, Script
+from sayso_store.soundness import DAMAGE, TOUCHED, UNFINISHED
+from sayso_store.soundness import LOG as LOG
+from sayso_store.soundness import LOG_HEAD as LOG_HEAD
 
 GROUP = "bot"
 RECEIPT_SECONDS = 600
-LOG = PREFIX + "log"
-LOG_HEAD = PREFIX + "log-head"
 LANES = PREFIX + "lanes"
 WAITING = PREFIX + "waiting"
 """The names of the lists of open requests by gate and by reviewer."""
 ONCE = PREFIX + "committed:"
-DONE, STALE, TAKEN = 1, 2, 3
+DONE, STALE, TAKEN, DAMAGED = 1, 2, 3, 4
 
 # A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
-# ARGV: the new version; a queue and an entry, or two empty strings; the number of guards, and for each a key
-# and its version; the number of events, and for each a record, a body and a signature; then commands, each
-# after its length. Lua cannot roll back, so nothing is written until everything has been checked.
-COMMIT = Script(f"""
-local call, version, queue, entry = redis.call, ARGV[1], ARGV[2], ARGV[3]
+# ARGV: the new version; a queue and an entry, or two empty strings; the head and the id of the latest log
+# entry that the writer has seen, or two empty strings; the number of guards, and for each a key and its
+# version; the number of events, and for each a record, a body and a signature; then commands, each after its
+# length. Lua cannot roll back, so nothing is written until everything has been checked.
+COMMIT = Script(f"""{DAMAGE}
+local version, queue, entry = ARGV[1], ARGV[2], ARGV[3]
 local time = call('TIME')
 if call('EXISTS', '{ONCE}' .. version) == 1 then return {{{DONE}, time}} end
-local stale, at = {{{STALE}, time}}, 5
-for _ = 1, tonumber(ARGV[4]) do
+local stale, at = {{{STALE}, time}}, 7
+for _ = 1, tonumber(ARGV[6]) do
   local found = call('HGET', ARGV[at], 'v') or ''
   if found == version then return {{{DONE}, time}} end
   if found ~= ARGV[at + 1] then
@@ -39,31 +41,43 @@ for _ = 1, tonumber(ARGV[4]) do
   end
   at = at + 2
 end
+if ARGV[4] ~= '' and damage(ARGV[4], ARGV[5]) then return {{{DAMAGED}, time}} end
 if #stale > 2 then return stale end
-if queue ~= '' then
-  if call('XACK', queue, '{GROUP}', entry) == 0 then return {{{TAKEN}, time}} end
-  call('XDEL', queue, entry)
-end
 local count, event = tonumber(ARGV[at]), at + 1
 at = event + 3 * count
+if queue == '' and count == 0 and not ARGV[at] then return {{{DONE}, time}} end
+-- A queue that is gone gives an error, which has no first entry either.
+if queue ~= '' and not redis.pcall('XPENDING', queue, '{GROUP}', entry, entry, 1)[1] then
+  return {{{TAKEN}, time}}
+end
+
+call('INCR', '{UNFINISHED}')
+local backing_up = call('EXISTS', '{TOUCHED}') == 1
+if queue ~= '' then
+  call('XACK', queue, '{GROUP}', entry)
+  call('XDEL', queue, entry)
+end
 while ARGV[at] do
   local last = at + tonumber(ARGV[at])
   call(unpack(ARGV, at + 1, last))
+  if backing_up then call('SADD', '{TOUCHED}', ARGV[at + 2]) end
   at = last + 1
 end
-if count == 0 then return {{{DONE}, time}} end
-local number, chain = string.match(call('GET', '{LOG_HEAD}') or '0:', '(%d+):(%x*)')
+local id
+local number, chain = string.match(head, '(%d+):(%x*)')
 for _ = 1, count do
   local record, signature = ARGV[event], ARGV[event + 2]
   number = string.format('%d', number + 1)
-  local id = call('XADD', '{LOG}', '*', 'n', number, 'p', chain, 's', signature, 'e', ARGV[event + 1])
+  id = call('XADD', '{LOG}', '*', 'n', number, 'p', chain, 's', signature, 'e', ARGV[event + 1])
   chain = redis.sha1hex(chain .. id .. signature)
   local held = call('HMGET', record, 'v', 'log')
   if held[1] then call('HSET', record, 'log', (held[2] or '') .. id .. ' ') end
+  if backing_up then call('SADD', '{TOUCHED}', record) end
   event = event + 3
 end
-call('SET', '{LOG_HEAD}', number .. ':' .. chain)
-return {{{DONE}, time, number .. ':' .. chain}}
+if id then call('SET', '{LOG_HEAD}', number .. ':' .. chain) end
+call('DECR', '{UNFINISHED}')
+return {{{DONE}, time, id and number .. ':' .. chain, id}}
 """)
 
 

@@ -25,10 +25,17 @@ class StoreError(Exception):
     """The operator must act. The message says how."""
 
 
+class CommitFailed(StoreError):
+    """Redis began a commit and hit an error in it. Unlike an outage, this does not pass by itself."""
+
+
 class Script:
-    def __init__(self, source: str, when_full: bool = True) -> None:
+    """A Lua script. One without `writes` also runs while Redis refuses writes."""
+
+    def __init__(self, source: str, when_full: bool = True, writes: bool = True) -> None:
         # Work on what is already stored goes on when Redis is full. New requests are refused at the queue.
-        self._source = ("#!lua flags=allow-oom\n" if when_full else "#!lua\n") + source
+        flags = "no-writes" if not writes else "allow-oom" if when_full else ""
+        self._source = f"#!lua flags={flags}\n{source}"
         self._sha = hashlib.sha1(self._source.encode(), usedforsecurity=False).hexdigest()
 
     async def run(self, redis: Connection, *args: Arg, durable: bool = False) -> Any:

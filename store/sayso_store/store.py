@@ -1,27 +1,44 @@
 """Records, changed by running a rule and committing what it wrote."""
 
 import asyncio
+import logging
 import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
+
+from redis.exceptions import ResponseError
 
 from sayso_core.change import Change
 from sayso_core.gates import Rules
 from sayso_core.keys import PREFIX, queue
+from sayso_core.rollback import Cause
 from sayso_store.chain import Signer
-from sayso_store.commit import COMMIT, DONE, LOG_HEAD, STALE, Entry, commands, list_key
-from sayso_store.connection import Arg, Connection
+from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, Entry, commands, list_key
+from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
+from sayso_store.recovery import recover
+from sayso_store.soundness import EXAMINE, LOADING
+from sayso_store.witness import FOLDER, Mark, Witness
 
 T = TypeVar("T")
 Versions = dict[str, tuple[str, bytes | None]]
 CACHE_BYTES = 8 * 1024 * 1024
+STORE_ID = PREFIX + "id"
+"""Random, and kept by a backup. It tells an earlier state of this store from another store."""
+_NAME_STORE = Script(f"return redis.call('SET', '{STORE_ID}', ARGV[1], 'NX', 'GET') or ARGV[1]")
+HALF_RESTORED = "A restore is under way, or was interrupted. Wait for it, or run `sayso restore` again."
 
 
 class Taken(Exception):
     """Another replica has already dealt with this queue entry."""
+
+
+class _Damaged(Exception):
+    """A commit was refused because the store has lost changes."""
 
 
 class Locks:
@@ -38,6 +55,8 @@ class Locks:
 
 
 class Store:
+    """The records in one Redis, with a cache of those that this process has used."""
+
     def __init__(self, redis: Connection, signer: Signer, rules: Rules) -> None:
         self.redis = redis
         self.signer = signer
@@ -46,10 +65,53 @@ class Store:
         self._cached_bytes = 0
         self._offset = time.time() - time.monotonic()
         self._contended = Locks()
+        self._recovering = asyncio.Lock()
+        self.witness = Witness()
+        self._witnessed_on = 0
+        """Which of the link's connections the witness's mark came over."""
 
-    async def start(self) -> None:
-        self.set_clock(await self.redis.call("TIME"))
-        self.signer.saw(await self.redis.call("GET", LOG_HEAD))
+    async def start(self, data_folder: Path | None = None) -> None:
+        """Read Redis's time and the log's head. Given a data folder, take up what its witness last saw."""
+        self.witness.close()
+        self.witness = Witness(data_folder / FOLDER / await self._id() if data_folder else None)
+        if await self.damage() == LOADING:
+            raise StoreError(HALF_RESTORED)
+
+    async def _id(self) -> str:
+        id = await self.redis.call("GET", STORE_ID) or await _NAME_STORE.run(self.redis, os.urandom(8).hex())
+        return bytes(id).hex()[:32]
+
+    async def damage(self, durable: bool = False) -> str:
+        """The `Cause` of a loss that has not been dealt with, or `LOADING`, or nothing."""
+        checked = self.witness.mark
+        found, head, id, time = await EXAMINE.run(self.redis, *checked, durable=durable)
+        self.set_clock(time)
+        self.signer.saw(head)
+        if not found:
+            self._saw(checked, head, id)
+        return str(found.decode())
+
+    async def check_log(self) -> None:
+        """Make the store safe if it has lost changes. Commits check too, so this is for an idle process."""
+        async with self._recovering:
+            # A head that no replica has confirmed could be lost in a failover that loses nothing else.
+            found = await self.damage(durable=True)
+            if found == LOADING:
+                raise StoreError(HALF_RESTORED)
+            if found:
+                self._cache.clear()
+                self._cached_bytes = 0
+                await recover(
+                    self.redis, partial(self._change, checked=False), self.witness, cast(Cause, found)
+                )
+                _, head, id, _ = await EXAMINE.run(self.redis, *Mark())
+                self.witness.saw(Mark(head.decode(), id.decode()))
+
+    def _saw(self, checked: Mark, head: bytes, id: bytes) -> None:
+        # After a reconnect this may be another history, so it replaces only a mark that was found in it.
+        if checked == self.witness.mark or self._witnessed_on == self.redis.connects:
+            self._witnessed_on = self.redis.connects
+            self.witness.saw(Mark(head.decode(), id.decode()))
 
     def now(self) -> float:
         """Redis's time, as of its last reply plus what has passed since."""
@@ -64,12 +126,21 @@ class Store:
         It starts from what this process last saw, taking any other record to be absent. That is usually
         right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
         """
+        while True:
+            try:
+                return await self._change(rule, entry)
+            except _Damaged:
+                await self.check_log()
+
+    async def _change(
+        self, rule: Callable[[Change], T], entry: Entry | None = None, checked: bool = True
+    ) -> T:
         fresh: Versions = {}
-        moved, result = await self._attempt(rule, entry, fresh)
+        moved, result = await self._attempt(rule, entry, fresh, checked)
         while moved:
             # Rules that fight over one record take turns, or each round would let only one of them through.
             async with self._contended[moved]:
-                moved, result = await self._attempt(rule, entry, fresh)
+                moved, result = await self._attempt(rule, entry, fresh, checked)
         return cast(T, result)
 
     def peek(self) -> Change:
@@ -77,11 +148,12 @@ class Store:
         return Change(self.now(), self.rules, lambda name: self._cache.get(name, ("", None))[1])
 
     async def _attempt(
-        self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions
+        self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions, checked: bool
     ) -> tuple[str, Any]:
         """The name of a record that had moved, or else the rule's result.
 
         `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
+        Only recovery commits without having the store `checked` for damage.
         """
         guards: list[Arg] = []
 
@@ -102,15 +174,18 @@ class Store:
                 *self.signer.sign(change.events),
                 *commands(change, version, documents, wakes),
             ]
+            self.witness.note(change, read)
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
             failure, writes, entry, documents = error, [0], None, {}
         source = (queue(entry.agent), entry.id) if entry else ("", "")
-        durable = len(writes) > 1
-        reply = await COMMIT.run(
-            self.redis, version, *source, len(guards) // 2, *guards, *writes, durable=durable
+        mark = self.witness.mark if checked else Mark("", "")
+        reply = await self._commit(
+            version, *source, *mark, len(guards) // 2, *guards, *writes, durable=len(writes) > 1
         )
         self.set_clock(reply[1])
+        if reply[0] == DAMAGED:
+            raise _Damaged
         if reply[0] == STALE:
             for key, seen, document in reply[2:]:
                 name = key.decode().removeprefix(PREFIX)
@@ -125,12 +200,25 @@ class Store:
             self._remember(name, version, document)
         if len(reply) > 2:
             self.signer.saw(reply[2])
+            if checked:
+                self._saw(mark, *reply[2:])
         if wakes:
             # If this fails, they find the answers when they next read.
             await asyncio.gather(
                 *(self.redis.call("PUBLISH", *wake) for wake in wakes), return_exceptions=True
             )
         return "", result
+
+    async def _commit(self, *arguments: Arg, durable: bool) -> Any:
+        try:
+            return await COMMIT.run(self.redis, *arguments, durable=durable)
+        except ResponseError as error:
+            # A refusal to begin, as from a Redis that lacks its replicas, is an outage and passes.
+            if "user_script" not in str(error):
+                raise
+            message = f"Redis failed in a commit: {error} Another program may have changed Sayso's keys."
+            logging.getLogger("sayso").error("%s", message)
+            raise CommitFailed(message) from None
 
     def _remember(self, name: str, version: str, document: bytes | None) -> None:
         if old := self._cache.pop(name, None):

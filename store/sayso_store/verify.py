@@ -6,7 +6,9 @@ import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import cast
 
+from sayso_core.rollback import WHAT_HAPPENED, Cause
 from sayso_store.audit import Log, Logged, read_id
 from sayso_store.chain import START, link, mac
 from sayso_store.commit import LOG, LOG_HEAD
@@ -15,6 +17,7 @@ from sayso_store.connection import Script
 HEAD = re.compile(r"0:|[1-9][0-9]{0,17}:[0-9a-f]{40}")
 MOST_PROBLEMS = 20
 _NUMBER = re.compile(r"[0-9]{1,18}")
+_LOSS = re.compile(r'{"at":"[^"]*","event":"(log_went_back|commit_torn)"')
 _SIGNATURE = re.compile(r"(\w+) (([0-9]{1,18}):(\w*)) ((\w+)\.([0-9]{1,9})\.([0-9]{1,9})) (\w+)", re.ASCII)
 
 # Both at one moment: whatever is written while the log is being read is left for the next time.
@@ -76,6 +79,8 @@ class _Walk:
         if number != expected:
             self._number, self._hash, self._next = number - 1, entry.previous, None
         self._check_signature(name, entry)
+        if loss := _LOSS.match(entry.body):
+            self._problem(f"{name} records a loss: {WHAT_HAPPENED[cast(Cause, loss[1])]}.")
         self._number, self._hash = number, link(entry.previous, entry.id, entry.signature)
         self._past.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (number, self._hash))
         self.report.entries += 1

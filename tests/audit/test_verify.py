@@ -84,7 +84,7 @@ async def test_a_cut_tail_shows_against_an_earlier_head_even_once_the_log_has_gr
 async def test_a_writer_that_outlives_a_cut_gives_it_away(quiet):
     await rewrite(quiet, (await entries(quiet))[:4])
     await note(quiet.store)
-    assert "different history" in (await problems(quiet))[0]
+    assert "lost its latest writes" in (await problems(quiet))[0]
 
 
 async def test_it_verifies_while_several_writers_log_identical_events(quiet):
@@ -103,7 +103,7 @@ async def test_it_verifies_while_several_writers_log_identical_events(quiet):
 
 async def test_a_commit_whose_reply_was_lost_is_logged_once(quiet):
     class Repeating:
-        replicated = False
+        replicated, connects = False, 1
 
         async def call(self, *command, **options):
             await quiet.store.redis.call(*command, **options)

@@ -158,9 +158,9 @@ async def test_rediss_works_with_a_self_signed_certificate_only_once_it_is_trust
     key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     port = reserve_port(world.stack)
     options = ["--bind", "127.0.0.1", "--port", 0, "--tls-port", port, "--tls-auth-clients", "no"]
-    options += ["--tls-cert-file", certificate, "--tls-key-file", key_file]
+    options += ["--tls-cert-file", certificate, "--tls-key-file", key_file, "--requirepass", "secret"]
     Child(world.stack, world.folder, "tls", "redis-server", *options)
-    url = f"rediss://127.0.0.1:{port}?ssl_ca_certs={certificate}"
+    url = f"rediss://:secret@127.0.0.1:{port}?ssl_ca_certs={certificate}"
     probe = Link(url)
     await until(lambda: probe.call("PING"), "Redis", 20)
     await probe.close()

@@ -1,7 +1,10 @@
 import asyncio
 import os
+import shutil
 import signal
 import stat
+import tempfile
+from pathlib import Path
 
 import aiohttp
 import pytest
@@ -10,9 +13,12 @@ import redis
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
-from sayso_store import agents
+from sayso_core.people import Person
+from sayso_store import agents, fitness, private
+from sayso_store.audit import Log
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis
+from sayso_store.verify import verify
 from world import ANA, eventually
 
 
@@ -125,3 +131,71 @@ async def test_a_redis_that_cannot_start_points_to_its_log(folder):
     with pytest.raises(StoreError, match=r"redis\.log says why"):
         async with storage_in(folder):
             pass
+
+
+def log_file(folder):
+    return max((folder / "appendonlydir").glob("*.incr.aof"))
+
+
+async def note(storage, text):
+    await storage.store.change(lambda change: change.log(Person(id="x"), "noted", text=text))
+
+
+@pytest.mark.parametrize("padding", [0, 4096], ids=["cut", "zero-padded"])
+async def test_a_torn_commit_is_cut_off_before_redis_reads_it_and_a_copy_is_kept(folder, padding):
+    async with storage_in(folder) as storage:
+        await note(storage, "whole")
+        await note(storage, "torn\r\nEXEC\r\n")
+    written = log_file(folder).read_bytes()
+    torn = written[: written.rindex(b"log-head")] + bytes(padding)
+    log_file(folder).write_bytes(torn)
+    # Nobody hears of a commit that is really torn.
+    shutil.rmtree(folder / "witness")
+
+    for text in ("after one start", "after two"):
+        async with storage_in(folder) as storage:
+            await note(storage, text)
+            report = await verify(Log(storage.store.redis, []), storage.store.signer.keys)
+    assert (report.entries, report.problems) == (3, [])
+    assert [copy.read_bytes() for copy in (folder / "torn").iterdir()] == [torn]
+
+
+async def test_damage_with_commits_after_it_stops_the_start_and_cuts_nothing(folder):
+    async with storage_in(folder) as storage:
+        await note(storage, "first")
+        await note(storage, "second")
+    damaged = log_file(folder).read_bytes().replace(b"$4\r\nXADD", b"\0\0\0\0XADD", 1)
+    log_file(folder).write_bytes(damaged)
+    with pytest.raises(StoreError, match="sayso restore"):
+        async with storage_in(folder):
+            pass
+    assert log_file(folder).read_bytes() == damaged
+
+
+@pytest.mark.parametrize("name", ["short", "long" * 40])
+async def test_a_deleted_socket_is_put_back_and_its_redis_still_stops(name):
+    with tempfile.TemporaryDirectory() as parent:
+        folder = Path(parent) / name
+        async with storage_in(folder) as storage:
+            server, socket = server_id(folder), storage.private.socket
+            socket.unlink() if socket.parent == folder else shutil.rmtree(socket.parent)
+            assert server_id(folder) is None
+            async with storage_in(folder):
+                assert server_id(folder) == server
+            socket.unlink()
+        with pytest.raises(ProcessLookupError):
+            os.kill(server, 0)
+
+
+async def test_memory_is_limited_and_a_store_over_the_default_limit_still_has_room(folder, monkeypatch):
+    container = folder.parent / "memory.max"
+    container.write_text("8000000\n")
+    async with storage_in(folder) as storage:
+        assert (await fitness.memory(storage.store.redis)).limit > 0
+        await storage.store.redis.call("SETRANGE", "ballast", 10_000_000, "x")
+    monkeypatch.setattr(private, "CONTAINER_LIMITS", [container])
+    async with storage_in(folder) as storage:
+        memory = await fitness.memory(storage.store.redis)
+        assert memory.used < memory.limit < 20_000_000 and not memory.nearly_full
+    async with open_storage(settings.load(SAYSO_DATA_DIR=folder, SAYSO_REDIS_MEMORY="5MB")) as storage:
+        assert (await fitness.memory(storage.store.redis)).limit == 5_000_000

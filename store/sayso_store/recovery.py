@@ -1,0 +1,60 @@
+"""Making the store safe again once it has lost changes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from sayso_core import rules
+from sayso_core.change import Change
+from sayso_core.claims import forbid_rerun
+from sayso_core.people import Agent
+from sayso_core.rollback import LATEST, Cause, Rollback, note_rollback
+from sayso_store.connection import Connection, Script
+from sayso_store.soundness import LOG, RESTORED, UNFINISHED
+from sayso_store.witness import Deed, Witness
+
+Commit = Callable[[Callable[[Change], Any]], Awaitable[Any]]
+MARGIN = 60
+"""Seconds by which a deed's time may be earlier than that of its commit."""
+TOGETHER = 200
+NO_SECRET = "0" * 64
+"""The hash of no known secret."""
+
+_FINISH = Script(f"redis.call('DEL', '{UNFINISHED}', '{RESTORED}')")
+
+
+async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Cause) -> None:
+    """Void the approvals from before, and repeat the deeds that were lost. It can safely be run again."""
+    lost = witness.mark if cause == "log_went_back" else None
+    if backed_up := await redis.call("GET", RESTORED):
+        whole_until = float(backed_up)
+    else:
+        kept = await redis.call("XREVRANGE", LOG, lost.id if lost else "+", "-", "COUNT", 1)
+        whole_until = int(kept[0][0].partition(b"-")[0]) / 1000 if kept else 0
+
+    def note(change: Change) -> Rollback:
+        earlier = change.get(Rollback, LATEST)
+        # Each replica finds the same loss, and one that was stopped may find it days later.
+        if lost and earlier and earlier.at >= lost.at:
+            return earlier
+        return note_rollback(change, cause, whole_until, lost.head if lost else None)
+
+    rollback = await commit(note)
+    if cause != "restored":
+        logging.getLogger("sayso").error("%s. Approvals from before cannot be claimed.", rollback.describe())
+    deeds = await asyncio.to_thread(witness.deeds, whole_until - MARGIN, max(rollback.at, witness.mark.at))
+    for start in range(0, len(deeds), TOGETHER):
+        page = [partial(_repeat, deed) for deed in deeds[start : start + TOGETHER]]
+        await asyncio.gather(*(commit(partial(rules.apply, rule=rule)) for rule in page))
+    await _FINISH.run(redis, durable=True)
+
+
+def _repeat(deed: Deed, change: Change) -> None:
+    if deed.request:
+        forbid_rerun(change, deed.request, deed.key, deed.at)
+    elif (agent := change.get(Agent, deed.agent)) and agent.secret_hash == deed.secret_hash != NO_SECRET:
+        agent.secret_hash, agent.webhook, agent.webhook_secret = NO_SECRET, None, None
+        change.put(agent)
+        change.log(agent, "agent_locked", agent=agent.id)

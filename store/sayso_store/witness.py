@@ -1,0 +1,111 @@
+"""What a machine remembers of the store outside Redis, so that it can tell when Redis has gone back.
+
+It keeps the latest entry of the audit log that it has seen, and the claims and revocations that it made. The
+files outlast a killed process. They are not synced, and a folder that cannot be written leaves only memory.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from sayso_core.asking import key_id
+from sayso_core.change import Change
+from sayso_core.people import Agent
+from sayso_core.request import Request
+
+FOLDER = "witness"
+DEEDS_BYTES = 16 * 1024 * 1024
+"""A file of this size holds about 150,000 deeds. The one before it is kept too."""
+
+
+class Mark(NamedTuple):
+    """An entry of the audit log: the head after it, and its stream id."""
+
+    head: str = "0:"
+    id: str = "0-0"
+
+    @property
+    def at(self) -> float:
+        return int(self.id.partition("-")[0]) / 1000
+
+
+class Deed(NamedTuple):
+    """A claim, or the revoking of an agent's secret. No rollback may undo either."""
+
+    at: float
+    agent: str
+    request: str = ""
+    key: str = ""
+    """The id of the claimed request's `Key` record."""
+    secret_hash: str = ""
+
+
+_MARK, _DEED = TypeAdapter(Mark), TypeAdapter(Deed)
+
+
+class Witness:
+    """The processes that share a data folder share its files. Without `path` it keeps none."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.mark = Mark()
+        self._path = path
+        self._mark_file: int | None = None
+        if path:
+            with suppress(OSError, ValidationError):
+                path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                self._mark_file = os.open(path.with_suffix(".mark"), os.O_RDWR | os.O_CREAT, 0o600)
+                self.mark = _MARK.validate_json(os.read(self._mark_file, 128))
+
+    @property
+    def lasting(self) -> bool:
+        """Whether what it sees outlasts this process."""
+        return self._mark_file is not None
+
+    def close(self) -> None:
+        if self._mark_file is not None:
+            os.close(self._mark_file)
+        self._mark_file = None
+
+    def saw(self, mark: Mark) -> None:
+        if mark != self.mark and self._mark_file is not None:
+            with suppress(OSError):
+                os.pwrite(self._mark_file, to_json(mark).ljust(128), 0)
+        self.mark = mark
+
+    def note(self, change: Change, stored: Callable[[str], bytes | None]) -> None:
+        """Write down a change's deeds. This comes before its commit, since the process may die just after."""
+        for name, event in change.events:
+            if event["event"] == "claimed" and isinstance(request := change.written[name], Request):
+                key = key_id(request.agent, request.ask.key) if request.ask.key else ""
+                self._append(Deed(change.now, request.agent, request.id, key))
+            elif event["event"] in ("agent_rotated", "agent_removed") and (before := stored(name)):
+                agent = Agent.model_validate_json(before)
+                self._append(Deed(change.now, agent.id, secret_hash=agent.secret_hash))
+
+    def _append(self, deed: Deed) -> None:
+        if self._path is None:
+            return
+        path = self._path.with_suffix(".deeds")
+        with (
+            suppress(OSError),
+            open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file,
+        ):
+            # The line break comes first, so that a line that a crash cut short does not spoil this one.
+            file.write(b"\n" + to_json(deed))
+            if file.tell() > DEEDS_BYTES:
+                path.replace(path.with_suffix(".older"))
+
+    def deeds(self, since: float, until: float) -> list[Deed]:
+        deeds = []
+        for path in map(self._path.with_suffix, (".older", ".deeds")) if self._path else ():
+            with suppress(OSError):
+                for line in path.read_bytes().splitlines():
+                    with suppress(ValidationError):
+                        deeds.append(_DEED.validate_json(line))
+        return [deed for deed in deeds if since <= deed.at <= until]
