@@ -30,6 +30,8 @@ def report(result: Result, folder: Path) -> bool:
         "actions run": sum(len(story.noted("ran")) for story in every),
         "claims refused": sum(len(story.noted("refused")) for story in every),
         "outcomes unknown": sum(bool(s.logged("claimed")) and not s.reported() for s in every),
+        "under way while writes were lost": sum(story.exposed for story in every),
+        "kills in mid-write": f"{result.tears.kills}, of which {result.tears.torn} tore a commit",
         "Teams twins": result.twins,
         "exits with an error": dict(result.exits),
         "slowest take-over": f"{take_over:.1f} s (limit {TAKE_OVER_LIMIT})",

@@ -26,6 +26,8 @@ class Story:
     """Everything that is known about one request."""
 
     askers: int = 0
+    exposed: bool = False
+    """It was under way while Redis lost acknowledged writes. It need only run at most once."""
     notes: list[dict[str, Any]] = field(default_factory=list)
     presses: list[Press] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
@@ -53,7 +55,8 @@ def check(evidence: Evidence) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {kind: [] for kind in KINDS} | {BROKEN: list(evidence.log_problems)}
     for key, story in evidence.stories.items():
         for kind, what in (*_ending(story), *_running(key, story), *_cards(story)):
-            found[kind].append(f"{key}: {what}")
+            if kind == TWICE or not story.exposed:
+                found[kind].append(f"{key}: {what}")
     return found
 
 

@@ -34,7 +34,7 @@ class Deployment:
         """Processes that ended by themselves with an error."""
         self._stack = stack
         # None of a developer's own settings, tokens or proxies may reach a child.
-        self._env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(Path(__file__).parent.parent)}
+        self._env = {"PATH": os.environ["PATH"], "PYTHONPATH": os.pathsep.join(sys.path)}
 
     async def start(self, workers: int, planted: bool) -> None:
         stack, folder = self._stack, self.folder
@@ -67,7 +67,7 @@ class Deployment:
         await asyncio.gather(*(self.sandbox.teams.join(who) for who, on in PEOPLE.items() if on == "teams"))
 
     def start_agents(self, seed: int, count: int, rate: float) -> None:
-        begin = time.time() + 0.5
+        begin = self.agents_began = time.time() + 0.5
         for process, journal in enumerate(self.journals):
             command = (
                 sys.executable,

@@ -14,10 +14,13 @@ from chaos.processes import until
 from chaos.script import CREDENTIALS
 from sayso_bot.tasks import Tasks
 from sayso_core import keys
+from sayso_core.rollback import LATEST, Rollback
 from sayso_sandbox.chat import Chat
-from sayso_store.commit import GROUP
+from sayso_store.commit import GROUP, LOG_HEAD
 
 Fault = Callable[[random.Random], Awaitable[None]]
+FAIL_BACK = "stale server promoted"
+ALONE_SECONDS = 6
 
 
 class Faults:
@@ -25,6 +28,8 @@ class Faults:
         self.done: Counter[str] = Counter()
         self.take_overs: list[float] = []
         self.drains: list[float] = []
+        self.window: tuple[float, float] | None = None
+        """From the first write that the stale server lacked until the bots had noticed."""
         self.watches = Tasks()
         self._on = deployment
         self._redis = deployment.redis
@@ -36,6 +41,7 @@ class Faults:
         processes["agent killed"] = self._kill_agent
         if not short:
             redis |= {"failover forced": self._fail_over, "both Redis servers killed": self._kill_both}
+            redis[FAIL_BACK] = self._fail_back
             processes["bot sent SIGTERM"] = self._terminate_bot
         platforms: dict[str, Fault] = {"Socket Mode disconnected": self._disconnect}
         platforms["Teams key rotated"] = self._rotate
@@ -48,9 +54,12 @@ class Faults:
         """Every fault of the lane in a shuffled order, and again until the `end`."""
         names: Sequence[str] = list(lane)
         while True:
-            for name in dice.sample(names, len(names)):
+            # The fail-back comes first, so that there are still writes for it to lose.
+            for name in sorted(dice.sample(names, len(names)), key=lambda name: name != FAIL_BACK):
                 if time.monotonic() > end and self.done[name]:
                     return
+                if name == FAIL_BACK and self.done[name]:
+                    continue
                 await asyncio.sleep(dice.uniform(0, 2 * pause))
                 with (self._on.folder / "faults.log").open("a") as log:
                     print(f"{time.time():.3f} {name}", file=log)
@@ -80,10 +89,29 @@ class Faults:
 
     async def _kill_primary(self, dice: random.Random) -> None:
         await self._redis.protected()
-        old = await self._redis.primary()
-        self._redis.servers[old].kill()
-        await self._redis.promoted(old)
-        self._redis.rejoin(old)
+        self._redis.rejoin(await self._redis.kill_primary())
+
+    async def _fail_back(self, dice: random.Random) -> None:
+        """Promote a server that lacks seconds of acknowledged writes. It loses requests, so it comes once."""
+        await self._redis.protected()
+        began, store = time.time(), self._on.store
+        self.window = began, math.inf
+        stale = await self._redis.kill_primary()
+        alone = self._redis.direct[1 - stale]
+        before = await alone.call("GET", LOG_HEAD)
+        await asyncio.sleep(ALONE_SECONDS)
+        wrote = await alone.call("GET", LOG_HEAD) != before
+        self._redis.servers[1 - stale].kill()
+        self._redis.rejoin(stale)
+        await self._redis.promoted(1 - stale)
+        self._redis.rejoin(1 - stale)
+
+        async def noticed() -> bool:
+            return await store.documents([f"{Rollback.kind}:{LATEST}"]) != [None]
+
+        if wrote:
+            await until(noticed, "a bot to notice that the log went back")
+        self.window = began, time.time()
 
     async def _fail_over(self, dice: random.Random) -> None:
         await self._redis.protected()

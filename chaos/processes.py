@@ -81,7 +81,7 @@ class Redises:
             lines = [f"requirepass {PASSWORD}", f"masterauth {PASSWORD}", 'save ""', "appendonly yes"]
             lines += ["appendfsync always", "repl-diskless-sync-delay 0"]
             lines += [f"replicaof {HOST} {self.ports[0]}"] if at else []
-            self.servers.append(_server(stack, folder, f"redis-{at}", port, lines))
+            self.servers.append(redis_server(stack, folder, f"redis-{at}", port, lines))
             stack.push_async_callback(self.direct[at].close)
             await until(lambda at=at: self.direct[at].call("PING"), "Redis")
         await until(lambda: self._replicated(0), "the replica")
@@ -93,7 +93,9 @@ class Redises:
             # Sentinel pings once a second, so a shorter limit fails a healthy primary over by chance.
             lines += [f"down-after-milliseconds {SERVICE} 2500", f"failover-timeout {SERVICE} 3000"]
             lines += [f"known-sentinel {SERVICE} {HOST} {p} {p:040}" for p in ports if p != port]
-            _server(stack, folder, f"sentinel-{port}", port, [f"sentinel {x}" for x in lines], "--sentinel")
+            redis_server(
+                stack, folder, f"sentinel-{port}", port, [f"sentinel {x}" for x in lines], "--sentinel"
+            )
         self.sentinels = [Link(f"redis://{HOST}:{port}") for port in ports]
         for sentinel in self.sentinels:
             stack.push_async_callback(sentinel.close)
@@ -145,8 +147,15 @@ class Redises:
 
         await until(moved, "a failover")
 
+    async def kill_primary(self) -> int:
+        """Kill the primary, and return which server it was once the other has taken over."""
+        old = await self.primary()
+        self.servers[old].kill()
+        await self.promoted(old)
+        return old
+
     def rejoin(self, old: int) -> None:
-        """Start a dead primary as a replica. Left to think itself primary, it could be promoted unsynced."""
+        """Start a dead primary as the other server's replica."""
         with (self.servers[old].log.parent / f"redis-{old}" / "redis.conf").open("a") as conf:
             print(f"replicaof {HOST} {self.ports[1 - old]}", file=conf)
         self.servers[old].start()
@@ -158,7 +167,9 @@ class Redises:
         await self.promoted(old)
 
 
-def _server(stack: AsyncExitStack, folder: Path, name: str, port: int, lines: list[str], *more: str) -> Child:
+def redis_server(
+    stack: AsyncExitStack, folder: Path, name: str, port: int, lines: list[str], *more: str
+) -> Child:
     home = folder / name
     home.mkdir()
     (home / "redis.conf").write_text("\n".join([f"bind {HOST}", f"port {port}", f'dir "{home}"', *lines, ""]))

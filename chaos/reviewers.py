@@ -1,12 +1,14 @@
 """People who press the buttons, and press again only when they are shown that it did not work."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from chaos.script import number_in, part
 from sayso_bot.reception import NOT_STORED
 from sayso_bot.tasks import Tasks
+from sayso_core.rollback import WARNING
 from sayso_sandbox import Sandbox
 from sayso_sandbox.chat import Chat, Screen
 
@@ -27,22 +29,26 @@ class Reviewers:
         self.presses: list[Press] = []
         self.cards: dict[tuple[str, str, str], tuple[str, Screen]] = {}
         """By platform, owner and id: each card's key, and how it looks now."""
+        self.exposed: Callable[[int], bool] = lambda number: False
+        """Whether Redis may have lost that request, which is then asked again on a new card."""
         self._seed = seed
-        self._seen: set[int] = set()
+        self._seen: set[tuple[int, str, bool]] = set()
         for chat in (sandbox.slack, sandbox.teams):
             chat.watchers.append(partial(self._notice, chat))
 
     def _notice(self, chat: Chat, card: Screen) -> None:
         place = chat.name, card.owner, card.id
-        if place in self.cards:
-            self.cards[place] = self.cards[place][0], card
-        elif (number := number_in(card.text)) is not None:
-            mine = part(self._seed, number)
-            self.cards[place] = mine.key, card
-            if number not in self._seen and "Approve" in card.buttons:
-                self._seen.add(number)
-                for label in mine.presses:
-                    self.tasks.start(self.press(chat, card, mine.key, label, mine.delay))
+        number = number_in(self.cards[place][0] if place in self.cards else card.text)
+        if number is None:
+            return
+        mine = part(self._seed, number)
+        self.cards[place] = mine.key, card
+        # After a loss people are as careless as can be: they answer every new card, and heed no warning.
+        asking = number, card.id if self.exposed(number) else "", WARNING in card.text
+        if asking not in self._seen and "Approve" in card.buttons:
+            self._seen.add(asking)
+            for label in mine.presses:
+                self.tasks.start(self.press(chat, card, mine.key, label, mine.delay))
 
     async def press(self, chat: Chat, card: Screen, key: str, label: str, delay: float = 0) -> None:
         await asyncio.sleep(delay)

@@ -15,14 +15,17 @@ from chaos.faults import Faults
 from chaos.processes import until
 from chaos.reviewers import Reviewers
 from chaos.script import CREDENTIALS, part
+from chaos.torn import Tears, tear
 from sayso_bot.tasks import Tasks
 from sayso_core import keys
+from sayso_core.rollback import WHAT_HAPPENED
 from sayso_store.audit import open_log
 from sayso_store.verify import verify
 
 SHORT = 500
 """Up to this many requests, the faults come back to back, without those that take long to mend."""
 PAUSES, SHORT_PAUSES = (2.5, 3.0, 1.0), (0.3, 0.4, 0.1)
+TEARS = 5
 SETTLE_SECONDS, STUCK_SECONDS = 300, 60
 
 
@@ -33,6 +36,7 @@ class Result:
     twins: int
     rejected: list[str]
     exits: Counter[str]
+    tears: Tears
 
 
 async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = False) -> Result:
@@ -44,6 +48,11 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
             stack.push_async_callback(tasks.stop)
         background.start(deployment.supervise())
         deployment.start_agents(seed, count, rate)
+
+        def asked_by_window(number: int) -> bool:
+            return bool(faults.window and deployment.agents_began + number / rate <= faults.window[1])
+
+        reviewers.exposed = asked_by_window
 
         async def asking() -> bool:
             return bool(reviewers.cards)
@@ -62,9 +71,23 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
             await _settle(deployment, reviewers)
         sandbox = deployment.sandbox
         evidence = await _gather(deployment, reviewers, seed, count)
-        return Result(
-            evidence, faults, twins, sandbox.slack.rejected + sandbox.teams.rejected, +deployment.exits
-        )
+        if faults.window:
+            _allow_for_loss(
+                evidence, [part(seed, n).key for n in range(count) if asked_by_window(n)], faults.window[0]
+            )
+    tears = await tear(folder, 1 if count <= SHORT else TEARS)
+    evidence.log_problems += tears.violations
+    return Result(
+        evidence, faults, twins, sandbox.slack.rejected + sandbox.teams.rejected, +deployment.exits, tears
+    )
+
+
+def _allow_for_loss(evidence: Evidence, asked: list[str], began: float) -> None:
+    """Mark the requests that were unfinished when the loss `began`. The log may record that one loss."""
+    for story in (evidence.stories[key] for key in asked):
+        story.exposed = sum(note["at"] < began for note in story.noted("finished")) < story.askers
+    for problem in [p for p in evidence.log_problems if WHAT_HAPPENED["log_went_back"] in p][:1]:
+        evidence.log_problems.remove(problem)
 
 
 async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:

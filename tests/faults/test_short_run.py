@@ -45,4 +45,7 @@ async def test_a_short_fault_run_is_clean_and_the_checker_would_have_noticed(tmp
         story = deepcopy(stories[key])
         plant(story)
         assert check(Evidence({key: story}))[kind]
+    story = deepcopy(stories[key])
+    story.exposed, story.notes = True, story.notes + story.noted("ran")
+    assert check(Evidence({key: story}))[TWICE]
     assert check(Evidence({}, ["Entry 7 is missing."]))[BROKEN]
