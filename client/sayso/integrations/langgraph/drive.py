@@ -113,7 +113,7 @@ class Drive:
         return await replays.check(root, nested, load, rewound)
 
     async def _share_interrupts(self, state: StateSnapshot, guard: Guard) -> bool:
-        """Store what all of a node's tools asked in the one interrupt that LangGraph keeps. True if stored."""
+        """Store all that a node's tools asked in the one interrupt that LangGraph keeps. True if stored."""
         blocks = [each.value for each in state.interrupts if is_block(each.value)]
         if not self.blocking and (tasks := [ask["task"] for ask in blocks if ask.get("caller")]):
             await asyncio.to_thread(guard.wait_for_tools, tasks)
