@@ -9,21 +9,21 @@ from pydantic_core import from_json, to_json
 from benchmarks import company
 from benchmarks.standins.reviewers import Card, Reviewers
 from sayso_sandbox import Person
-from sayso_sandbox.teams import TeamsChat, connector, screens
+from sayso_sandbox.teams import TeamsChat, messages, screens
 
-ACTIVITIES = connector.PATH + "v3/conversations/{conversation}/activities"
+ACTIVITIES = messages.CONNECTOR_PATH + "v3/conversations/{conversation}/activities"
 
 
 class _Tenant(TeamsChat):
     def new_id(self) -> str:
-        return self._tenant.new_activity_id()
+        return self.tenant.new_activity_id()
 
     async def invoke(self, card: Card, action: dict[str, Any]) -> tuple[int, bytes]:
-        account = self._tenant.by_conversation(card.where)
+        account = self.tenant.by_conversation(card.where)
         assert account
         value = {"action": action, "trigger": "manual"}
         invoke = {"type": "invoke", "name": "adaptiveCard/action", "replyToId": card.id, "value": value}
-        return await self._channel.send(account, invoke)
+        return await self._link.send(account, invoke)
 
 
 class LeanTeams(Reviewers):

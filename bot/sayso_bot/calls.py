@@ -14,7 +14,7 @@ from sayso_store.store import Store
 log = structlog.get_logger()
 T = TypeVar("T")
 IN_FLIGHT = 128
-"""For each platform. With a limit, one that hangs cannot use up what the other needs."""
+"""The most calls at once to each platform, so that one which hangs cannot starve the other."""
 
 
 class Calls:
@@ -24,7 +24,7 @@ class Calls:
         self.platforms = platforms
         self.memory = {name: platform.remember_for for name, platform in platforms.items()}
         self.trouble = dict.fromkeys(platforms, "")
-        """Why the latest call failed."""
+        """Why the latest call to each platform failed, or an empty string."""
         self._store = store
         self._pacer = Pacer(store, pacing)
         self._metrics = metrics
@@ -33,7 +33,7 @@ class Calls:
     async def make(
         self, name: str, kind: Call, conversation: str, call: Callable[[], Awaitable[T]], urgent: bool = False
     ) -> T:
-        """Raises `Wait` in place of `Throttled`."""
+        """Make one call, if the platform's rates allow it now. Otherwise raise `Wait`."""
         rates = self.platforms[name].rates(kind, conversation)
         if self._in_flight[name] >= IN_FLIGHT and not urgent:
             raise Wait(f"{name}:busy", self._store.now() + 0.05)

@@ -29,7 +29,7 @@ class Directory:
         self._lookups: dict[tuple[str, str], asyncio.Task[str | None]] = {}
 
     def identify(self, change: Change, event: Interaction) -> tuple[Person, Reader] | None:
-        """Who is acting. Notes a change of their time zone or address."""
+        """The person behind an interaction. Records a change of their time zone or address."""
         who = member(change, event.platform, event.user)
         if who is None:
             return None
@@ -71,7 +71,8 @@ class Directory:
         async def find() -> Account:
             who = await self._store.change(lambda change: people.whois(change, step.email))
             reach = who.reach.get(step.platform)
-            return await platform.find(step.email, reach.account if reach and not reach.problem else None)
+            known = reach.account if reach and not reach.problem else None
+            return await (platform.recheck(known) if known else platform.find(step.email))
 
         try:
             account = await self._calls.make(step.platform, "find", "", find)
@@ -106,7 +107,7 @@ class Directory:
                     raise
 
     async def reviewer(self, email: str) -> Reviewer:
-        """Follows the person's own deputies. A gate's or a request's may cover for them too."""
+        """Whether this person or a deputy of their own would get a card. A gate's deputy is not counted."""
         who, problem = await self.problem(email)
         away, wishes = who.away(self._store.now()), who.preferences
         reason = f"{email} {problem or ('is away' if away else 'is reachable')}"

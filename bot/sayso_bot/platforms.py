@@ -26,7 +26,7 @@ class Adapter(Platform, Protocol):
 
 
 def configured(settings: Settings) -> dict[str, Adapter]:
-    """In order of preference. One setting is enough to ask for a platform, so that a missing one is named."""
+    """The adapters, in order of preference. Any one of a platform's settings turns it on."""
     adapters = {adapter.name: adapter for adapter in _adapters(settings)}
     if not adapters:
         raise Misconfigured(
@@ -68,7 +68,7 @@ def _adapters(s: Settings) -> Iterator[Adapter]:
 
 
 async def connect(platform: Platform, host: Host, calls: Calls, loops: Tasks, storage: Storage) -> None:
-    """Settings that never worked stop the start. An outage or a revocation must spare the other platform."""
+    """Connect a platform, retrying in the background. Only settings that never worked stop the start."""
     redis, accepted = storage.store.redis, f"{PREFIX}accepted:{platform.name}"
     own = [(name, value) for name, value in storage.settings if name.startswith(platform.name)]
     mark = digest(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))

@@ -15,7 +15,7 @@ class Account:
     user: str
     """The id that their clicks carry."""
     email: str
-    """Lower case."""
+    """Their address, in lower case."""
     conversation: str
     """Their DM with the bot."""
     via: str = ""
@@ -26,7 +26,7 @@ class Account:
 
 
 class Ref(NamedTuple):
-    """Where a message is."""
+    """The address of a posted message."""
 
     conversation: str
     id: str
@@ -60,7 +60,7 @@ class Interaction:
     user: str
     action: Action
     inputs: Mapping[str, str] | None = None
-    """Set when a form was sent; a blank input is an empty string."""
+    """The values of a form that was sent; a blank input is an empty string."""
     message: Ref | None = None
     """The message that held the button. None in a separate dialog or a home tab."""
     zone: str = ""
@@ -100,7 +100,7 @@ Call = Literal["find", "post", "update", "recover", "file"]
 
 
 class ChatError(Exception):
-    """The message is one sentence with no secret or payload in it."""
+    """A call to a platform failed. The message has no secret or payload in it."""
 
 
 class Misconfigured(ChatError):
@@ -121,12 +121,14 @@ class Gone(ChatError):
 
 @dataclass
 class Throttled(ChatError):
+    """The platform asks for a pause of so many seconds."""
+
     seconds: float
 
 
 @dataclass
 class Outage(ChatError):
-    """Worth trying again, perhaps after the operator has acted."""
+    """A failure that may pass, perhaps once the operator has acted. The call is worth trying again."""
 
     reason: str
     maybe_done: bool = False
@@ -157,7 +159,7 @@ class Host(Protocol):
     """What the bot offers to an adapter."""
 
     async def interact(self, interaction: Interaction) -> Reply:
-        """Returns once any change is stored, within two seconds, and never raises. Acknowledge after it."""
+        """Act on an interaction and store the result, within two seconds. Never raises. Acknowledge after."""
 
     async def knows(self, platform: str, user: str) -> bool:
         """Whether this account is on record as reachable."""
@@ -199,11 +201,11 @@ class Platform(Protocol):
         A view whose blocks sum to 1 or less is within every limit, whatever its title and summary.
         """
 
-    async def find(self, email: str, known: Account | None = None) -> Account:
-        """Look a person up, or check their `known` account again.
+    async def find(self, email: str) -> Account:
+        """Look a person up. Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot."""
 
-        Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot.
-        """
+    async def recheck(self, account: Account) -> Account:
+        """Bring an account up to date, once `remember_for` has passed. Raises as `find` does."""
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
         """Send a new message. `tag` is unique to it, for `recover`."""

@@ -10,11 +10,11 @@ from aiohttp import web
 
 T = TypeVar("T")
 
-Call = Literal["lookup", "open", "post", "update", "history", "dialog", "upload", "any"]
-"""A kind of API call, by a name that fits both platforms."""
+Call = Literal["lookup", "open", "post", "update", "history", "dialog", "upload", "respond", "any"]
+"""A kind of API call, by a name that fits both platforms. ``respond`` is Slack's response URL."""
 
 Fault = Literal["rate_limit", "server_error", "hang", "lost_reply", "too_large", "revoked"]
-"""``lost_reply`` does the work and then drops the connection; the others do no work."""
+"""A way for a call to go wrong. Only ``lost_reply`` does the work, and then drops the connection."""
 
 
 @dataclass

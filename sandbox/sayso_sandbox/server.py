@@ -15,7 +15,7 @@ HOST = "127.0.0.1"
 MAX_BODY = 12 * 1024 * 1024
 """Room for a 10 MiB upload and its wrapping."""
 SHUTDOWN_SECONDS = 0.1
-"""A call that was told to hang must not hold up the end of a test."""
+"""How long calls get to finish at the end. Short, since a test may have told one to hang."""
 
 
 class Sandbox:

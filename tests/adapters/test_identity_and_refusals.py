@@ -5,16 +5,16 @@ import json
 import pytest
 from aiohttp import web
 
-from sayso_adapters.teams.connector import Connector
+from sayso_adapters.teams.messages import Connector
 from sayso_bot import incidents
 from sayso_core import people
 from sayso_core.chat import Account
 from sayso_sandbox import Person
-from sayso_sandbox.slack import users
-from sayso_sandbox.slack.workspace import Workspace
-from sayso_sandbox.teams import connector
-from sayso_sandbox.teams.channel import Channel
-from sayso_sandbox.teams.gateway import Refusal
+from sayso_sandbox.slack import people as users
+from sayso_sandbox.slack.state import Workspace
+from sayso_sandbox.teams import messages
+from sayso_sandbox.teams.link import Link
+from sayso_sandbox.teams.wire import Refusal
 from world import ANA, BEN, CY, eventually, told
 
 OTHER = "a.n@example.com"
@@ -137,14 +137,14 @@ async def test_graph_takes_no_outsider_who_was_made_a_member(teams_world):
 
 
 async def test_card_that_teams_calls_bad_ends_alone(teams_world, monkeypatch):
-    check = connector.check_message
+    check = messages.check_message
 
     def dislike(activity, size):
         if "Odd" in activity.get("summary", ""):
             raise Refusal(400, "BadArgument", "No.")
         check(activity, size)
 
-    monkeypatch.setattr(connector, "check_message", dislike)
+    monkeypatch.setattr(messages, "check_message", dislike)
     other, card = await teams_world.ask()
     odd = await teams_world.sayso.submit("Odd")
     assert "Teams refuses it" in (await odd.wait(5)).reason
@@ -196,7 +196,7 @@ async def test_old_client_gets_its_card_back_from_an_unchanged_form(teams_world,
 
 
 async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(build, monkeypatch):
-    keys = Channel._keys
+    keys = Link._keys
 
     async def second_is_for_web_chat(channel, request):
         listing = json.loads((await keys(channel, request)).text)
@@ -204,7 +204,7 @@ async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(build
             key["endorsements"] = ["webchat"]
         return web.json_response(listing)
 
-    monkeypatch.setattr(Channel, "_keys", second_is_for_web_chat)
+    monkeypatch.setattr(Link, "_keys", second_is_for_web_chat)
     world = await build("teams")
     await world.start()
     ticket, card = await world.ask()
@@ -216,14 +216,14 @@ async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(build
 async def test_teams_is_asked_to_try_again_when_an_install_cannot_be_stored(teams_world):
     chat, call = teams_world.chat, teams_world.store.redis.call
     await call("ACL", "SETUSER", "default", "-evalsha", "-eval")
-    status, _ = await chat._channel.send(chat.account(ANA), {"type": "installationUpdate", "action": "add"})
+    status, _ = await chat._link.send(chat.account(ANA), {"type": "installationUpdate", "action": "add"})
     await call("ACL", "SETUSER", "default", "+@all")
     assert status == 503
 
 
 async def test_time_zone_that_cannot_be_stored_does_not_lose_the_click(teams_world, monkeypatch):
-    envelope = Channel._envelope
-    monkeypatch.setattr(Channel, "_envelope", lambda *args: envelope(*args) | {"localTimezone": "\ud800"})
+    envelope = Link._envelope
+    monkeypatch.setattr(Link, "_envelope", lambda *args: envelope(*args) | {"localTimezone": "\ud800"})
     ticket, card = await teams_world.ask()
     await teams_world.chat.press(card, "Approve")
     assert await ticket.wait(5)

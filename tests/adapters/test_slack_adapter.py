@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sayso_adapters.slack import Slack, api, draw, inbound
+from sayso_adapters.slack.auth import NEEDED_SCOPES, OPTIONAL_SCOPES
 from sayso_adapters.slack.manifest import manifest
-from sayso_adapters.slack.platform import NEEDED_SCOPES, OPTIONAL_SCOPES
 from sayso_core.chat import (
     File,
     Gone,

@@ -23,8 +23,8 @@ from sayso_adapters.teams.manifest import package
 from sayso_core.chat import File, Gone, Misconfigured, Outage, Ref, Reply, Throttled, TooLarge, Unreachable
 from sayso_core.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
 from sayso_sandbox import Person, Sandbox
-from sayso_sandbox.teams.channel import FORGERIES, Channel
-from sayso_sandbox.teams.drive import Drive
+from sayso_sandbox.teams.files import Drive
+from sayso_sandbox.teams.link import FORGERIES, Link
 
 ANA, BEN, GUEST = "ana@example.com", "ben@example.com", "gus@example.org"
 APPROVE, REPLY, BACK = Action("approve", "r1", 2), Action("reply", "r1", 2), Action("back", "r1", 2)
@@ -238,14 +238,14 @@ async def test_forged_click_reaches_nobody(rig, forge):
 async def test_malformed_activity_reaches_nobody(rig, monkeypatch, changes):
     card = await rig.post()
     statuses = []
-    send = Channel.send
+    send = Link.send
 
     async def spoil(channel, sender, content, *rest):
         result = await send(channel, sender, content | changes, *rest)
         statuses.append(result[0])
         return result
 
-    monkeypatch.setattr(Channel, "send", spoil)
+    monkeypatch.setattr(Link, "send", spoil)
     await rig.chat.press(card, "Approve")
     assert 400 <= statuses[0] < 500
     assert not rig.seen
@@ -394,16 +394,16 @@ async def test_silent_install_without_graph_needs_one_message(rig):
 )
 async def test_recheck_finds_that_someone_has_left(rig, graph, deleted, reason):
     rig.chat.graph_consent, ana = graph, rig.accounts[ANA]
-    assert (await rig.teams.find(ANA, ana)).conversation == ana.conversation
+    assert (await rig.teams.recheck(ana)).conversation == ana.conversation
     rig.chat.leave_company(ANA, deleted=deleted)
     with pytest.raises(Unreachable, match=reason):
-        await rig.teams.find(ANA, ana)
+        await rig.teams.recheck(ana)
 
 
 async def test_recheck_survives_graphs_outage_and_a_forgotten_chat(rig):
     rig.chat.fail("lookup", "server_error")
     rig.chat.forget_chat(ANA)
-    ana = await rig.teams.find(ANA, rig.accounts[ANA])
+    ana = await rig.teams.recheck(rig.accounts[ANA])
     assert ana.conversation == rig.chat.account(ANA).conversation_id
 
 

@@ -75,7 +75,7 @@ async def test_any_click_is_answered_and_only_a_reviewers_counts(world):
             if slack:
                 answered = await chat._link.deliver("interactive", body) is not None
             else:
-                status, _ = await chat._channel.send(chat.account(who), body)
+                status, _ = await chat._link.send(chat.account(who), body)
                 # An old client's dialog replaces the card, which is in nobody's chat but Ana's.
                 answered = status == 200 or (status == 503 and elsewhere and who != ANA)
         assert answered or damage

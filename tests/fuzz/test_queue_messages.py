@@ -25,7 +25,7 @@ from sayso_core.gates import Rules
 from sayso_core.model import LONGEST, explain, seconds
 from sayso_core.pages import Reader
 from sayso_core.request import Batch, Request
-from sayso_sandbox.teams.connector import check_message
+from sayso_sandbox.teams.messages import check_message
 from world import ANA
 
 NOW, ID = 1_900_000_000, "0" * 24

@@ -294,6 +294,34 @@ async def test_a_stale_card_can_be_pressed_by_anyone(slack, bot, client, post, d
     assert slack.notices(BEN) == [outcome.notice] == [f"{slack.user_id(BEN)} T0ELSEWHERE 42"]
 
 
+async def test_a_response_url_redraws_its_message_five_times_in_half_an_hour_outside_the_rates(
+    slack, bot, client, post, dm
+):
+    urls, now = [], 0
+
+    @bot.action("Go")
+    async def go(ack, body):
+        urls.append(body["response_url"])
+        await ack()
+
+    async def redraw(url, text):
+        async with aiohttp.request("POST", url, json={"replace_original": True, "text": text}) as response:
+            return (await response.json()).get("error")
+
+    slack.clock, slack.enforce_rates = lambda: now, True
+    card = await post(buttons("Go"))
+    for _ in range(2):
+        await slack.press(card, "Go")
+    for _ in range(50):
+        await client.chat_update(channel=dm, ts=card.raw["ts"], text="Updated")
+    assert await error(client.chat_update(channel=dm, ts=card.raw["ts"], text="More")) == "ratelimited"
+    assert [await redraw(urls[0], f"Take {n}") for n in range(1, 7)] == [None] * 5 + ["used_url"]
+    assert [message.text for message in slack.messages(ANA)] == ["Take 5"]
+    now += 30 * 60 + 1
+    assert await redraw(urls[1], "Late") == "expired_url"
+    assert slack.calls["respond"] == 7
+
+
 async def test_a_form_is_checked_by_the_client_and_then_by_the_bot(slack, bot, post):
     sent = {}
 

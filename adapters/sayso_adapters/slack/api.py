@@ -78,11 +78,11 @@ class Refused(Outage):
 
 
 class Api:
-    """Calls go straight through aiohttp. With its retries off, the SDK's client would add only its cost."""
+    """Calls the Web API through aiohttp. With its retries off, the SDK's client would add only cost."""
 
     def __init__(self, token: str, url: str) -> None:
         self.scopes: str | None = None
-        """As the latest answer listed them."""
+        """The token's scopes, as Slack's latest answer listed them."""
         self.report: Report = unreported
         self._token = token
         self._url = url.rstrip("/") + "/"

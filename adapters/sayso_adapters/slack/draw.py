@@ -5,7 +5,7 @@ from functools import lru_cache
 from zlib import crc32
 
 from sayso_adapters.slack.api import Json
-from sayso_adapters.slack.literal import Page, caption, fits, has_markup, plain, preview, size, small_print
+from sayso_adapters.slack.text import Page, caption, fits, has_markup, plain, preview, size, small_print
 from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
@@ -49,7 +49,7 @@ def home(view: View, notice: str = "") -> Json:
 
 
 def modal(view: View, notice: str = "", origin: str = "") -> Json:
-    """`origin` comes back with everything that is done in the modal."""
+    """A view as a modal. `origin` comes back with everything that is done in it."""
     blocks = _at_most(100, view, notice, framed=True)
     drawn = {
         "type": "modal",
@@ -65,7 +65,7 @@ def modal(view: View, notice: str = "", origin: str = "") -> Json:
 
 
 def weigh(block: Block) -> float:
-    """Each constant bounds the JSON around the text.
+    """A block's share of one message. Each number bounds the JSON around the text.
 
     Text joins the rich_text block before it, so whatever ends that block also pays for starting the next.
     Likewise, whatever interrupts the payload's panel pays for starting it again.
@@ -101,7 +101,7 @@ def _at_most(limit: int, view: View, notice: str, *, framed: bool = False) -> li
 
 
 def _blocks(view: View, notice: str, framed: bool, tight: bool) -> list[Json]:
-    """`framed` is for a modal, which has its own title and submit button. `tight` saves blocks."""
+    """A view's blocks. `framed` leaves the title and submit button to a modal; `tight` uses fewer blocks."""
     page = Page()
     if notice:
         page.write(f"ℹ️ {notice}", "bold")

@@ -1,20 +1,18 @@
 """What people do in Slack, as `Interaction`s, and the bot's replies on the surface that they used."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from sayso_adapters.background import Background
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import Json
-from sayso_adapters.slack.literal import unescape
-from sayso_adapters.slack.workspace import NAME, Workspace
+from sayso_adapters.slack.people import NAME, Workspace
+from sayso_adapters.slack.text import unescape
 from sayso_core.chat import ChatError, Host, Interaction, Ref, Reply, Unreachable, read_button
 from sayso_core.view import Action, Input, Note, View
-
-log = logging.getLogger(__name__)
 
 # Slack shows an error unless it has its acknowledgement within three seconds.
 ACK_WITHIN = 2.5
@@ -30,7 +28,7 @@ class Inbound:
         self._workspace = workspace
         self._api = workspace.api
         self._host = host
-        self.tasks: set[asyncio.Task[Any]] = set()
+        self.background = Background(NAME)
 
     async def handle(self, body: Json) -> Json | None:
         """Act on an authenticated payload. Returns once it can be acknowledged, with the body for that."""
@@ -47,21 +45,8 @@ class Inbound:
             case {"command": str(), "user_id": str(user), "trigger_id": str(trigger)}:
                 work = self._command(user, trigger)
         if work:
-            await self._start(work, deadline - time.monotonic())
+            await self.background.start(work, deadline - time.monotonic())
         return answer
-
-    async def _start(self, work: Work, patience: float) -> None:
-        """Wait for `work` so many seconds, then let it carry on alone."""
-        task = asyncio.create_task(work)
-        self.tasks.add(task)
-        task.add_done_callback(self._finished)
-        await asyncio.wait([task], timeout=max(0, patience))
-
-    def _finished(self, task: asyncio.Task[Any]) -> None:
-        self.tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            told = repr(error) if isinstance(error, ChatError) else type(error)
-            log.warning("Could not answer in Slack: %s", told)
 
     async def _click(self, user: str, button: Json, body: Json) -> Work | None:
         """Store the click, and return what is left to show."""
@@ -99,7 +84,7 @@ class Inbound:
                 await self._open(body["trigger_id"], draw.modal(reply.dialog, notice))
                 return
             except ChatError as error:
-                log.warning("Could not open a dialog in Slack: %r", error)
+                self.background.log_failure(error)
                 notice = f"{notice} The dialog could not be opened. Press the button again.".lstrip()
         # Without replace_original, the notice would take the card's place.
         private = {"response_type": "ephemeral", "replace_original": False, "mrkdwn": False}
@@ -186,12 +171,12 @@ class Inbound:
             await self._api.send("views.publish", user_id=user, view=view)
 
     async def _meet(self, user: str) -> str:
-        """The id on record. Someone unknown, or thought unreachable, is looked up first: they are here."""
+        """Return a user's id on record, after looking them up if they are unknown or thought unreachable."""
         # The bot still decides what this person may do, and tells them if its store is down.
         with suppress(Exception):
             async with asyncio.timeout(MEET_WITHIN):
                 if not await self._host.knows(NAME, self._workspace.recorded_id(user)):
-                    await self._start(self._learn(user), MEET_WITHIN)
+                    await self.background.start(self._learn(user), MEET_WITHIN)
         return self._workspace.recorded_id(user)
 
     async def _learn(self, user: str, found: Json | None = None) -> None:

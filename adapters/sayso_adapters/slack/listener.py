@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 from typing import Any
 
 from aiohttp import web
@@ -16,16 +15,14 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
 from sayso_adapters.slack.inbound import Inbound
-from sayso_adapters.slack.workspace import Workspace
+from sayso_adapters.slack.people import Workspace
 from sayso_core.chat import Finding, Host
-
-log = logging.getLogger(__name__)
 
 DRAIN_WITHIN = 3.0
 
 
 class Listener(AsyncMiddleware):
-    """Answers as Bolt's last middleware, because Bolt polls its listeners for their ack every 10 ms."""
+    """Takes Slack's payloads. It is a middleware, as Bolt polls a listener for its ack only every 10 ms."""
 
     def __init__(self, workspace: Workspace, host: Host, signing_secret: str) -> None:
         self._workspace = workspace
@@ -56,7 +53,7 @@ class Listener(AsyncMiddleware):
         try:
             return BoltResponse(status=200, body=await self._inbound.handle(req.body) or "")
         except Exception as error:
-            log.warning("Could not handle a payload from Slack (%s).", type(error).__name__)
+            self._inbound.background.log_failure(error)
             return BoltResponse(status=400)
 
     async def take_request(self, request: web.Request) -> web.Response:
@@ -77,7 +74,7 @@ class Listener(AsyncMiddleware):
         return await to_aiohttp_response(response)
 
     async def open_socket(self, app_token: str, url: str | None) -> None:
-        """Returns once connected, or after a while with the attempts going on."""
+        """Open Socket Mode. If that takes too long, return and let the attempts go on."""
         client = self._workspace.api.client
         self._socket = _Socket(app_token, logger=SILENT, web_client=client)
         self._socket.proxy = client.proxy
@@ -90,8 +87,7 @@ class Listener(AsyncMiddleware):
         if "envelope_id" not in envelope:
             return
         if task := asyncio.current_task():
-            self._inbound.tasks.add(task)
-            task.add_done_callback(self._inbound.tasks.discard)
+            self._inbound.background.keep(task)
         request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
         response = await self._app.async_dispatch(request)
         if response.status == 200:
@@ -109,18 +105,16 @@ class Listener(AsyncMiddleware):
         return ""
 
     async def close(self) -> None:
-        """Let the clicks in hand be answered first."""
-        if self._inbound.tasks:
-            await asyncio.wait(self._inbound.tasks, timeout=DRAIN_WITHIN)
-        for task in (self._opening, *self._inbound.tasks):
-            if task:
-                task.cancel()
+        """Close the socket, once the clicks in hand have been answered."""
+        await self._inbound.background.stop(DRAIN_WITHIN)
+        if self._opening:
+            self._opening.cancel()
         if self._socket:
             await self._socket.close()  # type: ignore[no-untyped-call]
 
 
 class _Installed(AsyncAuthorize):
-    """Spares the first click an auth.test, and keeps our token in use even if SLACK_CLIENT_ID is set."""
+    """Gives Bolt our token. Its default calls auth.test in the first click, and heeds SLACK_CLIENT_ID."""
 
     def __init__(self, workspace: Workspace) -> None:
         token = workspace.api.client.token

@@ -70,7 +70,7 @@ class Api:
             await self._session.close()
 
     async def call(self, method: str, url: str, scope: str, body: Json | None = None) -> Response:
-        """A request with our token. The caller vouches for the host, and reads any other 4xx."""
+        """Make a request with the bot's token, to a host that the caller trusts. A refusal is returned."""
         sent = False
         try:
             async with asyncio.timeout(TIMEOUT):

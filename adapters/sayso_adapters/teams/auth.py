@@ -1,16 +1,12 @@
-"""Proof in both directions: our tokens for Microsoft, and Microsoft's tokens for us."""
+"""Signing in to Microsoft Entra, with a secret or a certificate, for the bot's access tokens."""
 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
-import jwt
 import msal
 import requests
-from botframework.connector.auth import JwtTokenExtractor, VerifyOptions
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
@@ -18,12 +14,10 @@ from cryptography.hazmat.primitives.serialization import Encoding, load_pem_priv
 from sayso_core.chat import ChatError, Misconfigured, Outage
 
 _RENEW_AHEAD = 300
-_KEY_LIFETIME = 24 * 3600
-_KEY_COOLDOWN = 10
 
 
 class _Http(requests.Session):
-    """MSAL's own session would follow a redirect, secret and all."""
+    """A session for MSAL that follows no redirect. Its own would, secret and all."""
 
     def request(self, *args: Any, **options: Any) -> requests.Response:
         fixed: dict[str, Any] = {"allow_redirects": False, "timeout": 4, "verify": self.verify}
@@ -66,7 +60,7 @@ class SignIn:
         await asyncio.gather(*self._renewals.values(), return_exceptions=True)
 
     async def _renew(self, scope: str) -> str | ChatError:
-        """Returns its error, since nobody waits for a renewal that is ahead of time."""
+        """Get a new token. An error is returned, not raised, as nobody awaits an early renewal."""
         try:
             self._tokens[scope] = await asyncio.to_thread(self._acquire, scope)
             return self._tokens[scope][0]
@@ -130,94 +124,3 @@ def _read_certificate(pem: str) -> dict[str, str]:
             "TEAMS_CERTIFICATE must hold an unencrypted private key and its certificate, both as PEM."
         ) from None
     return {"private_key": pem, "public_certificate": public.decode()}
-
-
-class _Key(NamedTuple):
-    public_key: Any
-    endorsements: list[str]
-
-
-class _Extractor(JwtTokenExtractor):  # type: ignore[misc]
-    """botbuilder's checks on our keys. Its own cache is process-wide, blocks, and misses a rotation."""
-
-    def __init__(self, issuer: str, keys: "Verifier") -> None:
-        self.validation_parameters = VerifyOptions([issuer], None, 300, ignore_expiration=False)
-        self.validation_parameters.algorithms = ["RS256"]
-        self.open_id_metadata = keys
-
-
-class Verifier:
-    """Checks that an activity was sent by Teams, to this bot."""
-
-    def __init__(self, app_id: str, issuer: str, url: str, fetch: Callable[[str], Awaitable[Any]]) -> None:
-        self.trouble = ""
-        self._app_id = app_id
-        self._url = url
-        self._fetch = fetch
-        self._extractor = _Extractor(issuer, self)
-        self._keys: dict[str, _Key] = {}
-        self._lock = asyncio.Lock()
-        self._missed_at = -math.inf
-        self._verified: dict[tuple[str, str], float] = {}
-
-    async def accepts(self, header: str, service_url: str) -> bool:
-        """Raises `Outage` if the keys to tell by cannot be had."""
-        # Teams sends one token with many activities, and its signature is the dearest part of a click.
-        if self._verified.get((header, service_url), 0) > time.time():
-            return True
-        try:
-            claims = (await self._extractor.get_identity_from_auth_header(header, "msteams")).claims
-            if claims["aud"].lower() != self._app_id or claims["serviceurl"] != service_url:
-                return False
-            expiry = float(claims["exp"])
-        except Outage:
-            raise
-        except Exception:  # botbuilder refuses with a bare Exception, or by returning None.
-            return False
-        if len(self._verified) >= 1000:
-            self._verified.clear()
-        self._verified[header, service_url] = expiry
-        return True
-
-    async def get(self, key_id: str) -> _Key:
-        """Called by botbuilder. An unknown id may be a new key, so look again, but not for every forgery."""
-        if key_id not in self._keys:
-            async with self._lock:
-                if key_id not in self._keys and time.monotonic() > self._missed_at + _KEY_COOLDOWN:
-                    try:
-                        await self.refresh()
-                    finally:
-                        if key_id not in self._keys:
-                            self._missed_at = time.monotonic()
-        if not self._keys:
-            raise Outage(self.trouble)
-        return self._keys[key_id]
-
-    async def refresh(self) -> None:
-        try:
-            listing = await self._fetch((await self._fetch(self._url))["jwks_uri"])
-            self._keys = await asyncio.to_thread(_read_keys, listing["keys"])
-        except (ChatError, LookupError, TypeError, ValueError, jwt.PyJWTError):
-            reason = f"Could not get the keys that Teams signs with from {self._url}."
-            self.trouble = "" if self._keys else reason
-            raise Outage(reason) from None
-        self.trouble = ""
-        self._verified.clear()
-
-    async def keep_fresh(self) -> None:
-        """Fetch the keys ahead of the first click, then daily, so that a withdrawn key stops working."""
-        while True:
-            pause = _KEY_COOLDOWN
-            with suppress(Outage):
-                async with self._lock:
-                    await self.refresh()
-                pause = _KEY_LIFETIME
-            await asyncio.sleep(pause)
-
-
-def _read_keys(keys: list[dict[str, Any]]) -> dict[str, _Key]:
-    return {
-        key["kid"]: _Key(jwt.PyJWK(key, "RS256").key, key.get("endorsements", []))
-        for key in keys
-        if key["kty"] == "RSA"
-    }

@@ -27,7 +27,7 @@ _BUTTON_STYLES = {"primary": "positive", "danger": "destructive"}
 
 
 def message(view: View, notice: str = "", *, reply: bool = False, alert: bool = False) -> Json:
-    """One card and no text: Teams would split that into two messages, and give no id to update."""
+    """A view as a message of one card. With text as well, Teams would split it and give no id to update."""
     summary = view.summary or view.title or notice
     if len(summary) > _MAX_SUMMARY:
         summary = summary[: _MAX_SUMMARY - 1] + "…"
@@ -39,7 +39,7 @@ def message(view: View, notice: str = "", *, reply: bool = False, alert: bool = 
 
 
 def card(view: View, notice: str = "", *, reply: bool = False) -> Json:
-    """`reply` marks the buttons as belonging to an answer of ours, rather than to a message of the bot's."""
+    """A view as an Adaptive Card. `reply` marks a card that the bot does not keep up to date."""
     body = []
     if notice:
         body.append({"type": "Container", "style": "accent", "items": [_paragraph(runs(notice, {}))]})
@@ -79,7 +79,7 @@ def _caption(text: str, substitute: str, body: list[Json]) -> str:
 
 
 class _Drawing:
-    """One card. Input ids must be unique across all of its forms, so each form numbers its own."""
+    """Draws one card. Input ids must be unique across all of its forms, so each form numbers its own."""
 
     def __init__(self, reply: bool) -> None:
         self._reply = reply
@@ -183,7 +183,7 @@ def weigh(block: Block) -> float:
 
 
 def _size(block: Block) -> int:
-    """An upper bound that needs no drawing. The numbers cover the JSON around the text."""
+    """An upper bound on a block's size, without drawing it. The numbers cover the JSON around the text."""
     match block:
         case Field():
             # Any field of the payload may be the one that opens the panel.

@@ -1,42 +1,40 @@
-"""Activities from Teams: check who sent them, hand them to the bot, and show its reply."""
+"""What people do in Teams, as `Interaction`s, and the bot's replies to them."""
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import structlog
 from aiohttp import web
 
+from sayso_adapters.background import Background
 from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import dig, encode
-from sayso_adapters.teams.auth import Verifier
-from sayso_adapters.teams.connector import REMOVED, Connector, Outsider
+from sayso_adapters.teams.messages import REMOVED, Connector, Outsider
 from sayso_adapters.teams.text import Json
 from sayso_core.chat import (
     FILE_ARRIVED,
     Account,
     ChatError,
-    Finding,
     Host,
     Interaction,
     Ref,
     Reply,
-    Report,
     Throttled,
     read_button,
 )
 from sayso_core.view import Action, Note, View
 
-log = structlog.get_logger(__name__)
-
 # Teams waits 5 s for the answer to an invoke, and the bot may take 2 s of that.
 _PATIENCE = 2.0
+_LINGER = 0.5
+"""Seconds that the answer to an invoke waits for a message or an upload, which then goes on alone."""
 
 
 class Sender(NamedTuple):
+    """Who sent an activity, and from which chat."""
+
     user: str
     """The Entra object id, which Teams vouches for."""
     member_id: str
@@ -46,79 +44,32 @@ class Sender(NamedTuple):
 
 
 class Inbound:
-    def __init__(self, host: Host, verifier: Verifier, connector: Connector, report: Report) -> None:
+    def __init__(self, host: Host, connector: Connector) -> None:
         self._host = host
-        self._verifier = verifier
         self._connector = connector
-        self._report = report
-        self._tasks: set[asyncio.Task[None]] = set()
-
-    async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.background = Background("teams")
 
     async def moved(self, account: Account) -> None:
         """Tell the bot of a person's new chat. If that fails, the next post finds the chat again."""
         try:
             await self._host.learn(account)
         except Exception as error:
-            _log_failure(error)
+            self.background.log_failure(error)
 
-    async def receive(self, request: web.Request) -> web.Response:
-        try:
-            activity = json.loads(await request.read())
-        except (ValueError, RecursionError, web.RequestPayloadError, ConnectionError):
-            raise web.HTTPBadRequest(text="The body is not JSON.") from None
-        try:
-            sender = await self._authenticate(request.headers.get("Authorization", ""), activity)
-            match dig(activity, "type"), dig(activity, "name"):
-                case "invoke", "adaptiveCard/action":
-                    return await self._execute(sender, activity)
-                case "invoke", "fileConsent/invoke":
-                    return await self._consent(sender, activity)
-                case ("invoke" | "", _):
-                    raise web.HTTPBadRequest(text="Unknown kind of activity.")
-                case "message", _:
-                    await self._message(sender, activity)
-                case ("installationUpdate" | "conversationUpdate", _):
-                    await self._installation(sender, activity)
-        except web.HTTPException:
-            raise
-        except Exception as error:
-            _log_failure(error)
-            raise web.HTTPServiceUnavailable() from None
+    async def handle(self, sender: Sender, activity: Json) -> web.Response:
+        """Act on an authenticated activity, and return the answer to it."""
+        match dig(activity, "type"), dig(activity, "name"):
+            case "invoke", "adaptiveCard/action":
+                return await self._execute(sender, activity)
+            case "invoke", "fileConsent/invoke":
+                return await self._consent(sender, activity)
+            case ("invoke" | "", _):
+                raise web.HTTPBadRequest(text="Unknown kind of activity.")
+            case "message", _:
+                await self._message(sender, activity)
+            case ("installationUpdate" | "conversationUpdate", _):
+                await self._installation(sender, activity)
         return web.Response()
-
-    async def _authenticate(self, header: str, activity: Json) -> Sender:
-        via = dig(activity, "serviceUrl")
-        if not via or not await self._verifier.accepts(header, via):
-            if via and header:
-                detail = "An activity was refused: its token was not a current one for this bot."
-                fix = "If Teams sent it, check TEAMS_APP_ID, TEAMS_OPENID_URL and this machine's clock."
-                self._report(Finding("Teams token", detail, fix=fix))
-            raise web.HTTPUnauthorized()
-        # The token proves only that Microsoft sent this: it could be from any tenant, or from Web Chat.
-        kind = dig(activity, "channelId"), dig(activity, "conversation", "conversationType")
-        if kind != ("msteams", "personal"):
-            raise web.HTTPForbidden(text="Only personal Teams chats are served.")
-        if (tenant := dig(activity, "channelData", "tenant", "id").lower()) != self._connector.tenant_id:
-            detail = f"An activity from the tenant {tenant[:36]!a} was refused."
-            self._report(Finding("Teams tenant", detail, fix="If that is yours, set TEAMS_TENANT_ID to it."))
-            raise web.HTTPForbidden(text="Only the bot's own tenant is served.")
-        if not self._connector.trusts(via):
-            detail = f"An activity from the service {via[:200]!a} was refused."
-            self._report(
-                Finding("Teams service", detail, fix="If it is genuine, set TEAMS_SERVICE_URL to it.")
-            )
-            raise web.HTTPForbidden(text="Unknown service URL.")
-        user, member_id = dig(activity, "from", "aadObjectId"), dig(activity, "from", "id")
-        conversation = dig(activity, "conversation", "id")
-        if not (user and member_id and conversation) or not (user + member_id + conversation).isascii():
-            raise web.HTTPBadRequest(text="The activity has no sender or no conversation.")
-        # The client supplies the zone, and one that cannot be stored would take the click down with it.
-        zone = dig(activity, "localTimezone")
-        return Sender(user, member_id, conversation, via, zone if zone.isascii() and len(zone) < 65 else "")
 
     async def _execute(self, sender: Sender, activity: Json) -> web.Response:
         has_action = dig(activity, "value", "action", "data", "action")
@@ -128,13 +79,13 @@ class Inbound:
         if reply.notice and reply.view and pressed.action.id:
             # The bot's next update replaces the card that is returned here, and the notice with it.
             about = View("", [Note((reply.view.title,), "quiet")])
-            await self._start(self._tell(sender, reply.notice, about))
+            await self.background.start(self._tell(sender, reply.notice, about), _LINGER)
         if view := reply.dialog or reply.view:
             return _answer(draw.CARD, draw.card(view, reply.notice))
         return _say(reply.notice)
 
     async def _message(self, sender: Sender, activity: Json) -> None:
-        """Typed text, or a button in a client too old for Action.Execute. Neither can return a card."""
+        """Answer typed text, or a button in a client too old for Action.Execute, with a message."""
         if (data := activity.get("value")) is None:
             inputs = {"text": dig(activity, "text").strip()}
             said = Interaction("teams", sender.user, Action("say"), inputs, None, sender.zone, sender.via)
@@ -167,7 +118,7 @@ class Inbound:
                     await self._learn(sender)
         except Exception as error:
             # The bot still decides what this person may do, and tells them if its store is down.
-            log.warning("teams_member_not_learnt", error=type(error).__name__)
+            self.background.log_failure(error)
         return await self._host.interact(interaction)
 
     async def _installation(self, sender: Sender, activity: Json) -> None:
@@ -200,7 +151,7 @@ class Inbound:
         if fetch.action.verb != "file":
             raise web.HTTPBadRequest(text="The consent names no file.")
         reply = await self._interact(sender, fetch)
-        await self._start(self._upload(sender, fetch, reply, value["uploadInfo"]))
+        await self.background.start(self._upload(sender, fetch, reply, value["uploadInfo"]), _LINGER)
         return _say("")
 
     async def _upload(self, sender: Sender, fetch: Interaction, reply: Reply, place: Json) -> None:
@@ -227,18 +178,6 @@ class Inbound:
     async def _send(self, sender: Sender, message: Json) -> None:
         await _insist(partial(self._connector.send, sender.conversation, sender.via, message))
 
-    async def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        """Wait a moment for `work`, then let it carry on after the invoke has been answered."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._finished)
-        await asyncio.wait([task], timeout=_PATIENCE / 4)
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            _log_failure(error)
-
 
 async def _insist(call: Callable[[], Awaitable[object]]) -> None:
     """Make a call that nothing else will repeat, waiting out Teams' rate limit a few times."""
@@ -249,12 +188,6 @@ async def _insist(call: Callable[[], Awaitable[object]]) -> None:
         except Throttled as throttled:
             await asyncio.sleep(throttled.seconds)
     await call()
-
-
-def _log_failure(error: BaseException) -> None:
-    # The bot's store can be down too. Only our own errors are known to hold no payload.
-    told = repr(error) if isinstance(error, ChatError) else type(error).__name__
-    log.warning("teams_activity_failed", error=told)
 
 
 def _press(sender: Sender, activity: Json, data: Json) -> Interaction:

@@ -1,4 +1,4 @@
-"""Teams as a `Platform`: the wiring, and everything that the bot sends."""
+"""Teams as a `Platform`: the wiring of the other modules, and Teams' rate limits."""
 
 import asyncio
 from contextlib import suppress
@@ -8,10 +8,10 @@ from aiohttp import web
 
 from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import TIMEOUT, Api, in_time
-from sayso_adapters.teams.auth import SignIn, Verifier
-from sayso_adapters.teams.connector import Connector, NoChat
-from sayso_adapters.teams.graph import Graph
-from sayso_adapters.teams.inbound import Inbound
+from sayso_adapters.teams.auth import SignIn
+from sayso_adapters.teams.listener import Listener, Verifier
+from sayso_adapters.teams.messages import Connector, NoChat
+from sayso_adapters.teams.people import Graph
 from sayso_core.chat import (
     Account,
     Call,
@@ -41,6 +41,8 @@ _CHAT_BACKLOG = ((5, 1.1), (6, 2.1), (56, 30.5), (1700, 3610.0))
 
 
 class Teams:
+    """The Teams adapter, for one single-tenant bot."""
+
     name = "teams"
     remember_for = 600.0
 
@@ -70,16 +72,16 @@ class Teams:
             self._api, app_id, tenant_id, service_url or SERVICE_URL, f"{framework}/.default"
         )
         self._graph = Graph(self._api, self._connector, graph_url, graph_resource)
-        self._inbound: Inbound | None = None
+        self._listener: Listener | None = None
         self._key_refresh: asyncio.Task[None] | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/api/messages", self._receive)]
 
     async def _receive(self, request: web.Request) -> web.Response:
-        if self._inbound is None:
+        if self._listener is None:
             raise web.HTTPServiceUnavailable()
-        return await self._inbound.receive(request)
+        return await self._listener.receive(request)
 
     async def connect(self, report: Report = unreported) -> None:
         self._api.report = report
@@ -100,13 +102,13 @@ class Teams:
             raise Outage("Microsoft's sign-in service did not answer in time.") from None
 
     async def listen(self, host: Host) -> None:
-        self._inbound = Inbound(host, self._verifier, self._connector, self._api.report)
+        self._listener = Listener(host, self._verifier, self._connector, self._api.report)
         self._key_refresh = self._key_refresh or asyncio.create_task(self._verifier.keep_fresh())
 
     async def close(self) -> None:
-        inbound, self._inbound = self._inbound, None
-        if inbound:
-            await inbound.close()
+        listener, self._listener = self._listener, None
+        if listener:
+            await listener.inbound.background.stop(0)
         if self._key_refresh:
             self._key_refresh.cancel()
             await asyncio.wait([self._key_refresh])
@@ -145,15 +147,17 @@ class Teams:
     def weigh(self, block: Block) -> float:
         return draw.weigh(block)
 
-    async def find(self, email: str, known: Account | None = None) -> Account:
+    async def find(self, email: str) -> Account:
         async with in_time():
-            if known is None:
-                return await self._graph.find(email)
-            await self._graph.check(known.user)
+            return await self._graph.find(email)
+
+    async def recheck(self, account: Account) -> Account:
+        async with in_time():
+            await self._graph.check(account.user)
             try:
-                return await self._connector.member(known.user, known.conversation, known.via)
+                return await self._connector.member(account.user, account.conversation, account.via)
             except NoChat:
-                return await self._connector.reopen(known)
+                return await self._connector.reopen(account)
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
         message = draw.message(view, alert=True)
@@ -161,12 +165,12 @@ class Teams:
             with suppress(NoChat):
                 return await self._connector.send(account.conversation, account.via, message)
             account = await self._connector.reopen(account)
-            if self._inbound:
-                await self._inbound.moved(account)
+            if self._listener:
+                await self._listener.inbound.moved(account)
             return await self._connector.send(account.conversation, account.via, message)
 
     async def recover(self, account: Account, tag: str, since: float) -> Ref | None:
-        """A bot cannot read its own chats."""
+        """Finds nothing, since a Teams bot cannot read its own chats."""
         return None
 
     async def update(self, ref: Ref, view: View) -> None:

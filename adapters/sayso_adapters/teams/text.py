@@ -39,5 +39,5 @@ def size(text: str) -> int:
 
 
 def runs_size(text: str) -> int:
-    """At least the size of `runs`, with any one style."""
+    """An upper bound on the size of this text as `runs`, in any one style."""
     return size(text) + 2 * text.count("\t") + _RUN_SIZE * (len(_OPENER.findall(text)) + 1)

@@ -1,4 +1,4 @@
-"""The page can approve things, so other sites open in the same browser must not reach it."""
+"""Keeps other sites in the same browser away from the page, which can approve things."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The page's files, its live feed, and what a visitor can do. Each deed goes through a `Chat` method."""
+"""The page's files, its live feed, and what a visitor can do. Each action goes through a `Chat` method."""
 
 import asyncio
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class Page:
         self._sockets: set[web.WebSocketResponse] = set()
 
     def routes(self) -> list[web.RouteDef]:
-        """Only the POST routes change anything."""
+        """The page's routes. Only the POST ones change anything."""
         return [
             web.get("/", self._static),
             web.get("/page/static/{name}", self._static),

@@ -1,5 +1,5 @@
 """A strict local stand-in for Slack: the Web API, Socket Mode, signed HTTP, and the people who click."""
 
-from .standin import SlackChat
+from sayso_sandbox.slack.client import SlackChat
 
 __all__ = ["SlackChat"]

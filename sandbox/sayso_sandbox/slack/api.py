@@ -1,27 +1,23 @@
-"""The Web API's front door: arguments, tokens, scopes, rates and planned faults."""
+"""What every Web API call passes through: arguments, tokens, scopes, rates and planned faults."""
 
 import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from aiohttp import BodyPartReader, web
 
 from sayso_sandbox.chat import Call, Fault
-
-from . import messages, users
-from .link import Link
-from .rates import Rates
-from .uploads import Uploads
-from .views import Views
-from .wire import BOT, BOT_USER, TEAM, Json, Refusal
-from .workspace import Workspace
-
-if TYPE_CHECKING:
-    from .standin import SlackChat
+from sayso_sandbox.slack import messages, people
+from sayso_sandbox.slack.files import Uploads
+from sayso_sandbox.slack.link import Link
+from sayso_sandbox.slack.rates import Rates
+from sayso_sandbox.slack.state import App, Workspace
+from sayso_sandbox.slack.views import Views
+from sayso_sandbox.slack.wire import BOT, BOT_USER, TEAM, Json, Refusal
 
 TIER_3, TIER_4 = 50, 100
 JSON_ARGUMENTS = ("blocks", "metadata", "view", "files")
@@ -35,13 +31,13 @@ class Method(NamedTuple):
     run: Callable[[Json], Json]
     required: str = ""
     kind: Call | None = None
-    """None for the calls that set up a connection, which planned faults leave alone."""
+    """The kind of call, for planned faults. None for those that set up a connection, which get none."""
     scope: str = ""
     per_minute: int = 0
 
 
 class Api:
-    def __init__(self, chat: "SlackChat", workspace: Workspace, views: Views, link: Link) -> None:
+    def __init__(self, chat: App, workspace: Workspace, views: Views, link: Link) -> None:
         self._chat = chat
         self._workspace = workspace
         self._rates = Rates()
@@ -54,21 +50,21 @@ class Api:
             return {"url": workspace.url, "is_enterprise_install": chat.org_wide, **identity, **organisation}
 
         def info(args: Json) -> Json:
-            return users.info(workspace, args, with_email="users:read.email" in chat.scopes)
+            return people.info(workspace, args, with_email="users:read.email" in chat.scopes)
 
         def on(run: Callable[[Workspace, Json], Json]) -> Callable[[Json], Json]:
             return partial(run, workspace)
 
         self._receive = Method(uploads.receive, kind="upload")
-        self._respond = Method(on(messages.respond), kind="any")
+        self._respond = Method(on(messages.respond), kind="respond")
         self._methods = {
             "auth.test": Method(identify),
             "apps.connections.open": Method(lambda _: {"url": link.invite(workspace.url)}, per_minute=TIER_3),
             "users.lookupByEmail": Method(
-                on(users.lookup_by_email), "email", "lookup", "users:read.email", TIER_3
+                on(people.lookup_by_email), "email", "lookup", "users:read.email", TIER_3
             ),
             "users.info": Method(info, "user", "lookup", "users:read", TIER_4),
-            "conversations.open": Method(on(users.open_conversation), "users", "open", "im:write", TIER_3),
+            "conversations.open": Method(on(people.open_conversation), "users", "open", "im:write", TIER_3),
             "conversations.history": Method(on(messages.history), "channel", "history", "im:history", TIER_3),
             "chat.postMessage": Method(on(messages.post), "channel", "post", "chat:write", 300),
             "chat.update": Method(on(messages.update), "channel ts", "update", "chat:write", TIER_3),

@@ -4,17 +4,17 @@ import json
 import re
 from typing import Any
 
-from .blockkit import MESSAGE_BLOCKS, VIEWS, Invalid
-from .forms import options
-from .wire import Json, Refusal
+from sayso_sandbox.slack.inputs import options
+from sayso_sandbox.slack.schema import MESSAGE_BLOCKS, VIEWS, Invalid
+from sayso_sandbox.slack.wire import Json, Refusal
 
 MESSAGE_BYTES = 11_340
-"""Undocumented. The smallest message reported as refused had 11,341 characters."""
+"""A message's total size, which is undocumented. The smallest reported as refused had 11,341 characters."""
 VIEW_BYTES = 250_000
 UPDATE_TEXT_BYTES = 4000
 POST_TEXT = 40_000
 METADATA_BYTES = 4000
-"""Slack has an error for it but gives no figure, so this is a cautious guess."""
+"""A cautious guess at the limit on metadata, for which Slack gives no figure."""
 
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _UNESCAPED = re.compile(r"&(?!amp;|lt;|gt;)")
@@ -64,13 +64,13 @@ def check_update(old: Json, new: Json) -> None:
 
 
 def reused_block_ids(old: Json, new: Json) -> list[str]:
-    """Slack asks that a block which an update changes gets a new id, though it does not insist."""
+    """The ids that an update kept on changed blocks. Slack asks for new ones, though it does not insist."""
     before = {block["block_id"]: block for block in old.get("blocks", ()) if "block_id" in block}
     return [b["block_id"] for b in new.get("blocks", ()) if before.get(b.get("block_id"), b) != b]
 
 
 def metadata_is_kept(metadata: Any) -> bool:
-    """Refuse malformed metadata. A bad event type is worse: Slack posts the message without it."""
+    """Whether Slack keeps this metadata: it drops a bad event type, and refuses a malformed object."""
     if not isinstance(metadata, dict):
         raise Refusal("invalid_metadata_format", "metadata must be a JSON object")
     if not isinstance(metadata.get("event_type"), str) or not isinstance(metadata.get("event_payload"), dict):

@@ -7,16 +7,14 @@ import json
 import secrets
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import urlencode
 
 import aiohttp
 from aiohttp import web
 
-from .wire import APP, Json
-
-if TYPE_CHECKING:
-    from .standin import SlackChat
+from sayso_sandbox.slack.state import App
+from sayso_sandbox.slack.wire import APP, Json
 
 Kind = Literal["interactive", "slash_commands", "events_api"]
 
@@ -24,7 +22,7 @@ MOST_CONNECTIONS = 10
 
 
 class Link:
-    def __init__(self, chat: "SlackChat") -> None:
+    def __init__(self, chat: App) -> None:
         self._chat = chat
         self.live: list[web.WebSocketResponse] = []
         """The connections that take new envelopes."""
@@ -88,7 +86,7 @@ class Link:
                 await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
 
     async def deliver(self, kind: Kind, payload: Json, forge: str | None = None) -> Json | None:
-        """Returns the body of the bot's acknowledgement, or None if none came in time."""
+        """Send a payload to the bot. Returns its acknowledgement's body, or None if none came in time."""
         over_http = self._chat.mode == "http"
         if forge not in (None, "tenant", *(("signature", "unsigned", "stale") if over_http else ())):
             raise ValueError(f"{forge!r} cannot be forged in {self._chat.mode} mode")

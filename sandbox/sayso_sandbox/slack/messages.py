@@ -3,10 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
-from . import limits
-from .screens import Parsing, message_screen
-from .wire import APP, BOT, BOT_USER, TEAM, Json, Refusal, flag
-from .workspace import RESPONSE_URL_SECONDS, Click, Member, Workspace, as_ts
+from sayso_sandbox.slack import limits
+from sayso_sandbox.slack.screens import Parsing, message_screen
+from sayso_sandbox.slack.state import RESPONSE_URL_SECONDS, Click, Member, Workspace, as_ts
+from sayso_sandbox.slack.wire import APP, BOT, BOT_USER, TEAM, Json, Refusal, flag
 
 AUTHOR = {"type": "message", "user": BOT_USER, "bot_id": BOT, "app_id": APP, "team": TEAM}
 
@@ -85,7 +85,7 @@ def notify(workspace: Workspace, member: Member, args: Json, clicks: Iterable[Cl
 
 def respond(workspace: Workspace, args: Json) -> Json:
     click = workspace.clicks.get(args["click"])
-    if click is None or workspace.clock() - click.at > RESPONSE_URL_SECONDS:
+    if click is None or workspace.chat.clock() - click.at > RESPONSE_URL_SECONDS:
         raise Refusal("expired_url", "a response_url lasts 30 minutes")
     if click.responses >= 5:
         raise Refusal("used_url", "a response_url works 5 times")
@@ -159,7 +159,7 @@ def _content(workspace: Workspace, args: Json) -> Json:
 
 
 def _attach_metadata(workspace: Workspace, args: Json, message: Json) -> Json:
-    """Returns the warning to add to the answer, if any."""
+    """Put valid metadata on a message. Returns the warning to add to the answer, if any."""
     metadata = args.get("metadata")
     if metadata == {}:
         message.pop("metadata", None)

@@ -2,8 +2,8 @@
 
 import time
 
-from .wire import APP, BOT_USER, TEAM, Json
-from .workspace import Click, Workspace
+from sayso_sandbox.slack.state import Click, Workspace
+from sayso_sandbox.slack.wire import APP, BOT_USER, TEAM, Json
 
 
 def interaction(kind: str, click: Click, team: str) -> Json:

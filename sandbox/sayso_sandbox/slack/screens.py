@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sayso_sandbox.chat import Screen
-
-from . import forms
-from .mrkdwn import URL, Reader
-from .wire import Json
+from sayso_sandbox.slack import inputs
+from sayso_sandbox.slack.markup import URL, Reader
+from sayso_sandbox.slack.wire import Json
 
 
 class Parsing(NamedTuple):
@@ -48,14 +47,14 @@ def view_screen(owner: str, zone: str, view: Json) -> Screen:
     blocks = view["blocks"]
     title = [_text(reader, view["title"])] if "title" in view else []
     text = "\n".join([*title, *_lines(reader, blocks)])
-    footer = tuple(forms.label(view[key]) for key in ("submit", "close") if key in view)
+    footer = tuple(inputs.label(view[key]) for key in ("submit", "close") if key in view)
     buttons = _buttons(reader, blocks) + footer
     return Screen(view["id"], owner, view, text, "", buttons, _inputs(blocks), tuple(reader.markup))
 
 
 def _buttons(reader: Reader, blocks: list[Json]) -> tuple[str, ...]:
     labels = []
-    for _, button in forms.buttons(blocks):
+    for _, button in inputs.buttons(blocks):
         labels.append(_text(reader, button["text"]))
         if "url" in button:
             reader.mark("link", button["url"])
@@ -63,7 +62,7 @@ def _buttons(reader: Reader, blocks: list[Json]) -> tuple[str, ...]:
 
 
 def _inputs(blocks: list[Json]) -> dict[str, str]:
-    return {forms.label(b["label"]): forms.prefilled(b["element"]) for b in blocks if b["type"] == "input"}
+    return {inputs.label(b["label"]): inputs.prefilled(b["element"]) for b in blocks if b["type"] == "input"}
 
 
 def _lines(reader: Reader, blocks: list[Json]) -> Iterator[str]:

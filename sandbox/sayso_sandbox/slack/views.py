@@ -3,11 +3,10 @@
 from typing import Any
 
 from sayso_sandbox.chat import Screen
-
-from . import forms, limits
-from .screens import view_screen
-from .wire import APP, BOT, TEAM, Json, Refusal
-from .workspace import Click, Member, Workspace
+from sayso_sandbox.slack import inputs, limits
+from sayso_sandbox.slack.screens import view_screen
+from sayso_sandbox.slack.state import Click, Member, Workspace
+from sayso_sandbox.slack.wire import APP, BOT, TEAM, Json, Refusal
 
 TRIGGER_SECONDS = 3
 STACK = 3
@@ -70,10 +69,10 @@ class Views:
                 self._check(ack.get("view"), "modal")
                 click.dialog = self._push(owner, ack["view"])
             case "errors":
-                fields, errors = forms.inputs(form.raw["blocks"]), ack.get("errors")
+                fields, errors = inputs.inputs(form.raw["blocks"]), ack.get("errors")
                 if not isinstance(errors, dict) or not errors or errors.keys() - fields.keys():
                     raise Refusal("invalid_arguments", f"errors must be keyed by input block ids: {errors}")
-                return {forms.label(fields[block_id]["label"]): text for block_id, text in errors.items()}
+                return {inputs.label(fields[block_id]["label"]): text for block_id, text in errors.items()}
             case other:
                 raise Refusal("invalid_arguments", f"unknown response_action {other!r}")
         return {}
@@ -89,7 +88,7 @@ class Views:
             raise Refusal("invalid_trigger_id", "no interaction had this trigger_id")
         if click.exchanged:
             raise Refusal("exchanged_trigger_id", "a trigger_id works once")
-        if self._workspace.clock() - click.at > TRIGGER_SECONDS:
+        if self._workspace.chat.clock() - click.at > TRIGGER_SECONDS:
             raise Refusal("expired_trigger_id", f"a trigger_id lasts {TRIGGER_SECONDS} seconds")
         click.exchanged = True
         return click

@@ -1,4 +1,4 @@
-"""What every part of the stand-in says on the wire: the app's ids and Slack's error shape."""
+"""The app's ids, Slack's error shape, and reading the arguments that the bot sends."""
 
 from typing import Any
 

@@ -7,11 +7,15 @@ from typing import TypeVar
 from aiohttp import web
 
 from sayso_sandbox.chat import Chat, Outcome, Person, Screen
-from sayso_sandbox.teams import channel, connector, graph, inputs, screens
-from sayso_sandbox.teams.drive import Drive
-from sayso_sandbox.teams.gateway import Gateway, Refusal, dig, json_object
+from sayso_sandbox.teams import inputs, screens
+from sayso_sandbox.teams.api import Gateway
+from sayso_sandbox.teams.files import Drive
+from sayso_sandbox.teams.link import OPENID_PATH, Link
 from sayso_sandbox.teams.login import Login
-from sayso_sandbox.teams.tenant import APP_ID, APP_SECRET, TENANT_ID, Account, Json, Tenant
+from sayso_sandbox.teams.messages import CONNECTOR_PATH, Connector, check_message
+from sayso_sandbox.teams.people import GRAPH_PATH, Graph
+from sayso_sandbox.teams.state import Account, Tenant
+from sayso_sandbox.teams.wire import APP_ID, APP_SECRET, TENANT_ID, Json, Refusal, dig, json_object
 
 T = TypeVar("T")
 
@@ -31,9 +35,9 @@ class TeamsChat(Chat):
         """How the company has set Teams up."""
         self._login = Login(self, self.tenant)
         self._gateway = Gateway(self, self._login)
-        self._channel = channel.Channel(self, self.tenant)
-        self._connector = connector.Connector(self, self.tenant, self._gateway)
-        self._graph = graph.Graph(self.tenant, self._gateway, self._channel)
+        self._link = Link(self, self.tenant)
+        self._connector = Connector(self, self.tenant, self._gateway)
+        self._graph = Graph(self.tenant, self._gateway, self._link)
         self._drive = Drive(self, self._gateway)
 
     @property
@@ -46,29 +50,29 @@ class TeamsChat(Chat):
         self._graph.consent = granted
 
     def routes(self) -> list[web.RouteDef]:
-        return self._connector.routes() + self._channel.routes() + self._graph.routes() + self._drive.routes()
+        return self._connector.routes() + self._link.routes() + self._graph.routes() + self._drive.routes()
 
     async def start(self, url: str) -> None:
-        self._channel.start(url.rstrip("/"))
+        self._link.start(url.rstrip("/"))
         # Each Microsoft cloud names Graph's scope after Graph's own address.
-        self._login.scopes[f"{self._channel.url}{graph.PATH}/.default"] = "graph"
+        self._login.scopes[f"{self._link.url}{GRAPH_PATH}/.default"] = "graph"
         await self._login.start()
 
     async def stop(self) -> None:
         self._gateway.release()
-        await self._channel.stop()
+        await self._link.stop()
         await self._login.stop()
 
     def settings(self) -> dict[str, str]:
-        url = self._channel.url
+        url = self._link.url
         return {
             "TEAMS_APP_ID": APP_ID,
             "TEAMS_APP_SECRET": APP_SECRET,
             "TEAMS_TENANT_ID": TENANT_ID,
             "TEAMS_LOGIN_URL": self._login.url,
-            "TEAMS_OPENID_URL": url + channel.OPENID_PATH,
-            "TEAMS_SERVICE_URL": url + connector.PATH,
-            "TEAMS_GRAPH_URL": url + graph.PATH,
+            "TEAMS_OPENID_URL": url + OPENID_PATH,
+            "TEAMS_SERVICE_URL": url + CONNECTOR_PATH,
+            "TEAMS_GRAPH_URL": url + GRAPH_PATH,
             "REQUESTS_CA_BUNDLE": str(self._login.ca_bundle),
         }
 
@@ -78,7 +82,7 @@ class TeamsChat(Chat):
 
     def rotate_key(self) -> None:
         """Sign activities from now on with a key that was not published before."""
-        self._channel.rotate_key()
+        self._link.rotate_key()
 
     def account(self, email: str) -> Account:
         """The person's ids in Teams."""
@@ -103,12 +107,12 @@ class TeamsChat(Chat):
     async def join(self, email: str) -> None:
         account = self.account(email)
         account.app, account.blocked = "installed", None
-        await self._channel.announce(account, added=True)
+        await self._link.announce(account, added=True)
 
     async def leave(self, email: str) -> None:
         account = self.account(email)
         account.app = "removed"
-        await self._channel.announce(account, added=False)
+        await self._link.announce(account, added=False)
 
     def install_by_policy(self, email: str) -> None:
         """Install the app as a setup policy often does, without a word to the bot."""
@@ -130,9 +134,7 @@ class TeamsChat(Chat):
     async def say(self, email: str, text: str) -> Outcome:
         account = self.account(email)
         account.blocked = None
-        status, _ = await self._channel.send(
-            account, {"type": "message", "text": text, "textFormat": "plain"}
-        )
+        status, _ = await self._link.send(account, {"type": "message", "text": text, "textFormat": "plain"})
         return Outcome(acknowledged=200 <= status < 300)
 
     async def inbox(self, email: str) -> Screen:
@@ -193,12 +195,12 @@ class TeamsChat(Chat):
             data = data | typed
         if action["type"] == "Action.Submit":
             message = {"type": "message", "replyToId": screen.id, "value": data}
-            status, _ = await self._channel.send(presser, message, forge, self.patience)
+            status, _ = await self._link.send(presser, message, forge, self.patience)
             return Outcome(True) if 200 <= status < 300 else _FAILED
         pressed = {key: action[key] for key in ("type", "id", "title", "verb") if key in action}
         value = {"action": pressed | {"data": data}, "trigger": "manual"}
         invoke = {"type": "invoke", "name": "adaptiveCard/action", "replyToId": screen.id, "value": value}
-        status, body = await self._channel.send(presser, invoke, forge, self.patience)
+        status, body = await self._link.send(presser, invoke, forge, self.patience)
         if status != 200:
             return _FAILED
         try:
@@ -212,9 +214,9 @@ class TeamsChat(Chat):
         choice = "accept" if allowed else "decline"
         value = {"type": "fileUpload", "action": choice, "context": card["content"].get(f"{choice}Context")}
         if allowed:
-            value["uploadInfo"] = self._drive.begin(self._channel.url, presser, card["name"])
+            value["uploadInfo"] = self._drive.begin(self._link.url, presser, card["name"])
         invoke = {"type": "invoke", "name": "fileConsent/invoke", "replyToId": screen.id, "value": value}
-        status, _ = await self._channel.send(presser, invoke, forge, self.patience)
+        status, _ = await self._link.send(presser, invoke, forge, self.patience)
         return Outcome(True) if status == 200 else _FAILED
 
 
@@ -230,7 +232,7 @@ def _show_reply(presser: Account, screen: Screen, body: bytes) -> Outcome:
     match reply.get("statusCode"), reply.get("type"), reply.get("value"):
         case 200, screens.ADAPTIVE_CARD, card:
             activity = screens.wrap(card)
-            connector.check_message(activity, len(body))
+            check_message(activity, len(body))
             presser.returned[screen.id] = screens.draw(screen.id, presser, activity)
             return Outcome(True, screen=presser.returned[screen.id])
         case 200, "application/vnd.microsoft.activity.message", str(notice):

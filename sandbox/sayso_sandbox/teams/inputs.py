@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, time
 
 from sayso_sandbox.chat import split_labels
-from sayso_sandbox.teams.tenant import Json
+from sayso_sandbox.teams.wire import Json
 
 
 def label_of(field: Json) -> str:

@@ -17,7 +17,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
 from sayso_sandbox.chat import Chat
 from sayso_sandbox.teams.keys import loopback_tls
-from sayso_sandbox.teams.tenant import APP_ID, APP_SECRET, TENANT_ID, Tenant
+from sayso_sandbox.teams.state import Tenant
+from sayso_sandbox.teams.wire import APP_ID, APP_SECRET, TENANT_ID
 
 Audience = Literal["connector", "graph"]
 

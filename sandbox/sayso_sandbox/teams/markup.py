@@ -104,7 +104,7 @@ class Reader:
 
 
 def _spaced(text: str) -> str:
-    """Browsers collapse ordinary spaces and keep no-break ones."""
+    """Collapse ordinary spaces and keep no-break ones, as a browser does."""
     if "  " in text or "\t" in text:
         text = _SPACES.sub(" ", text)
     return text.replace("\N{NO-BREAK SPACE}", " ")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sayso_sandbox.teams.tenant import Json
+from sayso_sandbox.teams.wire import Json
 
 MAX_PRIMARY_ACTIONS = 6
 MAX_REFRESH_USERS = 60

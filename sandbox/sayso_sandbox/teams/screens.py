@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sayso_sandbox.chat import Screen
-from sayso_sandbox.teams.gateway import dig
 from sayso_sandbox.teams.inputs import label_of, shown_value
 from sayso_sandbox.teams.markup import Reader
 from sayso_sandbox.teams.schema import INPUTS
-from sayso_sandbox.teams.tenant import Account, Json
+from sayso_sandbox.teams.state import Account
+from sayso_sandbox.teams.wire import Json, dig
 
 ADAPTIVE_CARD = "application/vnd.microsoft.card.adaptive"
 FILE_CONSENT = "application/vnd.microsoft.teams.card.file.consent"

@@ -16,12 +16,12 @@ class Workspace:
     enterprise: str
     bot: str
     scopes: set[str] | None
-    """None if Slack did not list them."""
+    """The bot token's scopes, or None if Slack did not list them."""
     _dms: dict[str, str] = field(default_factory=dict)
     _global_ids: dict[str, str] = field(default_factory=dict)
 
     def identify(self, user: Json) -> str:
-        """On Enterprise Grid a person can have a second, global id. That one goes on record."""
+        """The id under which a user goes on record: on Enterprise Grid, their global one."""
         if global_id := (user.get("enterprise_user") or {}).get("id"):
             self._global_ids[user["id"]] = global_id
         return self.recorded_id(user["id"])
@@ -33,7 +33,7 @@ class Workspace:
         self._dms.pop(id, None)
 
     def sent(self, body: Json) -> bool:
-        """Whether a payload comes from here. Bolt does not check."""
+        """Whether a payload comes from this workspace. Bolt does not check."""
         return self._includes(_id(body, "team"), _id(body, "enterprise"))
 
     def obstacle(self, user: Json) -> str:
@@ -72,6 +72,6 @@ class Workspace:
 
 
 def _id(body: Json, key: str) -> object:
-    """Clicks nest the id in an object; events and commands have it at the top."""
+    """A payload's team or enterprise id. Clicks nest it in an object; events and commands do not."""
     nested = body.get(key)
     return nested.get("id") if isinstance(nested, dict) else body.get(f"{key}_id")

@@ -9,8 +9,9 @@ from urllib.parse import quote
 from aiohttp import web
 
 from sayso_sandbox.chat import Chat
-from sayso_sandbox.teams.gateway import Gateway, Refusal
-from sayso_sandbox.teams.tenant import Account, Json
+from sayso_sandbox.teams.api import Gateway
+from sayso_sandbox.teams.state import Account
+from sayso_sandbox.teams.wire import Json, Refusal
 
 _PATH = "/teams/drive"
 _RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")

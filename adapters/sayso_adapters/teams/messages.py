@@ -1,4 +1,4 @@
-"""The Bot Connector's calls, where they may go, and what its refusals mean."""
+"""Chats and messages through the Bot Connector: its calls, its hosts, and what its refusals mean."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -57,7 +57,7 @@ def _origin(url: str) -> str:
 
 
 def is_guest(role: str, upn: str) -> bool:
-    """Someone invited from outside keeps #EXT# in their sign-in name, even once they are made a member."""
+    """Whether someone is from outside. A guest who is made a member keeps #EXT# in their sign-in name."""
     return role.lower() in ("guest", "anonymous", "bot") or "#ext#" in upn.lower()
 
 
@@ -133,11 +133,11 @@ class Connector:
         return account(user, mail, upn, conversation, via)
 
     async def reopen(self, stale: Account) -> Account:
-        """The same account, with a new chat in place of one that Teams has forgotten."""
+        """Return the account with a new chat, in place of one that Teams has forgotten."""
         return replace(stale, conversation=await self.open(stale.user), via=self.service_url)
 
     async def upload(self, url: str, file: File) -> None:
-        """The address authorises the upload by itself; our token never goes there."""
+        """Put a file in OneDrive. The address authorises the upload, so the bot's token is not sent."""
         origin = _origin(url)
         if origin not in self._own and not (origin.startswith("https://") and origin.endswith(_DRIVES)):
             raise Gone("The upload address is not in OneDrive.")

@@ -39,13 +39,13 @@ class Reader:
         return self.mark("emoji", name, _PICTURES.get(name, "▣"))
 
     def plain(self, text: str, *, emoji: bool) -> str:
-        """Nothing promises that plain_text keeps entities or runs of white space, so here it does not."""
+        """Read plain_text. Nothing promises that it keeps entities or runs of white space, so it does not."""
         if "  " in text or "\n\n" in text:
             text = _RUN.sub(r"\1", text)
         return unescape(self._emojis(text) if emoji else text)
 
     def mrkdwn(self, text: str, *, links: bool, names: bool, formatting: bool = True) -> str:
-        """`links` and `names` are the automatic kinds; ``<…>`` sequences work whatever is switched off."""
+        """Read mrkdwn. `links` and `names` turn on automatic ones; ``<…>`` sequences always work."""
         if not _SPECIAL.search(text):
             return text
         if not formatting:

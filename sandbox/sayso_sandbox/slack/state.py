@@ -1,20 +1,22 @@
-"""What Slack remembers: its members, what each has on screen, and the clicks that may still be answered."""
+"""What Slack remembers: the app, the members, their screens, and the clicks that may still be answered."""
 
 import hashlib
 import itertools
+import math
 import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from sayso_sandbox.chat import Chat, Person, Screen
+from sayso_sandbox.slack.screens import Parsing
+from sayso_sandbox.slack.wire import TEAM, Json
 
-from .screens import Parsing
-from .wire import TEAM, Json
-
+SCOPES = ("chat:write", "im:write", "im:history", "users:read", "users:read.email", "files:write", "commands")
 RESPONSE_URL_SECONDS = 30 * 60
 
 
@@ -54,10 +56,41 @@ class Member:
     """Clicks that the bot has not acknowledged yet."""
 
 
+class App(Chat):
+    """The app as it is installed: its tokens, scopes and mode, which a test may change."""
+
+    def __init__(self, people: dict[str, Person]) -> None:
+        super().__init__(people)
+        self.mode: Literal["socket", "http"] = "socket"
+        self.scopes = set(SCOPES)
+        self.org_wide = False
+        """Whether the app was installed for a whole Enterprise Grid organisation."""
+        self.ack_timeout = 3.0
+        self.clock: Callable[[], float] = time.monotonic
+        """Ages trigger ids, response URLs and rate limits. A test may replace it."""
+        self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
+        self.bot_token_expires = math.inf
+        self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
+        self.signing_secret = secrets.token_hex(16)
+
+    def rotate_tokens(self) -> None:
+        """Turn token rotation on. The new bot token works for 12 hours."""
+        self.bot_token = f"xoxe.xoxb-1-sandbox-{secrets.token_hex(12)}"
+        self.bot_token_expires = self.clock() + 12 * 3600
+
+    def take_revocation(self) -> bool:
+        """Use up a ``revoked`` fault planned for any call, the one fault that reaches auth.test."""
+        if planned := ("any", "revoked") in self._faults:
+            self._faults.remove(("any", "revoked"))
+            self.changed()
+        return planned
+
+
 class Workspace:
-    def __init__(self, chat: Chat, clock: Callable[[], float]) -> None:
+    """The members, and their recent clicks."""
+
+    def __init__(self, chat: App) -> None:
         self.chat = chat
-        self.clock = clock
         self.url = ""
         self.clicks: OrderedDict[str, Click] = OrderedDict()
         self._by_email: dict[str, Member] = {}
@@ -75,7 +108,7 @@ class Workspace:
         return as_ts(self._microseconds)
 
     def member(self, email: str) -> Member:
-        """Ids come from the email, so those that a bot has stored outlive a restart of the sandbox."""
+        """The member with this email. Ids derive from it, so that they outlive a restart of the sandbox."""
         email = email.lower()
         if (member := self._by_email.get(email)) is None:
             digest = hashlib.sha256(email.encode()).hexdigest()[:10].upper()
@@ -123,7 +156,7 @@ class Workspace:
         }
 
     def click(self, member: Member, source: tuple[Member, str] | None = None) -> Click:
-        now = self.clock()
+        now = self.chat.clock()
         while self.clicks and now - next(iter(self.clicks.values())).at > RESPONSE_URL_SECONDS:
             self.clicks.popitem(last=False)
         click = Click(self.new_id("1."), member, now, source)
@@ -132,5 +165,5 @@ class Workspace:
 
 
 def as_ts(microseconds: int) -> str:
-    """Of fixed width, so that timestamps sort as text."""
+    """A time as a message's ts, of fixed width so that it sorts as text."""
     return f"{microseconds // 1_000_000:010}.{microseconds % 1_000_000:06}"

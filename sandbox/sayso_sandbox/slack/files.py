@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from . import messages
-from .screens import Parsing
-from .wire import Json, Refusal
-from .workspace import Workspace
+from sayso_sandbox.slack import messages
+from sayso_sandbox.slack.screens import Parsing
+from sayso_sandbox.slack.state import Workspace
+from sayso_sandbox.slack.wire import Json, Refusal
 
 SNIPPET_BYTES = 1_000_000
 

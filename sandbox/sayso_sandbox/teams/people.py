@@ -5,11 +5,12 @@ import re
 from aiohttp import web
 
 from sayso_sandbox.chat import Call
-from sayso_sandbox.teams.channel import Channel
-from sayso_sandbox.teams.gateway import Gateway, Handler, Refusal, Work, json_object
-from sayso_sandbox.teams.tenant import APP_ID, CATALOG_ID, Account, Json, Tenant
+from sayso_sandbox.teams.api import Gateway, Handler, Work
+from sayso_sandbox.teams.link import Link
+from sayso_sandbox.teams.state import Account, Tenant
+from sayso_sandbox.teams.wire import APP_ID, CATALOG_ID, Json, Refusal, json_object
 
-PATH = "/teams/graph"
+GRAPH_PATH = "/teams/graph"
 
 _APP = {"id": CATALOG_ID, "externalId": APP_ID, "displayName": "Sayso", "distributionMethod": "organization"}
 _EQUALS = r"([\w/]+) eq '((?:[^']|'')*)'"
@@ -18,14 +19,14 @@ _DEFAULT_SELECT = "id,displayName,mail,userPrincipalName"
 
 
 class Graph:
-    def __init__(self, tenant: Tenant, gateway: Gateway, channel: Channel) -> None:
+    def __init__(self, tenant: Tenant, gateway: Gateway, link: Link) -> None:
         self.consent = False
         self._tenant = tenant
         self._gateway = gateway
-        self._channel = channel
+        self._link = link
 
     def routes(self) -> list[web.RouteDef]:
-        root = f"{PATH}/v1.0"
+        root = f"{GRAPH_PATH}/v1.0"
         installed = root + "/users/{user}/teamwork/installedApps"
         return [
             web.get(root + "/users", self._guard("lookup", self._search)),
@@ -72,7 +73,7 @@ class Graph:
 
     def _install(self, request: web.Request, body: bytes) -> web.Response:
         account = self._user(request)
-        roots = ("https://graph.microsoft.com", self._channel.url + PATH)
+        roots = ("https://graph.microsoft.com", self._link.url + GRAPH_PATH)
         ours = [f"{root}/v1.0/appCatalogs/teamsApps/{CATALOG_ID}" for root in roots]
         if json_object(body).get("teamsApp@odata.bind") not in ours:
             raise Refusal(404, "NotFound", "No such app. The catalogue id is not the manifest's id.")
@@ -81,7 +82,7 @@ class Graph:
         if not self._tenant.may_install:
             raise Refusal(403, "Forbidden", "Missing role permissions on the request.", blameless=True)
         account.app = "installed"
-        self._channel.announce_soon(account)
+        self._link.announce_soon(account)
         return web.Response(status=201)
 
     def _user(self, request: web.Request) -> Account:

@@ -5,12 +5,13 @@ import json
 from aiohttp import web
 
 from sayso_sandbox.chat import Call, Chat
-from sayso_sandbox.teams.gateway import Gateway, Refusal, dig, json_object
+from sayso_sandbox.teams.api import Gateway
 from sayso_sandbox.teams.schema import InvalidCard, check_card
 from sayso_sandbox.teams.screens import ADAPTIVE_CARD, FILE_CONSENT, FILE_INFO, draw
-from sayso_sandbox.teams.tenant import BOT_ID, TENANT_ID, Account, Json, Tenant
+from sayso_sandbox.teams.state import Account, Tenant
+from sayso_sandbox.teams.wire import BOT_ID, TENANT_ID, Json, Refusal, dig, json_object
 
-PATH = "/teams/connector/"
+CONNECTOR_PATH = "/teams/connector/"
 MAX_MESSAGE_BYTES = 100 * 1024
 
 
@@ -21,7 +22,7 @@ class Connector:
         self._gateway = gateway
 
     def routes(self) -> list[web.RouteDef]:
-        guard, root = self._gateway.guard, f"{PATH}v3/conversations"
+        guard, root = self._gateway.guard, f"{CONNECTOR_PATH}v3/conversations"
         return [
             web.post(root + "/{conversation}/activities", guard("post", "connector", self._send)),
             web.put(root + "/{conversation}/activities/{id}", guard("update", "connector", self._update)),

@@ -1,45 +1,28 @@
 """Slack as a person uses it."""
 
-import math
-import secrets
-import time
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections.abc import Mapping
 
 from aiohttp import web
 
-from sayso_sandbox.chat import Chat, Outcome, Person, Screen
+from sayso_sandbox.chat import Outcome, Person, Screen
+from sayso_sandbox.slack import inputs, messages, payloads
+from sayso_sandbox.slack.api import Api
+from sayso_sandbox.slack.link import Kind, Link
+from sayso_sandbox.slack.state import App, Click, Workspace
+from sayso_sandbox.slack.views import Views
+from sayso_sandbox.slack.wire import TEAM, Json, Refusal
 
-from . import forms, messages, payloads
-from .api import Api
-from .link import Kind, Link
-from .views import Views
-from .wire import TEAM, Json, Refusal
-from .workspace import Click, Workspace
-
-SCOPES = ("chat:write", "im:write", "im:history", "users:read", "users:read.email", "files:write", "commands")
 OTHER_TEAM = "T0ELSEWHERE"
 
 
-class SlackChat(Chat):
+class SlackChat(App):
     """One workspace with the app installed."""
 
     name = "slack"
 
     def __init__(self, people: dict[str, Person]) -> None:
         super().__init__(people)
-        self.mode: Literal["socket", "http"] = "socket"
-        self.scopes = set(SCOPES)
-        self.org_wide = False
-        """Whether the app was installed for a whole Enterprise Grid organisation."""
-        self.ack_timeout = 3.0
-        self.clock: Callable[[], float] = time.monotonic
-        """Ages trigger ids, response URLs and rate limits. A test may replace it."""
-        self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
-        self.bot_token_expires = math.inf
-        self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
-        self.signing_secret = secrets.token_hex(16)
-        self._workspace = Workspace(self, lambda: self.clock())
+        self._workspace = Workspace(self)
         self._views = Views(self._workspace)
         self._link = Link(self)
         self._api = Api(self, self._workspace, self._views, self._link)
@@ -75,18 +58,6 @@ class SlackChat(Chat):
     async def disconnect(self) -> None:
         """Ask every Socket Mode client to reconnect. Until one has, clicks go unanswered."""
         await self._link.refresh()
-
-    def rotate_tokens(self) -> None:
-        """Turn token rotation on. The new bot token works for 12 hours."""
-        self.bot_token = f"xoxe.xoxb-1-sandbox-{secrets.token_hex(12)}"
-        self.bot_token_expires = self.clock() + 12 * 3600
-
-    def take_revocation(self) -> bool:
-        """Use up a ``revoked`` fault planned for any call, the one fault that reaches auth.test."""
-        if planned := ("any", "revoked") in self._faults:
-            self._faults.remove(("any", "revoked"))
-            self.changed()
-        return planned
 
     def user_id(self, email: str) -> str:
         return self._workspace.member(email).id
@@ -129,11 +100,11 @@ class SlackChat(Chat):
             raise LookupError(f"No button {label!r} (number {nth}) among {screen.buttons}")
         workspace, raw, place = self._workspace, screen.raw, places[nth]
         blocks = raw["blocks"]
-        state, errors = forms.fill(blocks, values or {})
+        state, errors = inputs.fill(blocks, values or {})
         source = (workspace.member(screen.owner), raw["ts"]) if raw["type"] == "message" else None
         click = workspace.click(workspace.member(by or screen.owner), source)
         team = OTHER_TEAM if forge == "tenant" else TEAM
-        buttons = list(forms.buttons(blocks))
+        buttons = list(inputs.buttons(blocks))
         if place < len(buttons):
             payload = payloads.block_actions(workspace, click, team, raw, state, *buttons[place])
             return self._outcome(click, await self._deliver(click, "interactive", payload, forge))

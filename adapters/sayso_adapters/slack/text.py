@@ -14,7 +14,7 @@ _MARKUP = re.compile(r"[*_~`]|:\S+:|^&gt;", re.MULTILINE)
 
 
 def size(text: str) -> int:
-    """Bytes once escaped for both Slack and JSON, quotes included."""
+    """The text's size in bytes once escaped for both Slack and JSON, quotes included."""
     quoted = encode_basestring(text)
     length = len(quoted) if quoted.isascii() else len(quoted.encode(errors="surrogatepass"))
     if "&" in text or "<" in text or ">" in text:
@@ -40,7 +40,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def caption(text: str, limit: int) -> str:
-    """The nearest that a control can come to text which does not fit."""
+    """Fold and shorten text to fit a control's label."""
     return shorten(" ".join(text.split()), limit) or "…"
 
 
@@ -102,7 +102,7 @@ class Page:
         self._parts = self._spans = None
 
     def line(self, quoted: bool = False) -> None:
-        """Neighbouring lines and boxes that are `quoted` share one bar down their side."""
+        """Start a line. Neighbouring lines and boxes that are `quoted` share one bar down their side."""
         if quoted != self._quoted:
             self._quoted, self._spans = quoted, None
         self._space = "\n" if self._spans else ""

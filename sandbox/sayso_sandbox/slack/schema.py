@@ -21,7 +21,7 @@ class Invalid(Exception):
 
 
 def length(text: str) -> int:
-    """Slack says only "characters"; UTF-16 units are the less generous reading."""
+    """A text's length in UTF-16 units, the less generous reading of Slack's "characters"."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -101,7 +101,7 @@ def one_of(**kinds: Check) -> Check:
 
 
 def typed(required: str = "", /, **fields: Check) -> Check:
-    """An object whose ``type`` has already picked it out in `one_of`."""
+    """A check for an object whose ``type`` `one_of` has already read."""
     return shape(required, type=lambda _: None, **fields)
 
 
@@ -210,7 +210,7 @@ SPAN = one_of(
 
 
 def spans(span: Check) -> Check:
-    """A space may stand between two spans, but may not be all that there is."""
+    """Check rich text's spans. A space may stand between two, but may not be all that there is."""
     each = array(span)
 
     def check(value: Any) -> None:

@@ -1,7 +1,6 @@
 """What every API call passes through: the token check, delay, planned faults, rates and the error shape."""
 
 import asyncio
-import json
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -11,38 +10,10 @@ from aiohttp import web
 from sayso_sandbox.chat import Call, Chat, Fault
 from sayso_sandbox.teams.login import Audience, Login
 from sayso_sandbox.teams.rates import Rates
-from sayso_sandbox.teams.tenant import Json
+from sayso_sandbox.teams.wire import Refusal
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 Work = Callable[[web.Request, bytes], web.Response]
-
-
-class Refusal(Exception):
-    """An error reply. It is recorded in `Chat.rejected` unless it is `blameless`."""
-
-    def __init__(self, status: int, code: str, message: str, *, blameless: bool = False) -> None:
-        super().__init__(f"{code}: {message}")
-        self.status = status
-        self.blameless = blameless
-        self.body: Json = {"error": {"code": code, "message": message}}
-        self.headers: dict[str, str] = {}
-
-
-def json_object(body: bytes) -> Json:
-    try:
-        parsed = json.loads(body)
-    except ValueError:
-        parsed = None
-    if not isinstance(parsed, dict):
-        raise Refusal(400, "BadSyntax", "The body is not a JSON object.")
-    return parsed
-
-
-def dig(value: object, *path: str) -> object:
-    """The value at this path in JSON of any shape, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 class Gateway:

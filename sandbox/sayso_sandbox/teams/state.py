@@ -4,17 +4,9 @@ import hashlib
 import itertools
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from sayso_sandbox.chat import Person, Screen
-
-Json = dict[str, Any]
-
-TENANT_ID = "7e4a4700-0000-4000-8000-000000000001"
-APP_ID = "5a450000-0000-4000-8000-000000000002"
-CATALOG_ID = "ca7a1060-0000-4000-8000-000000000003"
-APP_SECRET = "sandbox-only-not-a-secret"
-BOT_ID = f"28:{APP_ID}"
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from datetime import date
 
-from ..chat import split_labels
-from .mrkdwn import unescape
-from .wire import Json
+from sayso_sandbox.chat import split_labels
+from sayso_sandbox.slack.markup import unescape
+from sayso_sandbox.slack.wire import Json
 
 
 def label(text: Json) -> str:

@@ -1,4 +1,4 @@
-"""Reaching someone who has not added the app. It takes an admin's consent, which many tenants withhold."""
+"""Finding people, and installing the app for them, through Graph. Many tenants give no consent for it."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ import time
 from urllib.parse import quote
 
 from sayso_adapters.teams.api import Api, Response, dig
-from sayso_adapters.teams.connector import GUEST, LEFT, NOT_INSTALLED, Connector, account, is_guest
+from sayso_adapters.teams.messages import GUEST, LEFT, NOT_INSTALLED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
 from sayso_core.chat import Account, ChatError, Finding, Unreachable
 

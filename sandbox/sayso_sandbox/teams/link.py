@@ -11,9 +11,10 @@ from aiohttp import web
 from jwt.algorithms import RSAAlgorithm
 
 from sayso_sandbox.chat import Chat
-from sayso_sandbox.teams import connector
 from sayso_sandbox.teams.keys import signing_key
-from sayso_sandbox.teams.tenant import APP_ID, BOT_ID, TENANT_ID, Account, Json, Tenant
+from sayso_sandbox.teams.messages import CONNECTOR_PATH
+from sayso_sandbox.teams.state import Account, Tenant
+from sayso_sandbox.teams.wire import APP_ID, BOT_ID, TENANT_ID, Json
 
 OPENID_PATH = "/teams/openid/configuration"
 FORGERIES = ("signature", "unsigned", "stale", "audience", "issuer", "tenant", "channel", "service_url")
@@ -25,7 +26,7 @@ _LIFETIME = 3600
 _PATIENCE = 15.0
 
 
-class Channel:
+class Link:
     def __init__(self, chat: Chat, tenant: Tenant) -> None:
         self.url = ""
         self._chat = chat
@@ -104,7 +105,7 @@ class Channel:
             "localTimezone": zone,
             "locale": "en-US",
             "channelId": "webchat" if forge == "channel" else "msteams",
-            "serviceUrl": self.url + (_ELSEWHERE if forge == "service_url" else connector.PATH),
+            "serviceUrl": self.url + (_ELSEWHERE if forge == "service_url" else CONNECTOR_PATH),
             "from": {"id": sender.user_id, "name": sender.person.name, "aadObjectId": sender.object_id},
             "recipient": {"id": BOT_ID, "name": "Sayso"},
             "conversation": {
@@ -127,7 +128,7 @@ class Channel:
         claims = {
             "iss": "https://issuer.invalid" if forge == "issuer" else self._tenant.framework,
             "aud": _STRANGER if forge == "audience" else APP_ID,
-            "serviceurl": self.url + connector.PATH,
+            "serviceurl": self.url + CONNECTOR_PATH,
             "nbf": issued,
             "exp": issued + _LIFETIME,
         }

@@ -1,7 +1,7 @@
 """The API methods that find people."""
 
-from .wire import Json, Refusal
-from .workspace import Workspace
+from sayso_sandbox.slack.state import Workspace
+from sayso_sandbox.slack.wire import Json, Refusal
 
 
 def lookup_by_email(workspace: Workspace, args: Json) -> Json:

@@ -1,0 +1,26 @@
+"""Uploading a file into a card's thread in Slack."""
+
+import io
+import json
+
+from sayso_adapters.slack.api import Api, Refused, in_time
+from sayso_core.chat import File, Gone, Ref
+
+
+async def upload(api: Api, card: Ref, file: File) -> None:
+    if not file.data:
+        raise Gone("Slack does not accept an empty file.")
+    try:
+        async with in_time():
+            slot = await api.ask("files.getUploadURLExternal", filename=file.name, length=len(file.data))
+            await api.deliver(slot["upload_url"], data=io.BytesIO(file.data))
+            await api.ask(
+                "files.completeUploadExternal",
+                files=json.dumps([{"id": slot["file_id"], "title": file.name}]),
+                channel_id=card.conversation,
+                thread_ts=card.id,
+            )
+    except Refused as error:
+        if error.code == "missing_scope":
+            raise Gone("The Slack app lacks the files:write scope.") from None
+        raise

@@ -1,0 +1,67 @@
+"""Posting a card to Slack, updating it, and finding one whose confirmation was lost."""
+
+from sayso_adapters.slack import draw
+from sayso_adapters.slack.api import UNREACHABLE, Json, Refused, in_time
+from sayso_adapters.slack.people import Workspace
+from sayso_core.chat import Account, Gone, Ref, Unreachable
+from sayso_core.view import View
+
+# Slack drops metadata whose type has a dot in it.
+_EVENT_TYPE = "sayso_card"
+# Slack's history goes by its own clock.
+_CLOCK_SKEW = 300
+
+
+async def post(workspace: Workspace, account: Account, view: View, tag: str) -> Ref:
+    message = draw.message(view)
+    # A second copy of the tag, since Slack drops metadata that it dislikes with only a warning.
+    message["blocks"][0]["block_id"] = tag[:255]
+    message["metadata"] = {"event_type": _EVENT_TYPE, "event_payload": {"tag": tag}}
+    api = workspace.api
+    try:
+        posted = await api.send("chat.postMessage", channel=account.conversation, **message, **draw.INERT)
+    except (Gone, Unreachable) as error:
+        workspace.forget_dm(account.user)
+        reason = str(error) if isinstance(error, Unreachable) else UNREACHABLE["channel_not_found"]
+        raise Unreachable(reason) from None
+    return Ref(posted["channel"], posted["ts"])
+
+
+async def recover(workspace: Workspace, account: Account, tag: str, since: float) -> Ref | None:
+    query = {
+        "channel": account.conversation,
+        "oldest": f"{max(0, since - _CLOCK_SKEW):.6f}",
+        "include_all_metadata": "true",
+        "limit": "200",
+    }
+    try:
+        async with in_time():
+            while True:
+                page = await workspace.api.ask("conversations.history", **query)
+                for message in page["messages"]:
+                    if message.get("bot_id") == workspace.bot and _carries(message, tag):
+                        return Ref(account.conversation, message["ts"])
+                query["cursor"] = (page.get("response_metadata") or {}).get("next_cursor", "")
+                if not query["cursor"]:
+                    return None
+    except Unreachable:
+        return None
+    except Refused as error:
+        if error.code == "missing_scope":
+            return None
+        raise
+
+
+async def update(workspace: Workspace, ref: Ref, view: View) -> None:
+    message = draw.edit(view)
+    try:
+        await workspace.api.send("chat.update", channel=ref.conversation, ts=ref.id, **message)
+    except Unreachable:
+        raise Gone("The Slack DM is no longer there.") from None
+
+
+def _carries(message: Json, tag: str) -> bool:
+    match message:
+        case {"metadata": {"event_payload": {"tag": found}}} | {"blocks": [{"block_id": found}, *_]}:
+            return bool(found == tag)
+    return False
