@@ -11,11 +11,11 @@ from typing import Any, Self, Unpack
 from sayso.awaited import must_be_awaited
 from sayso.batch import AsyncBatch, call_here, revise_until_settled, send_batch
 from sayso.batch_options import BatchDraft, BatchOptions
-from sayso.connection import Connection, open_transport
+from sayso.connection import Connection
 from sayso.decorator import Gates
 from sayso.options import Draft, Options, draft
 from sayso.sending import send
-from sayso.session import Session, mint
+from sayso.session import mint
 from sayso.ticket import (
     AsyncTicket,
     check_seconds,
@@ -36,14 +36,11 @@ class AsyncSayso(Client):
     def __init__(self, url: str | None = None, author: str | None = None) -> None:
         """`url` and `author` default to SAYSO_URL and SAYSO_AUTHOR. Nothing connects yet."""
         self.author = author or os.environ.get("SAYSO_AUTHOR") or None
-        self._connection = Connection(url, self._start)
+        self._connection = Connection(url)
 
     @property
     def aio(self) -> "AsyncSayso":
         return self
-
-    def _start(self) -> Session:
-        return Session(open_transport(self._connection.address))
 
     def _draft(self, title: str, payload: Any, options: Mapping[str, Any], whole: bool = False) -> Draft:
         return draft(title, payload, options, self.author, self._connection.secret, whole)

@@ -1,6 +1,5 @@
 """An agent's way to Sayso: its credential, and its session on each event loop."""
 
-from collections.abc import Callable
 from typing import Any
 
 from sayso import address
@@ -22,10 +21,9 @@ def open_transport(found: address.Address) -> Transport:
 class Connection:
     """What a client shares with its tickets and batches. Nothing connects until a session is wanted."""
 
-    def __init__(self, url: str | None, start: Callable[[], Session]) -> None:
+    def __init__(self, url: str | None) -> None:
         self._explicit = bool(url)
         self._address = address.parse(url) if url else address.from_environment()
-        self._start = start
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the credential only where the other process could not find it by itself."""
@@ -40,7 +38,10 @@ class Connection:
         return self.address.secret
 
     def session(self) -> Session:
-        return session_for(self.address, self._start)
+        return session_for(self.address, self.new_session)
+
+    def new_session(self) -> Session:
+        return Session(open_transport(self.address))
 
     async def close(self) -> None:
         await release(self._address)

@@ -14,9 +14,8 @@ def superseded(earlier: bytes | None, replace: bool = False) -> bytes | None:
     """The stored answer to an earlier ask under the same id, if the bot will now decide anew."""
     if earlier is None:
         return None
-    answer = from_json(earlier)
-    unanswered = answer.get("status") not in ANSWERED
-    return earlier if answer.get("error") == "Unavailable" or (replace and unanswered) else None
+    status = from_json(earlier).get("status")
+    return earlier if status == "refused" or (replace and status not in ANSWERED) else None
 
 
 async def send(connection: Connection, made: Draft, wait: bool = False) -> AsyncTicket:

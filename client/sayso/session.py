@@ -6,13 +6,12 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from pydantic_core import to_json
-
 from sayso.transport import Denied, Transport
+from sayso.waiters import Waiter, Waiters
+from sayso_core.decision import Decision
 from sayso_core.errors import BY_NAME, Unavailable, UnknownTicket
 from sayso_core.messages import Claim, Lookup, Message, Receipt, receipt_id
 
@@ -24,36 +23,14 @@ INSIST = 30.0
 """How long a claim or an outcome is sent again, once connected. Giving up on either wastes an approval."""
 CHECK_EVERY = 2.0
 READ_EVERY = 30.0
-RESEND_EVERY = 60.0
-LOOK_UP_AFTER, LOOK_UP_EVERY = 5.0, 600.0
-"""The shortest and longest gap before a waiter asks whether its request still exists. It grows with age."""
-LOOK_UP_AT_ONCE = 100
 OUTAGE_PATIENCE = 600.0
 DENIAL_PATIENCE = 15.0
 """After Redis restarts, it refuses agents until the bot has put their credentials back."""
 
 
 def mint() -> str:
+    """A new random id."""
     return os.urandom(12).hex()
-
-
-@dataclass(eq=False, slots=True)
-class _Waiter:
-    answer: "asyncio.Future[bytes]"
-    stale: bytes | None
-    message: bytes | None
-    """Sent again after a reconnect, in case a failover lost it."""
-    request: str | None
-    """The request whose record must exist for an answer to come."""
-    since: float = field(default_factory=time.monotonic)
-    looked_up: float = 0
-    doubted: bool = False
-    resend_after: float = 0
-    """Were every reconnect to send everything again, a shaky network would flood the queue."""
-
-    def needs_a_look(self, now: float) -> bool:
-        gap = min(LOOK_UP_EVERY, self.looked_up - self.since)
-        return now > max(self.since + LOOK_UP_AFTER, self.looked_up + gap) and not self.answer.done()
 
 
 class Session:
@@ -63,7 +40,7 @@ class Session:
         self.transport = transport
         self.trouble: Unavailable | None = None
         self._busy = 0
-        self._waiters: dict[str, set[_Waiter]] = {}
+        self._waiters = Waiters()
         self._watchers: set[asyncio.Event] = set()
         self._wanted = asyncio.Event()
         self._connected = asyncio.Event()
@@ -86,7 +63,7 @@ class Session:
                     raise
 
     async def send_last(self, message: bytes) -> None:
-        """For a task that may be winding up after its loop has cancelled everything else."""
+        """Send a message insistently, even from a task whose loop has cancelled everything else."""
         try:
             await self._insist(message, INSIST)
         finally:
@@ -136,24 +113,16 @@ class Session:
 
         Raises `UnknownTicket` if the record of `request` turns out to be gone.
         """
-        waiter = _Waiter(asyncio.get_running_loop().create_future(), stale, message, request)
-        self._waiters.setdefault(id, set()).add(waiter)
+        waiter = Waiter(id, stale, message, request)
         self._wanted.set()
-        try:
+        with self._waiters.holding(waiter):
             if start:
                 await start()
             else:
                 # If this fails, the listener reconnects and reads again.
                 with suppress(Unavailable):
-                    self._deliver(id, (await self.transport.read([id]))[0])
+                    self._waiters.deliver(id, (await self.transport.read([id]))[0])
             return await waiter.answer
-        finally:
-            # A failure that nobody is left to hear would be logged by asyncio.
-            if waiter.answer.done() and not waiter.answer.cancelled():
-                waiter.answer.exception()
-            self._waiters[id].discard(waiter)
-            if not self._waiters[id]:
-                del self._waiters[id]
 
     @contextmanager
     def watching(self) -> Iterator[asyncio.Event]:
@@ -175,6 +144,7 @@ class Session:
             await asyncio.wait([self.task])
 
     async def check_bot(self) -> None:
+        """Log one warning if no bot is running."""
         self._busy += 1
         try:
             self._note_bot(await self.transport.bot_is_running())
@@ -201,12 +171,7 @@ class Session:
         finally:
             self._busy -= 1
 
-    def _deliver(self, id: str, raw: bytes | None) -> None:
-        for waiter in self._waiters.get(id, ()):
-            if raw is not None and raw != waiter.stale and not waiter.answer.done():
-                waiter.answer.set_result(raw)
-
-    def _stir(self) -> None:
+    def _tell_watchers(self) -> None:
         for event in self._watchers:
             event.set()
 
@@ -215,7 +180,7 @@ class Session:
             await self._wanted.wait()
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._listen())
-                group.create_task(self._look_now_and_then())
+                group.create_task(self._read_now_and_then())
                 group.create_task(self._look_for_lost())
         finally:
             self._fail(Unavailable("The client was closed while it waited."))
@@ -233,9 +198,9 @@ class Session:
                             self._connected.set()
                             continue
                         id, _, raw = push.partition(b" ")
-                        self._deliver(id.decode(), raw)
+                        self._waiters.deliver(id.decode(), raw)
                         if self._watchers and not id.startswith(b"re:"):
-                            self._stir()
+                            self._tell_watchers()
             except Unavailable as error:
                 if self.trouble is None:
                     since = time.monotonic()
@@ -251,11 +216,10 @@ class Session:
                 await asyncio.sleep(min(2, 0.05 + down / 4))
 
     def _fail(self, error: Unavailable) -> None:
-        for waiter in (waiter for waiters in self._waiters.values() for waiter in waiters):
-            if not waiter.answer.done():
-                waiter.answer.set_exception(Unavailable(str(error)))
+        for waiter in self._waiters:
+            waiter.fail(Unavailable(str(error)))
 
-    async def _look_now_and_then(self) -> None:
+    async def _read_now_and_then(self) -> None:
         next_read, covered = 0.0, 0
         while True:
             with suppress(TimeoutError):
@@ -264,65 +228,46 @@ class Session:
             self._connected.clear()
             with suppress(Unavailable):
                 if (connects := self._connects) > covered or time.monotonic() > next_read:
-                    self._stir()
-                    await self._read_all(resend=connects > max(1, covered))
+                    self._tell_watchers()
+                    await self._read_all(reconnected=connects > max(1, covered))
                     next_read, covered = time.monotonic() + READ_EVERY, connects
                 if self._waiters:
                     self._note_bot(await self.transport.bot_is_running())
 
-    async def _read_all(self, resend: bool) -> None:
-        ids = list(self._waiters)
+    async def _read_all(self, reconnected: bool) -> None:
+        """Read every waiter's stored answer, and send again whatever may have been lost."""
+        ids = list(self._waiters.by_id)
         running = bool(ids) and await self.transport.bot_is_running()
         for start in range(0, len(ids), 500):
             some = ids[start : start + 500]
             for id, raw in zip(some, await self.transport.read(some), strict=True):
-                self._deliver(id, raw)
-            waiting = [w for id in some for w in self._waiters.get(id, ()) if not w.answer.done()]
-            for waiter in waiting:
-                # A call's message can also be lost with its queue, while the connection stands.
-                unheard = waiter.request is None and time.monotonic() > waiter.since + RESEND_EVERY
-                waiter.doubted |= resend or (unheard and running)
-                waiter.looked_up = 0 if resend else waiter.looked_up
-            due = [waiter for waiter in waiting if waiter.doubted and time.monotonic() > waiter.resend_after]
-            for waiter in due:
-                waiter.resend_after = time.monotonic() + RESEND_EVERY
+                self._waiters.deliver(id, raw)
+            waiting = [waiter for id in some for waiter in self._waiters.by_id.get(id, ())]
+            due = [waiter for waiter in waiting if waiter.needs_resending(reconnected, running)]
             await asyncio.gather(*map(self.transport.send, {w.message for w in due if w.message}))
             for waiter in due:
-                waiter.doubted = False
+                waiter.maybe_lost = False
         if running:
             self._all_read.set()
 
     async def _look_for_lost(self) -> None:
-        """Look up a few of the waiters' requests after each reading, and all of them once one is gone."""
         while True:
             await self._all_read.wait()
             self._all_read.clear()
-            now = time.monotonic()
-            waiting = [(id, w) for id, waiters in self._waiters.items() for w in waiters if w.request]
-            due = [(id, w) for id, w in waiting if w.needs_a_look(now) and not w.doubted]
-            due.sort(key=lambda pair: pair[1].looked_up)
-            if any(await asyncio.gather(*(self._is_lost(*pair) for pair in due[:LOOK_UP_AT_ONCE]))):
-                self._all_read.set()
+            await self._waiters.end_the_lost(self._look_up)
 
-    async def _is_lost(self, id: str, waiter: _Waiter) -> bool:
-        """Whether a waiter's request or its stored answer is gone. If so, this ends its wait."""
-        assert waiter.request
-        connects, waiter.looked_up = self._connects, time.monotonic()
+    async def _look_up(self, id: str) -> Decision | None:
+        """A request's decision, if it has one and the bot can say. Raises `UnknownTicket` if it is gone."""
+        connects, receipt = self._connects, None
         try:
-            receipt = await self.call_while_running(Lookup(mid=mint(), id=waiter.request), CHECK_EVERY)
+            receipt = await self.call_while_running(Lookup(mid=mint(), id=id), CHECK_EVERY)
         except UnknownTicket:
             # After a reconnect, the request may be on its way again.
-            if connects == self._connects and not waiter.answer.done():
-                gone = f"The request {id} is gone from Sayso's store, and has no decision. Ask again."
-                waiter.answer.set_exception(UnknownTicket(gone, id))
-            return True
+            if connects == self._connects:
+                raise
         except Unavailable:
-            return False
-        # Where there is a stale answer, the record may still be the one that gave it.
-        if receipt is None or receipt.decision is None or waiter.stale or id != waiter.request:
-            return False
-        self._deliver(id, to_json(receipt.decision))
-        return True
+            pass
+        return receipt.decision if receipt else None
 
 
 _sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}
@@ -330,7 +275,7 @@ _inherited: list[object] = []
 
 
 def session_for(name: Hashable, start: Callable[[], Session]) -> Session:
-    """Clients with the same credential share a session on each loop, until that cancels its tasks."""
+    """The running loop's session for a credential. Clients share it until the loop cancels its tasks."""
     key = (asyncio.get_running_loop(), name)
     session = _sessions.get(key)
     if session is None or session.task.cancelling() or session.task.done():

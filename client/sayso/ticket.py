@@ -58,9 +58,9 @@ def read_decision(decision: Decision, local: Mapping[str, Any] | None = None) ->
 
 
 def _may_be_replaced(answer: bytes) -> bool:
-    """Whether an ask with `replace=True`, still in the queue, could take this answer's place."""
+    """Whether an ask with the same key, still in the queue, could take this answer's place."""
     decision = from_json(answer)
-    return bool(decision.get("status") not in ANSWERED and decision.get("key") and not decision.get("error"))
+    return decision.get("status") not in ANSWERED and bool(decision.get("key"))
 
 
 @asynccontextmanager

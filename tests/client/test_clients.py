@@ -126,11 +126,10 @@ async def test_a_ticket_that_is_not_this_agents_is_unknown(world):
     assert await ticket.wait()
 
 
-async def test_a_timeout_is_a_number(world):
-    ticket, _ = await world.ask()
+def test_a_timeout_is_a_number(fake_sayso):
     for bad in ("4h", float("nan")):
         with pytest.raises(TypeError, match="number of seconds"):
-            await ticket.wait(bad)
+            fake_sayso.submit("Refund").wait(bad)
 
 
 async def test_the_command_exits_zero_only_for_an_approval(world):

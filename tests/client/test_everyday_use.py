@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from sayso import AlreadyRan, AsyncSayso, NotApproved, StillPending, Unavailable, session
-from world import ANA, NOBODY, eventually
+from world import ANA, NOBODY
 
 
 def test_a_decision_cannot_pass_its_marker_off_as_the_secret(fake_sayso):
@@ -135,9 +135,9 @@ async def test_a_feed_that_is_followed_outlasts_a_restart(client_world, monkeypa
         monkeypatch.setattr(session, name, value)
     ticket, _ = await world.ask()
     feed = world.sayso.decisions("billing", wait=None)
+    await (await world.sayso.submit("Earlier")).cancel()
+    assert (await anext(feed)).title == "Earlier"
     coming = asyncio.ensure_future(anext(feed))
-    following = world.sayso._connection.session()
-    await eventually(lambda: following._connects and not following._waiters)
     await world.stop()
     assert not (await asyncio.wait([coming], timeout=0.7))[0]
     await world.start()

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import threading
+import time
 import typing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,7 +9,8 @@ from decimal import Decimal
 import pytest
 from pydantic import SecretStr
 
-from sayso import AlreadyRan, AsyncSayso, NotApproved, OutcomeUnknown, Sayso
+from sayso import AlreadyRan, AsyncSayso, NotApproved, OutcomeUnknown, Sayso, address
+from sayso.connection import open_transport
 from sayso_core import messages
 from world import ANA, eventually
 
@@ -22,25 +24,6 @@ async def approved(world, **options):
     ticket, card = await world.ask(**options)
     await world.chat.press(card, "Approve")
     return ticket, card
-
-
-async def started(world, call):
-    """The running call and its card."""
-    before = len(world.chat.messages(ANA))
-    task = asyncio.ensure_future(call)
-    return task, await world.next_message(ANA, before)
-
-
-async def answered(world, call, button="Approve"):
-    task, card = await started(world, call)
-    await world.chat.press(card, button)
-    return await task, card
-
-
-async def edit_and_approve(world, card, values):
-    await world.fill(card, next(label for label in card.buttons if label.startswith("Edit")), values, "Save")
-    card = await world.redrawn(card, *values.values())
-    await world.chat.press(card, next(label for label in card.buttons if label.startswith("Approve")))
 
 
 async def test_an_approval_runs_once_and_its_outcome_is_shown_and_logged(world):
@@ -89,39 +72,43 @@ async def test_an_interrupt_leaves_the_outcome_unknown_and_the_client_working(wo
 async def test_a_repeat_of_the_same_claim_message_succeeds(world):
     ticket, _ = await approved(world)
     claim = await ticket.begin()
-    await world.sayso._connection.session().send(messages.Claim(mid=claim.id, id=ticket.id).encode())
+    transport = open_transport(address.parse(world.url))
+    await transport.send(messages.Claim(mid=claim.id, id=ticket.id).encode())
+    await transport.close()
     await world.settled()
     assert len(await world.events(ticket, "claimed")) == 1 and not await world.events(ticket, "claim_refused")
 
 
-async def test_a_stale_approval_cannot_be_claimed(world):
-    ticket, _ = await approved(world, valid_for="1ms")
-    until = (await ticket.wait()).valid_until.timestamp()
-    await eventually(lambda: world.store.now() > until + 0.05)
+def test_a_stale_approval_cannot_be_claimed(fake_sayso, monkeypatch):
+    fake_sayso.approve()
+    ticket = fake_sayso.submit("Refund", {"amount": 1}, valid_for="1m")
+    until = ticket.wait().valid_until.timestamp()
+    monkeypatch.setattr(time, "time", lambda: until + 1)
     with pytest.raises(NotApproved, match="stale") as caught:
-        await ticket.begin()
+        ticket.claim()
     assert (caught.value.decision.status, caught.value.decision.payload) == ("expired", None)
 
 
-async def test_a_claim_never_hands_over_the_hidden_marker(world):
-    ticket, _ = await approved(world, payload={"to": "ben", "db": {"password": "hunter2"}})
-    elsewhere = AsyncSayso(world.url).ticket(ticket.id)
+def test_a_claim_never_hands_over_the_hidden_marker(fake_sayso):
+    payload = {"to": "ben", "db": {"password": "hunter2"}}
+    fake_sayso.approve()
+    elsewhere = fake_sayso.ticket(fake_sayso.submit("Refund", payload).id)
     with pytest.raises(ValueError, match=r"lacks the hidden values db\.password"):
-        await elsewhere.begin()
+        elsewhere.claim()
     with pytest.raises(ValueError, match="to is not a hidden value"):
-        await elsewhere.begin(secrets={"db.password": "x", "to": "eve"})
-    async with elsewhere.claim(secrets={"db.password": "hunter2"}) as claim:
-        assert claim.payload == {"to": "ben", "db": {"password": "hunter2"}}
-        assert "hunter" not in repr(claim)
+        elsewhere.claim(secrets={"db.password": "hunter2", "to": "eve"})
+    with elsewhere.claim(secrets={"db.password": "hunter2"}) as claim:
+        assert claim.payload == payload and "hunter" not in repr(claim)
 
 
-async def test_a_claim_has_the_payload_as_it_was_when_asked(world):
+def test_a_claim_has_the_payload_as_it_was_when_asked(fake_sayso):
     payload = {"to": ["ben"], "auth": {"user": "root"}, "login": SecretStr("hunter2")}
-    ticket, _ = await approved(world, payload=payload)
+    fake_sayso.approve()
+    ticket = fake_sayso.submit("Refund", payload)
     payload["to"].append("eve")
     payload["auth"].clear()
-    (await ticket.wait()).payload["to"].append("eve")
-    async with ticket.claim() as claim:
+    ticket.wait().payload["to"].append("eve")
+    with ticket.claim() as claim:
         assert claim.payload == {"to": ["ben"], "auth": {"user": "root"}, "login": SecretStr("hunter2")}
 
 
@@ -166,52 +153,58 @@ async def test_a_process_killed_mid_run_is_never_run_again(world):
     await world.redrawn(card, "Outcome unknown")
 
 
-async def test_a_decline_runs_nothing_and_can_come_back_as_text(world):
+async def test_a_decline_runs_nothing_and_can_come_back_as_text(fake_sayso):
     async def refund(order):
         pytest.fail("ran")
 
+    fake_sayso.decline()
+    fake_sayso.decline("Offer a voucher")
     with pytest.raises(NotApproved) as caught:
-        await answered(world, world.sayso.gate(refund)(1), "Decline")
+        await fake_sayso.gate(refund)(1)
     assert caught.value.decision.status == "declined"
-    task, card = await started(world, world.sayso.gate(as_text=True)(refund)(2))
-    await world.fill(card, "Reply…", {"Your reply": "Offer a voucher"}, "Send")
-    assert "not run" in await task and "Offer a voucher" in await task
+    text = await fake_sayso.gate(as_text=True)(refund)(2)
+    assert "not run" in text and "Offer a voucher" in text
 
 
-async def test_methods_are_gated_with_options_made_from_their_arguments(world):
-    with Sayso(world.url, ANA) as sayso:
+def test_methods_are_gated_with_options_made_from_their_arguments(fake_sayso):
+    class Shop:
+        name, lock = "Acme", threading.Lock()
 
-        class Shop:
-            name, lock = "Acme", threading.Lock()
+        @fake_sayso.gate(
+            title=lambda order, prefix="Return": f"{prefix} {order}",
+            target=lambda self: self.name,
+            why=lambda s, o, a: f"Because {o}",
+            when=lambda amount, **_: amount > 50,
+        )
+        def refund(self, order, amount=Decimal("99.90")):
+            return self, order, amount
 
-            @sayso.gate(
-                title=lambda order, prefix="Return": f"{prefix} {order}",
-                target=lambda self: self.name,
-                why=lambda s, o, a: f"Because {o}",
-                when=lambda amount, **_: amount > 50,
-            )
-            def refund(self, order, amount=Decimal("99.90")):
-                return self, order, amount
-
-        shop = Shop()
-        assert shop.refund(7, 5) == (shop, 7, 5) and not await world.events(kind="asked")
-        result, card = await answered(world, asyncio.to_thread(shop.refund, 8))
-    assert result == (shop, 8, Decimal("99.90"))
-    await world.redrawn(card, "Return 8", "Acme", "Because 8", "99.90", "Ran: done")
+    shop = Shop()
+    fake_sayso.approve()
+    assert shop.refund(7, 5) == (shop, 7, 5) and not fake_sayso.asked
+    assert shop.refund(8) == (shop, 8, Decimal("99.90")) and fake_sayso.outcomes == ["done"]
+    [ask] = fake_sayso.asked
+    assert (ask.title, ask.target, ask.why, ask.payload["amount"]) == (
+        "Return 8",
+        "Acme",
+        "Because 8",
+        "99.90",
+    )
 
 
-async def test_what_runs_is_what_was_shown_with_secrets_passed_through(world):
-    @world.sayso.gate(omit=["context"])
+async def test_what_runs_is_what_was_shown_with_secrets_passed_through(fake_sayso):
+    @fake_sayso.gate(omit=["context"])
     async def book(cls, to, password, credentials, context, **more):
         return cls, to, password, credentials, context, more
 
     to, lock, context = ["ben"], threading.Lock(), object()
-    task, card = await started(world, book("business", to, "hunter2", lock, context, seat="4A"))
+    task = asyncio.ensure_future(book("business", to, "hunter2", lock, context, seat="4A"))
+    [ask] = await eventually(lambda: fake_sayso.asked)
     to.append("eve")
-    assert "business" in card.text and "4A" in card.text and "context" not in card.text
-    await world.chat.press(card, "Approve")
+    fake_sayso.approve()
     assert await task == ("business", ["ben"], "hunter2", lock, context, {"seat": "4A"})
-    assert "hunter2" not in str(await world.events())
+    hidden = dict.fromkeys(("password", "credentials"), "[hidden]")
+    assert ask.payload == {"cls": "business", "to": ["ben"], "seat": "4A"} | hidden
 
 
 @dataclass(frozen=True)
@@ -219,16 +212,15 @@ class Leg:
     amount: Decimal
 
 
-async def test_an_edit_changes_only_the_place_that_was_edited(world):
-    @world.sayso.gate(key="k", editable=["legs.out.amount"])
-    async def pay(legs):
+def test_an_edit_changes_only_the_place_that_was_edited(fake_sayso):
+    @fake_sayso.gate(editable=["legs.out.amount"])
+    def pay(legs):
         return legs
 
     leg = Leg(Decimal("10.00"))
-    task, card = await started(world, pay({"out": leg, "back": leg}))
-    task.cancel()
-    await edit_and_approve(world, card, {"legs.out.amount": "7.50"})
-    assert await pay({"back": leg, "out": leg}) == {"back": leg, "out": Leg(Decimal("7.50"))}
+    fake_sayso.edit({"legs.out.amount": Decimal("7.50")})
+    fake_sayso.approve()
+    assert pay({"back": leg, "out": leg}) == {"back": leg, "out": Leg(Decimal("7.50"))}
 
 
 def test_a_gated_function_looks_like_the_original():

@@ -60,8 +60,9 @@ async def test_with_the_bot_down_requests_queue_and_waiters_say_so_once(world, c
 
 
 async def test_a_waiter_learns_that_its_request_or_its_answer_is_gone(world, monkeypatch):
-    for name, value in {"READ_EVERY": 0, "CHECK_EVERY": 0.02, "LOOK_UP_AFTER": 0}.items():
+    for name, value in {"READ_EVERY": 0, "CHECK_EVERY": 0.02}.items():
         monkeypatch.setattr(session, name, value)
+    monkeypatch.setattr("sayso.waiters.LOOK_UP_AFTER", 0)
     (gone, _), (unheard, card), (kept, last) = [await world.ask(f"Job {n}") for n in range(3)]
     await world.chat.press(card, "Approve")
     await world.settled()

@@ -268,6 +268,12 @@ def test_an_attribute_that_a_dataclass_does_not_declare_is_shown(fake):
     assert fake.asked[0].payload["action"]["to"] == "eve"
 
 
+def test_a_question_shows_the_names_of_enum_members(fake):
+    fake.answer(Mode.DELETE)
+    assert fake.question("What now?", list(Mode)).answer is Mode.DELETE
+    assert fake.asked[0].choices == ["KEEP (1)", "DELETE (2)"]
+
+
 def test_an_enum_member_without_text_shows_its_name(fake):
     ticket = fake.submit("Tidy", {"mode": Mode.DELETE}, editable=["mode"])
     assert fake.asked[0].payload == {"mode": "DELETE (2)"}

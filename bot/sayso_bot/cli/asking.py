@@ -1,5 +1,7 @@
-"""`sayso ask`: the client, for shell scripts."""
+"""`sayso ask` and `sayso run`: the client, for shell scripts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +12,19 @@ from sayso_bot.cli import shell
 
 app = typer.Typer()
 NOT_APPROVED, NO_DECISION = 1, 2
+
+Payload = Annotated[str | None, typer.Option(help="A JSON object or text; - reads standard input.")]
+Target = Annotated[str | None, typer.Option(help="Who or what it is done to.")]
+Reversal = Annotated[str | None, typer.Option(help="What undoing it would take.")]
+Author = Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")]
+Reviewers = Annotated[list[str] | None, typer.Option("--reviewer", help="An email; may be repeated.")]
+Key = Annotated[str | None, typer.Option(help="The same key is the same request.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Supersede the key's request.")]
+ExpiresIn = Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")]
+Files = Annotated[list[Path] | None, typer.Option("--attach", help="A file; may be repeated.")]
+Reveal = Annotated[
+    list[str] | None, typer.Option(help="A name that only looks like a secret's; may be repeated.")
+]
 
 
 class OnlyApprovalSucceeds(TyperCommand):
@@ -40,60 +55,106 @@ def read_payload(text: str) -> Any:
         shell.fail(f"The payload starts like JSON but is not: {error}.", NO_DECISION)
 
 
-@app.command(cls=OnlyApprovalSucceeds)
-def ask(
-    title: str,
-    payload: Annotated[
-        str | None, typer.Option(help="A JSON object or text; - reads standard input.")
-    ] = None,
-    target: Annotated[str | None, typer.Option(help="Who or what it is done to.")] = None,
-    why: str | None = None,
-    reversal: Annotated[str | None, typer.Option(help="What undoing it would take.")] = None,
-    author: Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")] = None,
-    reviewer: Annotated[list[str] | None, typer.Option(help="An email; may be repeated.")] = None,
-    quorum: int | None = None,
-    deputy: str | None = None,
-    gate: str | None = None,
-    run: str | None = None,
-    key: Annotated[str | None, typer.Option(help="The same key is the same request.")] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Supersede the key's request.")] = False,
-    expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
-    attach: Annotated[list[Path] | None, typer.Option(help="A file; may be repeated.")] = None,
-    reveal: Annotated[
-        list[str] | None, typer.Option(help="A name that only looks like a secret's; may be repeated.")
-    ] = None,
-    as_json: shell.AsJson = False,
-) -> None:
-    """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none."""
+@contextmanager
+def _asking(context: typer.Context) -> Iterator[Any]:
+    """Gives the client's options from the command's, and ends the command plainly if no decision comes."""
     import signal
 
-    from sayso import Sayso, SaysoError
-    from sayso_core.decision import INTERNAL
+    from sayso import NotApproved, SaysoError
+    from sayso.options import Options
 
     shell.read_dotenv()
     # Being told to stop withdraws the card, like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    given = {"target": target, "why": why, "reversal": reversal, "reviewers": reviewer, "quorum": quorum}
-    given |= {
-        "deputy": deputy,
-        "gate": gate,
-        "run": run,
-        "key": key,
-        "expires_in": expires_in,
-        "reveal": reveal,
-    }
-    options: Any = {name: value for name, value in given.items() if value is not None}
+    given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
     try:
-        shown = None if payload is None else read_payload(payload)
-        decision = Sayso(author=author).ask(
-            title, shown, replace=replace, attachments=attach or [], **options
-        )
+        yield {name: value for name, value in given.items() if name in Options.__optional_keys__}
+    except NotApproved as refusal:
+        shell.fail(f"Not run; {refusal.decision.status}: {refusal}", NOT_APPROVED)
     except (SaysoError, ValueError, TypeError, OSError) as error:
         shell.fail(error, NO_DECISION)
     except KeyboardInterrupt:
         shell.fail("Interrupted before there was a decision.", 130)
+
+
+@app.command(cls=OnlyApprovalSucceeds)
+def ask(
+    context: typer.Context,
+    title: str,
+    payload: Payload = None,
+    target: Target = None,
+    why: str | None = None,
+    reversal: Reversal = None,
+    author: Author = None,
+    reviewers: Reviewers = None,
+    quorum: int | None = None,
+    deputy: str | None = None,
+    gate: str | None = None,
+    run: str | None = None,
+    key: Key = None,
+    replace: Replace = False,
+    expires_in: ExpiresIn = None,
+    attachments: Files = None,
+    reveal: Reveal = None,
+    as_json: shell.AsJson = False,
+) -> None:
+    """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none."""
+    from sayso import Sayso
+    from sayso_core.decision import INTERNAL
+
+    with _asking(context) as options:
+        decision = Sayso().ask(title, None if payload is None else read_payload(payload), **options)
     if as_json:
         shell.print_json(decision.model_dump(exclude=INTERNAL))
     else:
         typer.echo(f"{decision.status}: {decision.reason}")
     raise typer.Exit(0 if decision.approved else NOT_APPROVED)
+
+
+@app.command("run", cls=OnlyApprovalSucceeds)
+def run_command(
+    context: typer.Context,
+    title: str,
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND…", help="Runs without a shell.")],
+    payload: Payload = None,
+    target: Target = None,
+    why: str | None = None,
+    reversal: Reversal = None,
+    author: Author = None,
+    reviewers: Reviewers = None,
+    quorum: int | None = None,
+    deputy: str | None = None,
+    gate: str | None = None,
+    run: str | None = None,
+    key: Key = None,
+    replace: Replace = False,
+    expires_in: ExpiresIn = None,
+    attachments: Files = None,
+    reveal: Reveal = None,
+) -> None:
+    """Ask, then run a command once and report how it ended. Exits with its status."""
+    import os
+    import shutil
+
+    from sayso import Sayso, SaysoError
+    from sayso_bot.cli.running import CANNOT_RUN, CommandFailed, describe, execute
+
+    # Taken before .env is read, since that can hold the bot's own secrets.
+    environment = dict(os.environ)
+    if not shutil.which(command[0]):
+        shell.fail(f"{command[0]} is not a program that can be run. Check the command after --.", CANNOT_RUN)
+    with _asking(context) as options:
+        shown = describe(command, None if payload is None else read_payload(payload))
+        ticket = Sayso().submit(title, shown, **options)
+        try:
+            claiming = ticket.claim()
+        except KeyboardInterrupt:
+            if not key:
+                with suppress(SaysoError):
+                    ticket.cancel(timeout=2)
+            raise
+    try:
+        with claiming as claim:
+            execute(command, environment, claim)
+    except CommandFailed as failure:
+        shell.fail(f"{command[0]} failed. {claim.note}", failure.args[0])

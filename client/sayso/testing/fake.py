@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from sayso.blocking import Sayso
-from sayso.client import AsyncSayso
+from sayso.connection import Connection
 from sayso.session import Session, mint
 from sayso.testing.memory import AGENT, MemoryBot, Move
 from sayso_core import answering
@@ -16,7 +16,7 @@ from sayso_core.ask import Ask
 from sayso_core.change import Change
 from sayso_core.gates import Gates
 from sayso_core.in_force import adopt_rules
-from sayso_core.payload import snapshot
+from sayso_core.payload import choice_label, snapshot
 from sayso_core.request import Request
 from sayso_core.timers import tick
 
@@ -36,13 +36,12 @@ class _Impatient(Session):
             raise AssertionError("Nobody answered. Script an answer, as in fake.approve().") from None
 
 
-class _Client(AsyncSayso):
-    def __init__(self, bot: MemoryBot, author: str, patience: float) -> None:
-        super().__init__(f"redis://{AGENT}:{mint()}@in-memory", author)
-        self._bot = bot
-        self._patience = patience
+class _InMemory(Connection):
+    def __init__(self, bot: MemoryBot, patience: float) -> None:
+        super().__init__(f"redis://{AGENT}:{mint()}@in-memory")
+        self._bot, self._patience = bot, patience
 
-    def _start(self) -> Session:
+    def new_session(self) -> Session:
         return _Impatient(self._bot, self._patience)
 
 
@@ -56,7 +55,9 @@ class FakeSayso(Sayso):
         """`gates` is the text of a gates file. `patience` is how long a wait may go unanswered."""
         self._bot, file = MemoryBot(), Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))
         self._bot.change(lambda change: adopt_rules(change, file, {}))
-        self._aio = _Client(self._bot, author, patience)
+        connection = _InMemory(self._bot, patience)
+        super().__init__(connection.address.url, author)
+        self.aio._connection = connection
 
     @property
     def asked(self) -> list[Ask]:
@@ -80,14 +81,16 @@ class FakeSayso(Sayso):
 
     def edit(self, values: Mapping[str, Any], by: str | None = None) -> None:
         """Change editable values. As on a real card, the result still needs `approve`."""
-        plain = {label: snapshot({"value": value}).payload["value"] for label, value in values.items()}
+        plain = {
+            label: snapshot({"value": value}, ["value"]).payload["value"] for label, value in values.items()
+        }
         self._script(lambda change, r: answering.edit(*_click(change, r, by), plain))
 
     def answer(self, value: Any, by: str | None = None) -> None:
         """Answer a question, with one of its choices or with text."""
 
         def move(change: Change, request: Request) -> None:
-            text, choices = str(getattr(value, "value", value)), list(map(str, request.ask.choices or ()))
+            text, choices = str(choice_label(value)), list(map(str, request.ask.choices or ()))
             assert not choices or text in choices, f"{text} is not one of {choices}."
             answering.answer(*_click(change, request, by), str(choices.index(text)) if choices else text)
 
