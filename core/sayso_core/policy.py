@@ -1,6 +1,5 @@
 """The operator's rules applied to one ask: refuse it, approve it, or say whom to ask on what terms."""
 
-import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -11,13 +10,13 @@ from sayso_core.fields import Refused, amount_at, values_at
 from sayso_core.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.in_force import in_force
 from sayso_core.ledger import ledger, within_total
+from sayso_core.masks import MASK
 from sayso_core.patterns import matches
 from sayso_core.terms import Terms, conditions, name_people
 from sayso_core.text import clip
 
 DOCTOR = "sayso.doctor"
 """Asks for the operator's test card, outside the rules. No real agent's name has a dot."""
-_MASK = re.compile(r"\[hidden [0-9]+\]")
 _ASK_FIELDS = ("why", "target", "reversal", "run", "author", "key", "attachments")
 
 
@@ -94,7 +93,7 @@ def _check_content(gate: Gate, ask: Ask) -> None:
             text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
             # A mask may stand for a slash, so only a final star can take it.
             if isinstance(value, dict) or not matches(
-                _MASK.sub("/hidden", text) if masked else text, patterns
+                MASK.sub("/hidden", text) if masked else text, patterns
             ):
                 what = f"{clip(text, 100)} as" if text else "a missing"
                 raise Refused(f"The gate {ask.gate} does not allow {what} {field}.", field)

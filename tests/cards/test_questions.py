@@ -16,7 +16,7 @@ async def test_a_few_choices_are_buttons_and_come_back_typed(world):
     assert card.buttons[:4] == ("1001", "2.50", "Neither", "Decline")
     await world.chat.press(card, "2.50")
     decision = await question
-    assert decision and decision.answer == Decimal("2.50") and decision.reviewer == ANA
+    assert decision.approved and decision.answer == Decimal("2.50") and decision.reviewer == ANA
     assert (await world.redrawn(card, f"Answered by {ANA}", "Answer: 2.50")).buttons == ()
     assert [event["answer"] for event in await world.events(kind="decided")] == ["2.50"]
 

@@ -68,6 +68,7 @@ async def test_the_bot_carries_on_from_it(build, path):
             "Mails": [CY],
         }
         await world.chat.press(await world.chat.inbox(ANA), "Show card")
+        await world.settled()
         await world.chat.press(await world.chat.message(ANA, "amount: 7.50"), "Approve")
         assert [vote.reviewer for vote in (await sayso.ticket(waiting["Open"].id).wait()).votes] == [BEN, ANA]
 
