@@ -1,19 +1,21 @@
-"""The worker: it turns due work into RQ jobs, and runs them.
+"""The worker. For each kind of job, a dispatcher enqueues what is due, and an RQ worker runs the queue.
 
-The store's lists are the truth and a job is only a turn at them. So a job that is lost, with its worker or
-in a restart of Redis, needs no rescue: its lease runs out and the work comes due again.
+The store's due lists are the truth. So a job that is lost, with its worker or in a restart of Redis, needs no
+rescue: its lease runs out and the work comes due again.
 """
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import redis
 import structlog
 from rq import Queue, SimpleWorker
+from rq.exceptions import StopRequested
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 
@@ -23,137 +25,143 @@ from sayso_bot.desk import Desk
 from sayso_bot.jobs.kind import Kind
 from sayso_bot.logs import describe
 from sayso_bot.settings import Settings
-from sayso_bot.storage import Storage, open_storage
+from sayso_bot.storage import open_storage
 from sayso_bot.tasks import Tasks, forever
-from sayso_core.keys import PREFIX
-from sayso_store.connection import Script
+from sayso_store import due, presence
+from sayso_store.store import Store
 
 log = structlog.get_logger()
-T = TypeVar("T")
 LONGEST_PAUSE = 0.5
 DRAIN_SECONDS = 2
-KEEP_FAILED = 3600
-HEARTBEAT = PREFIX + "worker-alive"
-"""Exists while a worker is running, and for a few seconds more."""
-_BEAT = Script(f"redis.call('SET', '{HEARTBEAT}', 1, 'EX', 6)")
-_shift: ContextVar["Shift"] = ContextVar("shift")
+HEARTBEAT = presence.WORKER_ALIVE
+Handler = Callable[[list[str]], Coroutine[Any, Any, None]]
+_handler: ContextVar[tuple[Handler, asyncio.AbstractEventLoop]] = ContextVar("handler")
 
 
 def perform(names: list[str]) -> None:
-    """The function of every RQ job. Its queue says what kind of work it is."""
-    shift = _shift.get()
-    shift.wait(shift.work(names))
+    """The function of every RQ job. It waits while the event loop does its queue's work on these records."""
+    handle, loop = _handler.get()
+    asyncio.run_coroutine_threadsafe(handle(names), loop).result()
 
 
-class _ThreadWorker(SimpleWorker):
-    """Runs jobs without forking, and leaves signals and stopping to the process."""
+class _Worker(SimpleWorker):
+    """An RQ worker for a thread: it does not fork, and leaves signals and reconnecting to its caller."""
 
     death_penalty_class = TimerDeathPenalty
+    max_connection_wait_time = 1
 
     def _install_signal_handlers(self) -> None:
         pass
 
     def subscribe(self) -> None:
-        pass
+        """RQ's remote commands work by signals too."""
+
+    class queue_class(Queue):
+        @classmethod
+        def dequeue_any(cls, *args: Any, **options: Any) -> Any:
+            try:
+                return super().dequeue_any(*args, **options)
+            except (redis.RedisError, ValueError):
+                raise StopRequested from None
 
 
-class Shift(threading.Thread):
-    """One kind's jobs. RQ blocks, so it gets this thread, and the work itself runs on the event loop."""
+class WorkerThread(threading.Thread):
+    """Keeps an RQ worker running on one queue, with a new one after each loss of Redis."""
 
-    def __init__(self, kind: Kind, storage: Storage, tasks: Tasks, stop: threading.Event) -> None:
-        super().__init__(name=kind.name, daemon=True)
-        self._kind = kind
-        self._store = storage.store
-        self._tasks = tasks
-        self._stopping = stop
-        self._loop = asyncio.get_running_loop()
-        self._redis = redis.Redis.from_pool(pool(storage.url, redis))
-        self._worker: SimpleWorker | None = None
+    def __init__(self, queue: str, url: str, handle: Handler) -> None:
+        super().__init__(name=queue, daemon=True)
+        self._redis = redis.Redis.from_pool(pool(url, redis))
+        self._handler = handle, asyncio.get_running_loop()
+        self._stopping = threading.Event()
 
     def run(self) -> None:
-        _shift.set(self)
-        trouble, pause = False, 0.0
+        _handler.set(self._handler)
         with self._redis:
-            while not self._stopping.wait(pause):
-                try:
-                    pause = self._turn()
-                    if trouble:
-                        log.info("recovered", work=self.name)
-                    trouble = False
-                except Exception as error:
-                    if not (trouble or self._stopping.is_set()):
-                        log.error("failing", work=self.name, error=describe(error))
-                    # RQ takes a worker that could not sign off to be still alive, and refuses its name.
-                    trouble, pause, self._worker = True, LONGEST_PAUSE, None
+            while not self._stopping.is_set():
+                # The dispatcher reports a Redis that is away or full.
+                with suppress(redis.RedisError):
+                    worker = _Worker(
+                        self.name, connection=self._redis, serializer=JSONSerializer, worker_ttl=30
+                    )
+                    worker.work(logging_level="WARNING")
+                self._stopping.wait(LONGEST_PAUSE)
 
-    def _turn(self) -> float:
-        """Queue at most one job and work the queue off, so that no backlog outlasts its lease."""
-        names, wait = self.wait(self._kind.take(self._store))
-        if not names:
-            return min(wait, LONGEST_PAUSE)
-        try:
-            self._through_rq(names)
-        except redis.ResponseError:
-            # A full Redis takes no job, and it is this work that makes room.
-            self._worker = None
-            self.wait(self.work(names))
-        return 0
+    def stop(self) -> None:
+        """Hang up on the worker's blocking read. While it is busy with a job, keep trying."""
+        self._stopping.set()
+        for _ in range(int(10 * DRAIN_SECONDS) + 10):
+            self._redis.connection_pool.disconnect()
+            self.join(0.1)
+            if not self.is_alive():
+                return
 
-    def _through_rq(self, names: list[str]) -> None:
-        queue = Queue(f"sayso-{self.name}", self._redis, serializer=JSONSerializer)
-        lease = int(self._kind.lease) + 1
-        queue.enqueue_call(
+
+async def _dispatch(store: Store, kind: Kind, queue: Queue) -> float:
+    """Enqueue one job and wait until a worker has it, so that no backlog outlasts its lease."""
+    names, wait = await due.take(store, kind.name, kind.together, kind.lease)
+    if not names:
+        return min(wait, LONGEST_PAUSE)
+    lease = int(kind.lease) + 1
+    await asyncio.to_thread(
+        lambda: queue.enqueue(
             perform,
-            (names,),
-            description=self.name,
-            timeout=lease + 5,
+            names,
+            description=kind.name,
+            job_timeout=lease + 5,
             ttl=lease,
             result_ttl=0,
-            failure_ttl=KEEP_FAILED,
+            failure_ttl=3600,
         )
-        self._worker = self._worker or _ThreadWorker(
-            [queue], connection=self._redis, serializer=JSONSerializer, worker_ttl=30
-        )
-        self._worker.work(burst=True, logging_level="WARNING")
+    )
+    async with asyncio.timeout(2 * lease):
+        while await asyncio.to_thread(len, queue):
+            await asyncio.sleep(0.05)
+    return 0
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        async def tracked() -> T:
-            result: T = await self._tasks.start(work)
-            return result
 
-        return asyncio.run_coroutine_threadsafe(tracked(), self._loop).result()
-
-    async def work(self, names: list[str]) -> None:
-        await asyncio.wait([self._tasks.start(self._run(names))], timeout=self._kind.patience)
-
-    async def _run(self, names: list[str]) -> None:
-        """Errors end here, since RQ would log and store their messages, which can quote a payload."""
-        runs = (asyncio.wait_for(self._kind.run(name), self._kind.lease) for name in names)
+async def _handle(kind: Kind, tasks: Tasks, names: list[str]) -> None:
+    async def run() -> None:
+        runs = (asyncio.wait_for(kind.run(name), kind.lease) for name in names)
         results = await asyncio.gather(*runs, return_exceptions=True)
+        # Errors end here, since RQ would log and store their messages, which can quote a payload.
         if errors := [result for result in results if isinstance(result, Exception)]:
-            log.error("job_failed", work=self.name, records=len(errors), error=describe(errors[0]))
+            log.error("job_failed", work=kind.name, records=len(errors), error=describe(errors[0]))
+
+    await asyncio.wait([tasks.start(run())], timeout=kind.patience)
+
+
+async def _keep_up(store: Store, name: str, work: Callable[[], Awaitable[object]]) -> float:
+    """Do a piece of upkeep, unless some worker has begun it within the last minute."""
+    mine, wait = await due.take(store, name, lease=jobs.UPKEEP_EVERY, recurring=True)
+    if mine:
+        await work()
+    return 0 if mine else min(wait, 5)
 
 
 @asynccontextmanager
 async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[None]:
     """Work for the length of the block. `lasting` is as for `open_storage`."""
     async with open_storage(settings, lasting) as storage:
-        tasks, pulse, stop = Tasks(), Tasks(), threading.Event()
-        shifts = [Shift(kind, storage, tasks, stop) for kind in jobs.kinds(Desk(storage.store), settings)]
-
-        async def beat() -> float:
-            await _BEAT.run(storage.store.redis)
-            return 2
-
-        await beat()
-        pulse.start(forever("heartbeat", beat))
-        for shift in shifts:
-            shift.start()
-        log.info("worker_ready", jobs=[shift.name for shift in shifts])
+        store, loops, tasks = storage.store, Tasks(), Tasks()
+        await presence.announce_worker(store)
+        turns = {"heartbeat": partial(presence.announce_worker, store)}
+        turns |= {
+            name: partial(_keep_up, store, name, work) for name, work in jobs.upkeep(store, settings).items()
+        }
+        connection, threads = redis.Redis.from_pool(pool(storage.url, redis)), []
+        for kind in jobs.kinds(Desk(store), settings):
+            queue = Queue(f"sayso-{kind.name}", connection, serializer=JSONSerializer)
+            turns[kind.name] = partial(_dispatch, store, kind, queue)
+            threads.append(WorkerThread(queue.name, storage.url, partial(_handle, kind, tasks)))
+            threads[-1].start()
+        for name, turn in turns.items():
+            loops.start(forever(name, turn))
+        log.info("worker_ready", jobs=list(turns)[1:])
         try:
             yield
         finally:
-            stop.set()
-            await pulse.stop()
-            await tasks.stop(DRAIN_SECONDS)
-            await asyncio.gather(*(asyncio.to_thread(shift.join, 1) for shift in shifts))
+            await loops.stop()
+            stops = [asyncio.to_thread(thread.stop) for thread in threads]
+            await asyncio.gather(tasks.stop(DRAIN_SECONDS), *stops)
+            await tasks.stop()
+            connection.close()

@@ -33,6 +33,7 @@ local names = call('ZRANGE', list, '-inf', now, 'BYSCORE', 'LIMIT', 0, ARGV[2])
 for _, name in ipairs(names) do call('ZADD', list, now + ARGV[3], name) end
 return {{time, tostring(math.min(soonest, first(list)) - now), names}}
 """)
+_POSTPONE = Script("redis.call('ZADD', ARGV[1], 'XX', ARGV[2], ARGV[3])")
 
 
 async def take(
@@ -45,3 +46,8 @@ async def take(
     time, wait, names = await _TAKE.run(store.redis, list_key(f"due:{kind}"), count, lease, int(recurring))
     store.set_clock(time)
     return [name.decode() for name in names], float(wait)
+
+
+async def postpone(store: Store, kind: str, name: str, until: float) -> None:
+    """Set when a record's work is next due, unless it has left the list."""
+    await _POSTPONE.run(store.redis, list_key(f"due:{kind}"), until, name)

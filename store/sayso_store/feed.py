@@ -27,7 +27,7 @@ class Cursor(Record):
 
 
 async def read(store: Store, agent: str, query: ReadFeed) -> list[tuple[str, Any]]:
-    """Each entry's position and decision. One that was purged, or asked again since, has None."""
+    """Acknowledge, and read on: each entry's position and decision, or None if that is no longer stored."""
 
     def advance(change: Change) -> Id:
         id = digest(agent, query.consumer)
@@ -50,8 +50,12 @@ def _decision(answer: bytes | None) -> Any:
     return decision if decision and "error" not in decision else None
 
 
+async def delete(store: Store, agent: str) -> None:
+    await store.redis.call("DEL", feed_key(agent))
+
+
 async def trim(store: Store, before: float) -> None:
-    """A consumer that last moved before what is left of the feed would start at its beginning anyway."""
+    """Drop the feeds' entries from before this time, and the cursors that have not moved since."""
     # Our reading of Redis's clock lags a little.
     idle_since = before - 0.5
 

@@ -1,4 +1,4 @@
-"""The bots' heartbeat: whether one runs, which platforms they serve, and whether the clock stepped back."""
+"""Heartbeats: whether a bot and a worker run, which platforms are served, and whether the clock stepped."""
 
 import asyncio
 from collections.abc import Collection
@@ -14,6 +14,8 @@ log = structlog.get_logger()
 LASTS = 2.5
 _SERVED = keys.PREFIX + "served"
 _CLOCK = keys.PREFIX + "clock"
+WORKER_ALIVE = keys.PREFIX + "worker-alive"
+_ANNOUNCE_WORKER = Script(f"redis.call('SET', '{WORKER_ALIVE}', 1, 'EX', 6)")
 
 # ARGV: the platforms. Returns how far the clock has stepped back since any bot's last beat. Whatever was to
 # happen within an hour of that beat then moves back as far. That is safe, because due work is only a reason
@@ -57,8 +59,20 @@ async def announce(store: Store, platforms: Collection[str]) -> None:
         log.warning("redis_clock_stepped_back", seconds=seconds)
 
 
+async def announce_worker(store: Store) -> float:
+    """Show that a worker runs. Returns the seconds until it should do so again."""
+    await _ANNOUNCE_WORKER.run(store.redis)
+    return 2
+
+
+async def running(store: Store) -> tuple[bool, bool]:
+    """Whether a bot is running, and whether a worker is."""
+    bot, worker = await store.redis.call("MGET", keys.ALIVE, WORKER_ALIVE)
+    return bool(bot), bool(worker)
+
+
 async def check_platforms(store: Store, platforms: Collection[str]) -> None:
-    """A replica that lacks a platform would find everyone there unreachable, and give up their cards."""
+    """Refuse a bot that lacks a platform which another serves: it would find everyone there unreachable."""
 
     async def lacking() -> list[str]:
         now = store.now()

@@ -1,5 +1,6 @@
-"""Counting and crossing the lists of open requests, inside Redis."""
+"""Counting, paging and crossing the lists of requests, inside Redis."""
 
+import math
 from collections.abc import Sequence
 
 from sayso_store.commit import WAITING, list_key
@@ -42,6 +43,16 @@ async def depths(redis: Connection) -> dict[str, tuple[int, float]]:
     """For each gate:NAME and reviewer:EMAIL, how many requests are open and when the oldest was asked."""
     rows = await _DEPTHS.run(redis)
     return {name.decode().removeprefix("waiting:"): (count, float(oldest)) for name, count, oldest in rows}
+
+
+async def page(
+    redis: Connection, listed: str, start: int, count: int, until: float = math.inf, newest: bool = False
+) -> list[str]:
+    """The records from this position on a list, leaving out any whose score is above `until`."""
+    rows = await redis.call(
+        "ZRANGE", list_key(listed), start, start + count - 1, "WITHSCORES", *["REV"] * newest
+    )
+    return [name.decode() for name, at in zip(rows[::2], rows[1::2], strict=True) if float(at) <= until]
 
 
 async def on_all(redis: Connection, lists: Sequence[str], limit: int) -> tuple[list[str], int]:

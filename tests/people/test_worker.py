@@ -4,8 +4,10 @@ import os
 import signal
 from contextlib import suppress
 
+from redis import Redis
 from redis.exceptions import RedisError
 from reviewers import digest_time_comes, digests, worker
+from rq import Worker
 
 from sayso_bot import jobs
 from sayso_bot.jobs.kind import Kind
@@ -44,7 +46,7 @@ async def test_a_job_that_fails_or_hangs_holds_up_neither_others_nor_the_stop(bu
             started.append(name)
             await work()
 
-        return Kind(name, run, every=3600, lease=3600)
+        return Kind(name, run, lease=3600)
 
     async def fail():
         raise ValueError("a payload")
@@ -53,10 +55,25 @@ async def test_a_job_that_fails_or_hangs_holds_up_neither_others_nor_the_stop(bu
     monkeypatch.setattr(jobs, "kinds", lambda desk, settings: chosen)
     monkeypatch.setattr("sayso_bot.worker.DRAIN_SECONDS", 0.1)
     async with worker(world), worker(world):
+        for name in ("hangs", "fails"):
+            await world.store.redis.call("ZADD", f"sayso:list:due:{name}", 0, "record")
         await eventually(lambda: len(started) == 2)
     assert sorted(started) == ["fails", "hangs"]
     for key in await world.store.redis.call("KEYS", "rq:job:*"):
         assert await world.store.redis.call("TTL", key) > 0
+
+
+async def test_rq_sees_a_worker_on_each_queue_until_the_stop(build):
+    world = await build("slack")
+    with Redis.from_url(world.storage.url) as redis:
+
+        def queues():
+            return sorted(name for found in Worker.all(redis) for name in found.queue_names())
+
+        async with worker(world):
+            await eventually(lambda: queues() == ["sayso-digest", "sayso-webhook"])
+            await eventually(lambda: redis.info("clients")["blocked_clients"] == 2)
+        assert queues() == []
 
 
 async def test_serve_restarts_its_worker_and_takes_it_along_when_killed(build):

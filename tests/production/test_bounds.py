@@ -101,4 +101,4 @@ async def test_the_doctor_fails_on_a_full_disk(build, monkeypatch):
     world, usage = await build("slack"), shutil.disk_usage("/")
     for free, level in [(2**40, None), (500 * 2**20, "warning"), (4096, "failure")]:
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
-        assert (await problems(world)).get("Data folder") == level
+        assert (await problems(world)).get("Data disk") == level

@@ -55,7 +55,7 @@ async def test_what_is_closed_goes_with_its_files_and_what_is_open_or_recent_sta
     assert await world.events() == log
     with pytest.raises(UnknownTicket):
         await world.sayso.ticket(closed.id).cancel()
-    assert (await world.chat.press(card, "Approve")).acknowledged
+    assert (await world.chat.press(card, "Decline")).acknowledged
     assert await world.request(closed) is None
     await world.chat.press(waiting_card, "Approve")
     assert await waiting.wait()

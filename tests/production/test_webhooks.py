@@ -10,6 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from sayso import AsyncSayso
 from sayso_bot.jobs import webhook
+from sayso_core.retry import Retry
 from sayso_core.rules import purge
 from world import ANA, eventually
 
@@ -80,7 +81,7 @@ async def test_a_decision_is_posted_once_and_signed_even_with_two_workers(slack_
 
 async def test_failures_are_retried_under_one_id_and_shown(slack_world, receiver, monkeypatch):
     world, receiver.statuses = slack_world, [500, 307]
-    monkeypatch.setattr(webhook, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(webhook, "RETRY", Retry(0.01, 1))
     await point(world, f"{receiver.url}/hook")
     ticket = await decided(world.sayso)
     async with worker(world):
@@ -94,7 +95,7 @@ async def test_failures_are_retried_under_one_id_and_shown(slack_world, receiver
 async def test_tries_are_spaced_and_end_after_a_day(slack_world, receiver, monkeypatch):
     world = slack_world
     monkeypatch.setattr(webhook, "TIMEOUT", 0.05)
-    monkeypatch.setattr(webhook, "FIRST_PAUSE", 600)
+    monkeypatch.setattr(webhook, "RETRY", Retry(600, 3600))
     await point(world, f"{receiver.url}/hangs")
     ticket = await decided(world.sayso)
     await world.settled()

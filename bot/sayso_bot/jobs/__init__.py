@@ -1,23 +1,29 @@
 """The worker's jobs. A new one is a coroutine and a line in `kinds`."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from sayso_bot.desk import Desk
 from sayso_bot.jobs import archiving, digest, email, retention, webhook
 from sayso_bot.jobs.kind import Kind
 from sayso_bot.settings import Settings
+from sayso_store.store import Store
+
+UPKEEP_EVERY = 60
 
 
 def kinds(desk: Desk, settings: Settings) -> list[Kind]:
-    sweep = retention.Retention(desk.store, settings.sayso_retention).sweep
     found = [
         Kind("digest", partial(digest.prepare, desk), together=200),
         Kind("webhook", webhook.Webhooks(desk).send, together=200, lease=webhook.LEASE, patience=0.1),
-        Kind("retention", sweep, every=retention.EVERY, lease=retention.EVERY - 5),
     ]
-    if settings.archive_lasts:
-        move = partial(archiving.archive_old_days, desk.store, settings)
-        found.append(Kind("archive", move, every=60, lease=archiving.LEASE))
     if relay := email.relay(settings):
         found.append(Kind("email", partial(email.send, desk, relay), together=4, lease=45))
     return found
+
+
+def upkeep(store: Store, settings: Settings) -> dict[str, Callable[[], Awaitable[None]]]:
+    """The work that makes room in Redis. It is no RQ job, because a full Redis refuses to enqueue one."""
+    sweep = retention.Retention(store, settings.sayso_retention).sweep
+    archive = partial(archiving.archive_old_days, store, settings)
+    return {"retention": sweep, "archive": archive} if settings.archive_lasts else {"retention": sweep}

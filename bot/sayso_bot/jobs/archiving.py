@@ -11,10 +11,9 @@ from sayso_store.connection import StoreError
 from sayso_store.store import Store
 
 log = structlog.get_logger()
-LEASE = 3600
 
 
-async def archive_old_days(store: Store, settings: Settings, _: str = "") -> None:
+async def archive_old_days(store: Store, settings: Settings) -> None:
     """Archive each whole day that is older than the retention, or everything if Redis is nearly full.
 
     It does not verify: a log with one finding would otherwise stay in Redis for ever.

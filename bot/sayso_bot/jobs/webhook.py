@@ -23,8 +23,8 @@ from sayso_core.closing import DAY, decision
 from sayso_core.model import digest
 from sayso_core.people import Agent
 from sayso_core.request import Request
-from sayso_store.commit import list_key
-from sayso_store.connection import Script
+from sayso_core.retry import Retry
+from sayso_store import due
 
 log = structlog.get_logger()
 TIMEOUT = 10
@@ -32,9 +32,8 @@ AT_ONCE = 16
 """Posts in flight to one agent."""
 TURN_WITHIN = 15
 LEASE = TURN_WITHIN + TIMEOUT + 5
-FIRST_PAUSE, LONGEST_PAUSE = 5, 3600
+RETRY = Retry(first=5, longest=3600)
 SECRET_PREFIX = "whsec_"
-_POSTPONE = Script(f"redis.call('ZADD', '{list_key('due:webhook')}', 'XX', ARGV[1], ARGV[2])")
 
 
 class Attempts(Record):
@@ -73,7 +72,7 @@ def new_secret() -> str:
 
 
 def acceptable(url: str) -> bool:
-    """Judged by the parser that will post to it, so that the two cannot read different hosts."""
+    """Whether this is https, or http on loopback, as read by the parser that will post to it."""
     with suppress(ValueError):
         parsed = URL(url)
         if not parsed.host or parsed.user or parsed.password or " " in url or not url.isprintable():
@@ -99,7 +98,7 @@ def _begin(name: str, change: Change) -> Post | float | None:
         return None
     request, attempts = owed
     # A try that is further off than its pause was set before Redis's clock stepped back.
-    if 0 < attempts.next - change.now <= max(LEASE, FIRST_PAUSE * 2 ** (attempts.count - 1)) + 1:
+    if 0 < attempts.next - change.now <= max(LEASE, RETRY.pause(attempts.count) or 0) + 1:
         return attempts.next
     agent = change.get(Agent, request.agent)
     if not (agent and agent.webhook and agent.webhook_secret):
@@ -127,8 +126,8 @@ def _settle(
         request.log(change, "webhook_failed", attempt=attempts.count, problem=problem, again=again)
     else:
         request.log(change, "webhook_sent", attempt=attempts.count)
-    if problem and again:
-        attempts.next = change.now + min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (attempts.count - 1))
+    if problem and again and (pause := RETRY.pause(attempts.count)):
+        attempts.next = change.now + pause
         change.put(attempts)
         return attempts.next
     request.webhook = "failed" if problem else "sent"
@@ -146,7 +145,7 @@ class _Endpoint:
         self.http = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
 
     async def post(self, post: Post, now: float) -> str | None:
-        """What went wrong, in words that quote neither the address nor the answer: both can hold secrets."""
+        """Send it, and return any problem. That quotes neither address nor answer, which can hold secrets."""
         try:
             async with (
                 asyncio.timeout(TIMEOUT),
@@ -179,14 +178,14 @@ class Webhooks:
             except TimeoutError:
                 # The older a backlog, the less often it comes round to crowd the list.
                 now = self._store.now()
-                await self._postpone(name, now + min(LONGEST_PAUSE, now - decided))
+                await due.postpone(self._store, "webhook", name, now + min(RETRY.longest, now - decided))
                 return
             try:
                 again = await self._try(name, agent, endpoint)
             finally:
                 endpoint.turns.release()
         if again:
-            await self._postpone(name, again)
+            await due.postpone(self._store, "webhook", name, again)
 
     async def _try(self, name: str, agent: str, endpoint: _Endpoint) -> float | None:
         post = await self._desk.act(partial(_begin, name), name)
@@ -195,9 +194,6 @@ class Webhooks:
         if problem := await endpoint.post(post, self._store.now()):
             log.warning("webhook_failed", request=name.partition(":")[2], agent=agent, problem=problem)
         return await self._desk.act(partial(_end, name, post.id, problem), name)
-
-    async def _postpone(self, name: str, until: float) -> None:
-        await _POSTPONE.run(self._store.redis, until, name)
 
     @asynccontextmanager
     async def _endpoint(self, agent: str) -> AsyncIterator[_Endpoint]:

@@ -10,11 +10,10 @@ from redis.exceptions import RedisError
 from sayso_bot import gates_file, incidents, platforms, safety
 from sayso_bot.desk import Desk
 from sayso_bot.jobs import email
-from sayso_bot.operating import room
+from sayso_bot.operating import durability, room
 from sayso_bot.settings import Settings, load
 from sayso_bot.storage import open_storage
-from sayso_bot.worker import HEARTBEAT
-from sayso_core import keys, rules
+from sayso_core import rules
 from sayso_core.ask import Ask
 from sayso_core.change import Change
 from sayso_core.chat import ChatError, Finding, Misconfigured, Platform
@@ -24,8 +23,7 @@ from sayso_core.messages import Submit, ticket_id
 from sayso_core.policy import DOCTOR
 from sayso_core.request import Request
 from sayso_core.text import plural, span
-from sayso_store import agents, fitness
-from sayso_store.commit import feed_key
+from sayso_store import agents, feed, fitness, presence
 from sayso_store.connection import StoreError
 
 
@@ -113,7 +111,7 @@ async def _store(
 ) -> AsyncIterator[Finding]:
     async with open_storage(settings) as storage:
         store = storage.store
-        found = await fitness.examine(store.redis, every_check=True)
+        found = await fitness.examine(store.redis, every_check=True) + await durability.examine(storage)
         for finding in [*found, *await room.in_redis(store, settings), *await incidents.recent(store)]:
             yield finding
         if not (storage.private or settings.sayso_audit_key):
@@ -125,7 +123,7 @@ async def _store(
         ):
             fix = f"Correct the name, or run `sayso agent add {name}`."
             yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
-        bot, worker = await store.redis.call("MGET", keys.ALIVE, HEARTBEAT)
+        bot, worker = await presence.running(store)
         if bot and gates and version_of(gates) != (await store.change(in_force)).version:
             fix = "Deploy the same file to every replica."
             yield Finding("Gates file", "The rules in force are not this file's.", "warning", fix=fix)
@@ -173,7 +171,7 @@ async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
                     await asyncio.sleep(0.1)
     finally:
         request = await desk.act(withdraw)
-        await desk.store.redis.call("DEL", feed_key(DOCTOR))
+        await feed.delete(desk.store, DOCTOR)
     return _judge(request, person, wait)
 
 

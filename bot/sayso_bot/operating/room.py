@@ -16,7 +16,7 @@ FULL, LOW = 64 * 1024**2, 1024**3
 
 
 def disks(settings: Settings) -> list[Finding]:
-    folders = {"Data folder": settings.folder, "Archive folder": settings.sayso_archive_dir}
+    folders = {"Data disk": settings.folder, "Archive disk": settings.sayso_archive_dir}
     return [_disk(subject, folder.expanduser()) for subject, folder in folders.items() if folder]
 
 
