@@ -18,6 +18,7 @@ from sayso_store import queues
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
 from sayso_store.private import USERS_FILE
+from sayso_store.queries import load
 from sayso_store.store import Store
 
 
@@ -38,8 +39,7 @@ def holds(agent: Agent, secret: str) -> bool:
 
 
 async def everyone(store: Store) -> list[Agent]:
-    documents = await store.documents(await store.names("agents"))
-    return [Agent.model_validate_json(document) for document in documents if document]
+    return await load(store, Agent, await store.names("agents"))
 
 
 async def acl_users(store: Store) -> dict[str, bool] | None:

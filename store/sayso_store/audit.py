@@ -17,6 +17,8 @@ from sayso_store.connection import Connection, StoreError
 
 ARCHIVED = PREFIX + "log-archived"
 PAGE = 500
+Event = dict[str, Any]
+"""An event as it was logged. Its fields depend on its kind, and on the version that wrote it."""
 Id = tuple[int, int]
 """An entry's stream id: Redis's time in milliseconds, and a counter."""
 FIRST, LAST = (0, 0), (2**64 - 1, 2**64 - 1)
@@ -48,7 +50,7 @@ class Logged(NamedTuple):
     signature: str
     body: str
 
-    def event(self) -> dict[str, Any]:
+    def event(self) -> Event:
         """The event, with the entry's number and the id of the request or batch that it belongs to."""
         try:
             event = from_json(self.body)

@@ -44,25 +44,13 @@ def add(
 @group.command("list")
 def list_agents(as_json: shell.AsJson = False) -> None:
     """Show the agents."""
-    from sayso_core.text import stamp
-    from sayso_store import agents
+    from sayso_store.queries.roster import AgentRow, agent_rows
 
-    async def work(storage: "Storage", desk: "Desk") -> list[dict[str, object]]:
-        return [
-            {
-                "name": agent.id,
-                "transport": "http" if agent.http else "redis",
-                "open": await storage.store.count(f"open:{agent.id}"),
-                "created": stamp(agent.created),
-            }
-            for agent in await agents.everyone(storage.store)
-        ]
-
-    rows = shell.with_store(work)
+    rows = shell.with_store(lambda storage, _: agent_rows(storage.store))
     if as_json:
         shell.print_json(rows)
     else:
-        shell.print_table(["NAME", "TRANSPORT", "OPEN", "CREATED"], [list(row.values()) for row in rows])
+        shell.print_rows(rows, AgentRow.model_fields)
 
 
 @group.command()
@@ -91,25 +79,11 @@ def webhook(
     """
     if off == (url is not None):
         shell.fail("Give either a URL, or --off.", 2)
-    from urllib.parse import urlsplit
-
-    from sayso_bot.jobs.webhook import acceptable, new_secret
-    from sayso_core.change import Change
-    from sayso_store import agents
+    from sayso_bot.jobs.webhook import acceptable, point
 
     if url is not None and not acceptable(url):
         shell.fail("Use an https:// URL, or http:// on loopback, without spaces, a user or a password.", 2)
-    secret = url and new_secret()
-
-    def point(change: Change) -> None:
-        agent = agents.existing(change, name)
-        agent.webhook, agent.webhook_secret = url, secret
-        change.put(agent)
-        # The rest of the address can hold a token.
-        host = url and urlsplit(url).hostname
-        change.log(agent, "webhook_set" if url else "webhook_removed", agent=name, host=host)
-
-    shell.with_store(lambda storage, _: storage.store.change(point))
+    secret = shell.with_store(lambda _, desk: desk.act(lambda change: point(change, name, url)))
     if secret:
         typer.echo(secret)
         typer.echo("Verify each post with this secret. It is not shown again.", err=True)
@@ -120,16 +94,8 @@ def webhook(
 @group.command()
 def remove(name: str) -> None:
     """Revoke a credential, and cancel the agent's open requests."""
-    from sayso_bot.queries import cancel_all
+    from sayso_bot.operating.cancelling import remove_agent
     from sayso_core.text import plural
-    from sayso_store import agents
-    from sayso_store.commit import feed_key
 
-    async def work(storage: "Storage", desk: "Desk") -> int:
-        await agents.remove(storage.store, name)
-        cancelled = await cancel_all(desk, f"open:{name}", "operator")
-        # The cancellations began a new feed, which nothing would ever trim.
-        await storage.store.redis.call("DEL", feed_key(name))
-        return cancelled
-
-    typer.echo(f"Removed {name}, and cancelled {plural(shell.with_store(work), 'open request')}.")
+    cancelled = shell.with_store(lambda _, desk: remove_agent(desk, name))
+    typer.echo(f"Removed {name}, and cancelled {plural(cancelled, 'open request')}.")

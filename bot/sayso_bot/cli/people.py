@@ -1,6 +1,6 @@
 """`sayso people` and `sayso digest`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,8 +9,6 @@ from sayso_bot.cli import shell
 if TYPE_CHECKING:
     from sayso_bot.desk import Desk
     from sayso_bot.storage import Storage
-    from sayso_core.change import Change
-    from sayso_core.people import Person
 
 app = typer.Typer()
 group = typer.Typer(help="See reviewers, and mark them as away or back.", no_args_is_help=True)
@@ -23,54 +21,16 @@ def _say(text: str, err: bool = False) -> None:
     typer.echo(visible(text), err=err)
 
 
-def _known(change: "Change", typed: str) -> "Person":
-    from sayso_core.answering import Mistake
-    from sayso_core.people import Person, person
-    from sayso_core.preferences import read_email
-
-    email = read_email(typed, "email")
-    if change.get(Person, email) is None:
-        raise Mistake({"email": f"{email} is not on record. `sayso people list` shows who is."})
-    return person(change, email)
-
-
-async def _everyone(desk: "Desk") -> list["Person"]:
-    from sayso_core.people import Person
-
-    documents = await desk.store.documents(sorted(await desk.store.names("people")))
-    return [Person.model_validate_json(raw) for raw in documents if raw]
-
-
 @group.command("list")
 def list_people(as_json: shell.AsJson = False) -> None:
     """Show everyone on record, and what waits for them."""
-    import asyncio
+    from sayso_store.queries.roster import PersonRow, person_rows
 
-    from sayso_core.text import stamp
-
-    async def row(desk: "Desk", who: "Person") -> dict[str, Any]:
-        wishes, store = who.preferences, desk.store
-        last_day = who.last_day_away(store.now(), store.rules.zone)
-        return {
-            "email": who.id,
-            "platforms": who.platforms(),
-            "pending": await store.count(f"inbox:{who.id}"),
-            "away_until": last_day and last_day.isoformat(),
-            "deputy": wishes.deputy,
-            "zone": str(who.zone(store.rules.zone)),
-            "next_digest": who.digest_at and stamp(who.digest_at),
-        }
-
-    async def work(storage: "Storage", desk: "Desk") -> list[dict[str, Any]]:
-        return await asyncio.gather(*(row(desk, who) for who in await _everyone(desk)))
-
-    rows = shell.with_store(work)
+    rows = shell.with_store(lambda storage, _: person_rows(storage.store))
     if as_json:
         shell.print_json(rows)
     else:
-        header = ["EMAIL", "PLATFORMS", "PENDING", "AWAY UNTIL", "DEPUTY", "ZONE", "NEXT DIGEST"]
-        cells = [list((row | {"platforms": ", ".join(row["platforms"]) or "none"}).values()) for row in rows]
-        shell.print_table(header, cells)
+        shell.print_rows(rows, PersonRow.model_fields)
 
 
 @group.command()
@@ -94,16 +54,10 @@ def away(
 @group.command()
 def back(email: str) -> None:
     """End someone's leave. What was handed on stays with the deputy."""
-    from sayso_core.preferences import set_away
+    from sayso_bot.operating import leave
 
-    def rule(change: "Change") -> str:
-        who = _known(change, email)
-        if not who.away(change.now):
-            return f"{who.id} is not away."
-        set_away(change, who.id, "", who.preferences.deputy, by="operator")
-        return f"{who.id} is back."
-
-    _say(shell.with_store(lambda storage, desk: desk.act(rule)))
+    who, was_away = shell.with_store(lambda _, desk: desk.act(lambda change: leave.end(change, email)))
+    _say(f"{who.id} is {'back' if was_away else 'not away'}.")
 
 
 @app.command()
@@ -113,38 +67,29 @@ def digest(
     preview: Annotated[bool, typer.Option("--preview", help="Print it, and send nothing.")] = False,
 ) -> None:
     """Send or print the digest."""
-    import asyncio
-
-    from sayso_bot import lists
-    from sayso_bot.jobs.digest import prepare
-    from sayso_core import inbox, keys
+    from sayso_bot.jobs import digest as digests
+    from sayso_bot.operating.leave import known
     from sayso_core.text import plural
+    from sayso_store import presence
+    from sayso_store.queries import roster
 
     if not (now or preview):
         shell.fail("Pass --now to send the digest, or --preview to print it.", 2)
 
-    async def show(desk: "Desk", who: "Person") -> bool:
-        who = who.model_copy(deep=True)
-        who.take_samples(desk.store.now())
-        if view := await lists.digest_view(desk.store, who, lists.plain_reader(desk.store, who)):
-            _say(f"To: {who.id}\n{inbox.as_text(view)}")
-        return view is not None
-
     async def work(storage: "Storage", desk: "Desk") -> None:
         if email is None:
-            chosen = [who for who in await _everyone(desk) if who.preferences.digest]
+            chosen = [who for who in await roster.everyone(desk.store) if who.preferences.digest]
         else:
-            chosen = [await desk.store.change(lambda change: _known(change, email))]
-        count = 0
-        for start in range(0, len(chosen), 200):
-            some = chosen[start : start + 200]
-            turns = [show(desk, who) if preview else prepare(desk, who.name, now=True) for who in some]
-            count += sum(await asyncio.gather(*turns))
-        if not count:
-            _say(f"Nothing waits for {'anyone' if email is None else chosen[0].id}, so there is no digest.")
-        elif not preview:
+            chosen = [await desk.store.change(lambda change: known(change, email))]
+        if preview and (
+            texts := [text for who in chosen if (text := await digests.preview(desk.store, who))]
+        ):
+            _say("\n".join(texts))
+        elif not preview and (count := await digests.send_extra(desk, chosen)):
             _say(f"Queued {plural(count, 'digest')}.")
-            if not await desk.store.redis.call("EXISTS", keys.ALIVE):
+            if not (await presence.running(desk.store))[0]:
                 _say("The bot is not running. It sends them when it starts.", err=True)
+        else:
+            _say(f"Nothing waits for {'anyone' if email is None else chosen[0].id}, so there is no digest.")
 
     shell.with_store(work)

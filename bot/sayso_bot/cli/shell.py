@@ -109,3 +109,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)) for row in table
     )
     typer.echo("\n".join(line.rstrip() for line in lines))
+
+
+def print_rows(rows: Iterable[object], columns: Iterable[str]) -> None:
+    """Print these attributes of each row as a table."""
+    names = list(columns)
+    header = [name.replace("_seconds", "").replace("_", " ").upper() for name in names]
+    print_table(header, ([cell(name, getattr(row, name)) for name in names] for row in rows))
+
+
+def cell(name: str, value: Any) -> str:
+    """A row's value as a table shows it, going by its column's name."""
+    from sayso_core.text import span
+
+    if value in (None, []):
+        return "-"
+    if isinstance(value, list):
+        return ", ".join(value)
+    return span(value) if "seconds" in name else f"{value:.0%}" if name == "approval_rate" else str(value)

@@ -2,19 +2,37 @@
 
 import asyncio
 
+from sayso_bot import lists
 from sayso_bot.desk import Desk
-from sayso_core import people
+from sayso_core import inbox, people
 from sayso_core.people import Person
+from sayso_store.queries import load
+from sayso_store.store import Store
 
 
 async def prepare(desk: Desk, name: str, now: bool = False) -> bool:
     """Whether a digest goes out to the person with this record. `now` sends an extra one."""
     store = desk.store
-    [raw] = await store.documents([name])
-    if raw is None:
+    if not (found := await load(store, Person, [name])):
         return False
-    who = Person.model_validate_json(raw)
+    [who] = found
     counts = await asyncio.gather(
         store.count(f"inbox:{who.id}"), store.count(f"sampled:{who.id}", f"({who.samples_reported()}")
     )
     return bool(await desk.act(lambda change: people.send_digest(change, who.id, any(counts), now), name))
+
+
+async def send_extra(desk: Desk, chosen: list[Person]) -> int:
+    """Send these people a digest now, and count those who get one."""
+    pages = (chosen[start : start + 200] for start in range(0, len(chosen), 200))
+    return sum(
+        [sum(await asyncio.gather(*(prepare(desk, who.name, True) for who in page))) for page in pages]
+    )
+
+
+async def preview(store: Store, who: Person) -> str | None:
+    """The text of the digest that this person would get now, if any."""
+    who = who.model_copy(deep=True)
+    who.take_samples(store.now())
+    view = await lists.digest_view(store, who, lists.plain_reader(store, who))
+    return f"To: {who.id}\n{inbox.as_text(view)}" if view else None

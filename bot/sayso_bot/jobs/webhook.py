@@ -24,7 +24,7 @@ from sayso_core.model import digest
 from sayso_core.people import Agent
 from sayso_core.request import Request
 from sayso_core.retry import Retry
-from sayso_store import due
+from sayso_store import agents, due
 
 log = structlog.get_logger()
 TIMEOUT = 10
@@ -67,8 +67,15 @@ class Post:
         }
 
 
-def new_secret() -> str:
-    return SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+def point(change: Change, name: str, url: str | None) -> str | None:
+    """Set or remove an agent's webhook. Returns the new signing secret."""
+    agent = agents.existing(change, name)
+    agent.webhook = url
+    agent.webhook_secret = url and SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+    change.put(agent)
+    # The rest of the address can hold a token.
+    change.log(agent, "webhook_set" if url else "webhook_removed", agent=name, host=url and URL(url).host)
+    return agent.webhook_secret
 
 
 def acceptable(url: str) -> bool:

@@ -7,15 +7,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from pydantic_core import to_json
 
 from sayso_core.model import seconds
 from sayso_core.text import one_line
-from sayso_store.audit import Logged
+from sayso_store.audit import Event, Logged
 
-Event = dict[str, Any]
 COLUMNS = ("number", "at", "event", "correlation", "agent", "run", "gate", "reviewer")
 _IN_COLUMNS = {*COLUMNS, "request"}
 _PEOPLE = ("reviewer", "person", "to", "acting_for")

@@ -1,4 +1,4 @@
-"""Marking someone as away. That moves their requests for good, so a mistyped address must stop it."""
+"""Marking someone as away or back. Leave moves their requests for good, so addresses are checked first."""
 
 from contextlib import AsyncExitStack
 
@@ -16,7 +16,7 @@ from sayso_store.pacing import Wait
 
 
 async def begin(desk: Desk, settings: Settings, typed: str, until: str, typed_deputy: str) -> Person:
-    """Without a deputy, the one that they have named stays."""
+    """Mark someone as away. Without a deputy here, the one that they have named stays."""
     email = read_email(typed, "email")
     deputy = read_email(typed_deputy, "deputy") if typed_deputy else None
 
@@ -32,6 +32,22 @@ async def begin(desk: Desk, settings: Settings, typed: str, until: str, typed_de
     if emails := await desk.store.change(unconfirmed):
         await _look_up(desk, settings, emails)
     return await desk.act(mark)
+
+
+def known(change: Change, typed: str) -> Person:
+    """The person with the address that an operator typed."""
+    email = read_email(typed, "email")
+    if change.get(Person, email) is None:
+        raise Mistake({"email": f"{email} is not on record. `sayso people list` shows who is."})
+    return person(change, email)
+
+
+def end(change: Change, typed: str) -> tuple[Person, bool]:
+    """End someone's leave. Returns them, and whether they were away."""
+    who = known(change, typed)
+    if was_away := who.away(change.now):
+        set_away(change, who.id, "", who.preferences.deputy, by="operator")
+    return who, was_away
 
 
 async def _look_up(desk: Desk, settings: Settings, emails: list[str]) -> None:

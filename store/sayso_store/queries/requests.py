@@ -1,0 +1,164 @@
+"""Requests as the operator sees them: in a list, or one with its timeline."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from sayso_core.keys import PREFIX
+from sayso_core.model import Model
+from sayso_core.request import Batch, Request
+from sayso_core.text import stamp
+from sayso_store import waiting
+from sayso_store.audit import Event, Log
+from sayso_store.connection import StoreError
+from sayso_store.queries import load
+from sayso_store.store import Store
+
+PAGE = 500
+
+
+@dataclass
+class Filter:
+    agent: str | None = None
+    gate: str | None = None
+    reviewer: str | None = None
+    run: str | None = None
+
+    def open_lists(self) -> list[str]:
+        named = {
+            "open": self.agent,
+            "waiting:gate": self.gate,
+            "waiting:reviewer": self.reviewer,
+            "run": self.run,
+        }
+        return [f"{prefix}:{value}" for prefix, value in named.items() if value is not None] or ["open"]
+
+    def fits(self, request: Request) -> bool:
+        ask = request.ask
+        return (
+            self.agent in (None, request.agent)
+            and self.gate in (None, ask.gate or "")
+            and self.reviewer in (None, *(seat.holder for seat in request.seats))
+            and (self.run is None or (ask.run is not None and ask.run.id == self.run))
+        )
+
+
+class RequestRow(Model):
+    id: str
+    status: str
+    title: str
+    target: str | None
+    agent: str
+    gate: str | None
+    run: str | None
+    reviewers: list[str]
+    asked_at: str
+    deadline: str | None
+    decided_at: str | None
+    reason: str | None
+    outcome: str | None
+
+
+class RequestDetail(RequestRow):
+    author: str | None
+    why: str | None
+    payload: Any
+    batches: list[str]
+    webhook: str | None
+
+
+class BatchDetail(Model):
+    id: str
+    status: str
+    title: str
+    agent: str
+    requests: list[str]
+
+
+Detail = RequestDetail | BatchDetail
+
+
+class Listing(Model):
+    requests: list[RequestRow]
+    more: int | None
+    """How many more there are. None means some, which only a full scan would count."""
+
+
+def _row(request: Request) -> RequestRow:
+    ask, verdict = request.ask, request.verdict
+    return RequestRow(
+        id=request.id,
+        status=verdict.status if verdict else "open",
+        title=ask.title,
+        target=ask.target,
+        agent=request.agent,
+        gate=ask.gate,
+        run=ask.run.id if ask.run else None,
+        reviewers=[seat.holder for seat in request.seats] if verdict else request.holders(),
+        asked_at=stamp(request.created),
+        deadline=stamp(request.deadline) if request.deadline else None,
+        decided_at=stamp(verdict.at) if verdict else None,
+        reason=verdict.reason if verdict else None,
+        outcome=(request.claim.outcome or "running") if request.claim else None,
+    )
+
+
+def detail(record: Request | Batch) -> Detail:
+    if isinstance(record, Batch):
+        status = "closed" if record.closed else "open"
+        return BatchDetail(
+            **record.model_dump(include={"id", "title", "agent"}), status=status, requests=request_ids(record)
+        )
+    asked = record.ask.model_dump(include={"author", "why", "payload"})
+    return RequestDetail(**dict(_row(record)), **asked, batches=record.batches, webhook=record.webhook)
+
+
+def request_ids(record: Request | Batch) -> list[str]:
+    """A batch's items, or the request itself."""
+    return [entry.id for entry in record.entries] if isinstance(record, Batch) else [record.id]
+
+
+async def still_open(store: Store, chosen: Filter, limit: int) -> Listing:
+    """The oldest open requests that fit the filter."""
+    names, total = await waiting.on_all(store.redis, chosen.open_lists(), limit)
+    rows = [_row(request) for request in await load(store, Request, names) if not request.verdict]
+    return Listing(requests=rows, more=total - len(names))
+
+
+async def closed(store: Store, chosen: Filter, limit: int) -> Listing:
+    """The latest closed requests that fit the filter."""
+    found: dict[str, RequestRow] = {}
+    start = 0
+    while len(found) <= limit and (
+        names := await waiting.page(store.redis, "closed", start, PAGE, newest=True)
+    ):
+        page = await load(store, Request, names)
+        found |= {request.id: _row(request) for request in page if request.verdict and chosen.fits(request)}
+        start += PAGE
+    more = 0 if len(found) <= limit else None
+    if more is None and chosen == Filter():
+        more = await store.count("closed") - await store.count("closed:batches") - limit
+    return Listing(requests=list(found.values())[:limit], more=more)
+
+
+async def find(store: Store, id: str) -> Request | Batch:
+    """The request or batch with this id."""
+    for kind in (Request, Batch):
+        for record in await load(store, kind, [f"{kind.kind}:{id}"]):
+            assert isinstance(record, Request | Batch)
+            return record
+    raise StoreError(
+        f"There is no request {id!r} on record. `sayso list` shows ids. If it was purged, "
+        "`sayso audit --request ID` finds its events in the log."
+    )
+
+
+async def timeline(store: Store, log: Log, record: Request | Batch) -> tuple[list[Event], int]:
+    """A record's events, with its batch's or its items', and how many more are in files that are not here."""
+    batches = record.batches if isinstance(record, Request) else [record.id]
+    names = [f"batch:{id}" for id in batches] + [f"request:{id}" for id in request_ids(record)]
+    logged = await asyncio.gather(*(store.redis.call("HGET", PREFIX + name, "log") for name in names))
+    ids = set(b" ".join(filter(None, logged)).decode().split())
+    events = [entry.event() for entry in await log.pick(ids)]
+    own = [e for e in events if isinstance(record, Batch) or record.id in e.get("requests", [record.id])]
+    return own, len(ids) - len(events)

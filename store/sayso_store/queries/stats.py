@@ -1,0 +1,75 @@
+"""Depth, age, time to answer and approval rate, by gate and by reviewer."""
+
+from collections import Counter
+
+from sayso_core.model import Model
+from sayso_core.text import stamp
+from sayso_store import counters, waiting
+from sayso_store.store import Store
+
+# One quick click proves nothing: the reviewer may have been expecting that card.
+FLAG_COUNT, FLAG_SHARE = 3, 0.2
+
+
+class Figures(Model):
+    open: int
+    oldest_seconds: float | None
+    approved: int = 0
+    declined: int = 0
+    answered: int = 0
+    approval_rate: float | None
+    mean_seconds_to_answer: float | None
+
+
+class GateRow(Figures, extra="ignore"):
+    gate: str | None
+    automatic: int = 0
+    expired: int = 0
+    cancelled: int = 0
+    refused: int = 0
+    undeliverable: int = 0
+
+
+class ReviewerRow(Figures, extra="ignore"):
+    reviewer: str
+    hasty: int = 0
+    flagged: bool
+
+
+class Stats(Model):
+    since: str
+    open: int
+    oldest_seconds: float | None
+    gates: list[GateRow]
+    reviewers: list[ReviewerRow]
+
+
+async def gather(store: Store, days: int) -> Stats:
+    """The open requests now, and the answers of today and the days before it."""
+    now = store.now()
+    depths, totals = await waiting.depths(store.redis), await counters.totals(store.redis, now, days)
+    gates, reviewers = [], []
+    for of in sorted(depths.keys() | totals.keys()):
+        (kind, _, name), counts = of.partition(":"), totals.get(of, Counter())
+        depth, oldest = depths.get(of, (0, now))
+        judged = counts["approved"] + counts["declined"]
+        answers = judged + counts["answered"]
+        figures = {
+            **counts,
+            "open": depth,
+            "oldest_seconds": round(max(0, now - oldest), 3) if depth else None,
+            "approval_rate": round(counts["approved"] / judged, 4) if judged else None,
+            "mean_seconds_to_answer": round(counts["ms"] / answers / 1000, 3) if answers else None,
+        }
+        if kind == "gate":
+            gates.append(GateRow(gate=name or None, **figures))
+        else:
+            flagged = counts["hasty"] >= max(FLAG_COUNT, FLAG_SHARE * counts["approved"])
+            reviewers.append(ReviewerRow(reviewer=name, flagged=flagged, **figures))
+    return Stats(
+        since=stamp((now // counters.DAY - days + 1) * counters.DAY),
+        open=sum(row.open for row in gates),
+        oldest_seconds=max((row.oldest_seconds or 0 for row in gates if row.open), default=None),
+        gates=gates,
+        reviewers=reviewers,
+    )
