@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from aiohttp import web
 
@@ -59,6 +59,11 @@ class Outcome:
     """The dialog or card that the platform now shows in answer, if any."""
     errors: Mapping[str, str] = field(default_factory=dict)
     """Form errors by input label."""
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
 
 
 def split_labels(ticked: str, offered: Container[str]) -> list[str]:
@@ -138,6 +143,10 @@ class Chat(ABC):
             seen = [m.text for m in self.messages(email)]
             raise TimeoutError(f"No message to {email} shows {words}: {seen} {self.rejected}") from None
 
+    def files(self, email: str) -> dict[str, bytes]:
+        """The newest file of each name that reached the person."""
+        return dict(self.downloads(email).values())
+
     @abstractmethod
     def routes(self) -> list[web.RouteDef]:
         """The platform's API, under ``/<name>/``."""
@@ -159,8 +168,8 @@ class Chat(ABC):
         """The person's DM with the bot as the platform stores it, oldest first."""
 
     @abstractmethod
-    def files(self, email: str) -> dict[str, bytes]:
-        """The files that reached the person, by name."""
+    def downloads(self, email: str) -> dict[str, File]:
+        """The files that reached the person, by the platform's id, oldest first."""
 
     @abstractmethod
     async def press(

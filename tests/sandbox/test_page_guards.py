@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 
 from sayso_sandbox import Outcome, Person, Sandbox, Screen
+from sayso_sandbox.chat import File
 from sayso_sandbox.page.routes import STATIC
 
 ANA = "ana@example.com"
@@ -110,11 +111,9 @@ async def test_only_the_pages_own_files_are_served(browser):
 
 
 async def test_a_delivered_file_is_downloaded_and_never_run(box, browser, monkeypatch):
-    monkeypatch.setattr(box.teams, "files", lambda email: {"proof.html": b"<script></script>"})
+    monkeypatch.setattr(box.teams, "downloads", lambda email: {"1": File("proof.html", b"<script></script>")})
 
-    response = await browser.get(
-        "/page/file", params={"platform": "teams", "person": ANA, "name": "proof.html"}
-    )
+    response = await browser.get("/page/file", params={"platform": "teams", "person": ANA, "id": "1"})
 
     assert await response.read() == b"<script></script>"
     assert response.content_type == "application/octet-stream"

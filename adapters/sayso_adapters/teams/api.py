@@ -88,11 +88,8 @@ class Api:
     async def anonymous(
         self, method: str, url: str, headers: dict[str, str], data: bytes | None, timeout: float
     ) -> Response:
-        try:
-            async with asyncio.timeout(timeout):
-                return await self._send(method, url, headers, data)
-        except TimeoutError:
-            raise Outage("Microsoft did not answer in time.", maybe_done=True) from None
+        async with in_time(timeout):
+            return await self._send(method, url, headers, data)
 
     async def fetch(self, url: str) -> Json:
         return (await self.anonymous("GET", url, {}, None, timeout=4)).body
@@ -131,10 +128,10 @@ class Api:
 
 
 @asynccontextmanager
-async def in_time() -> AsyncIterator[None]:
-    """Give several calls the time limit of one."""
+async def in_time(seconds: float | None = None) -> AsyncIterator[None]:
+    """Give the calls within so many seconds in all: by default, those of one call."""
     try:
-        async with asyncio.timeout(TIMEOUT):
+        async with asyncio.timeout(seconds or TIMEOUT):
             yield
     except TimeoutError:
         raise Outage("Microsoft did not answer in time.", maybe_done=True) from None

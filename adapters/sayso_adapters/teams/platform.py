@@ -7,7 +7,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from sayso_adapters.teams import draw, files
-from sayso_adapters.teams.api import TIMEOUT, Api, in_time
+from sayso_adapters.teams.api import Api, in_time
 from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.listener import Listener, Verifier
 from sayso_adapters.teams.messages import Connector, NoChat
@@ -95,11 +95,8 @@ class Teams:
                 "Set TEAMS_APP_SECRET to a client secret of the app, or set TEAMS_CERTIFICATE."
             )
         await self._api.read_environment()
-        try:
-            async with asyncio.timeout(TIMEOUT):
-                await self._api.sign_in.token(self._connector.scope)
-        except TimeoutError:
-            raise Outage("Microsoft's sign-in service did not answer in time.") from None
+        async with in_time():
+            await self._api.sign_in.token(self._connector.scope)
 
     async def listen(self, host: Host) -> None:
         self._listener = Listener(host, self._verifier, self._connector, self._api.report)
@@ -131,9 +128,9 @@ class Teams:
 
     async def _examine_graph(self) -> Finding:
         try:
-            async with asyncio.timeout(TIMEOUT):
+            async with in_time():
                 return await self._graph.examine()
-        except (ChatError, TimeoutError):
+        except ChatError:
             fix = "Let the bot reach Graph, or correct TEAMS_GRAPH_URL."
             return Finding("Microsoft Graph", "did not answer", "warning", fix=fix)
 

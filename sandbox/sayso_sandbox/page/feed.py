@@ -54,7 +54,7 @@ class Feed:
     def _dm(self, chat: Chat, email: str) -> dict[str, Any]:
         return {
             "messages": [self.show(chat, message) for message in chat.messages(email)[-MAX_MESSAGES:]],
-            "files": [{"name": name, "size": len(data)} for name, data in chat.files(email).items()],
+            "fileSizes": {id: len(file.data) for id, file in chat.downloads(email).items()},
         }
 
     def _person(self, email: str) -> dict[str, Any]:

@@ -62,13 +62,14 @@ class Page:
 
     async def _file(self, request: web.Request) -> web.Response:
         query = dict(request.query)
-        name = _field(query, "name", str)
-        data = self._chat(query).files(self._email(query)).get(name)
-        if data is None:
+        file = self._chat(query).downloads(self._email(query)).get(_field(query, "id", str))
+        if file is None:
             raise web.HTTPNotFound(text="No such file reached this person.")
         # Always a download: an agent's HTML must never run with the page's authority.
-        download = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
-        return web.Response(body=data, content_type="application/octet-stream", headers=HEADERS | download)
+        download = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"}
+        return web.Response(
+            body=file.data, content_type="application/octet-stream", headers=HEADERS | download
+        )
 
     async def _live(self, request: web.Request) -> web.WebSocketResponse:
         email = request.query.get("person", "").lower()

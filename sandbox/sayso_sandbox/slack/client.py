@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from sayso_sandbox.chat import Outcome, Person, Screen
+from sayso_sandbox.chat import File, Outcome, Person, Screen
 from sayso_sandbox.slack import inputs, messages, payloads
 from sayso_sandbox.slack.api import Api
 from sayso_sandbox.slack.link import Kind, Link
@@ -65,7 +65,7 @@ class SlackChat(App):
     def messages(self, email: str) -> list[Screen]:
         return list(self._workspace.member(email).messages.values())
 
-    def files(self, email: str) -> dict[str, bytes]:
+    def downloads(self, email: str) -> dict[str, File]:
         return dict(self._workspace.member(email).files)
 
     def notices(self, email: str) -> list[str]:

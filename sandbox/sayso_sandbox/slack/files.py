@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sayso_sandbox.chat import File
 from sayso_sandbox.slack import messages
 from sayso_sandbox.slack.screens import Parsing
 from sayso_sandbox.slack.state import Workspace
@@ -51,7 +52,7 @@ class Uploads:
                 raise Refusal("file_not_found", "a file is completed once, after its bytes were sent")
             title = entry.get("title") or upload.name
             files.append({"id": entry["id"], "name": upload.name, "title": title, "size": upload.length})
-            contents[upload.name] = upload.content
+            contents[entry["id"]] = File(upload.name, upload.content)
         # Without a channel the file stays private, and reaches nobody.
         if channel := args.get("channel_id") or args.get("channels"):
             if not str(channel).startswith("D"):

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from sayso_sandbox.chat import Chat, Person, Screen
+from sayso_sandbox.chat import Chat, File, Person, Screen
 from sayso_sandbox.slack.screens import Parsing
 from sayso_sandbox.slack.wire import TEAM, Json
 
@@ -48,7 +48,7 @@ class Member:
     parsing: dict[str, Parsing] = field(default_factory=dict)
     timeline: list[str] = field(default_factory=list)
     """The ts of each message outside a thread, in order."""
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, File] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     modals: list[str] = field(default_factory=list)
     home: Screen | None = None

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from sayso_sandbox.chat import Chat, Outcome, Person, Screen
+from sayso_sandbox.chat import Chat, File, Outcome, Person, Screen
 from sayso_sandbox.teams import inputs, screens
 from sayso_sandbox.teams.api import Gateway
 from sayso_sandbox.teams.files import Drive
@@ -100,7 +100,7 @@ class TeamsChat(Chat):
         account = self.account(email)
         return [account.returned.get(id, message) for id, message in account.messages.items()]
 
-    def files(self, email: str) -> dict[str, bytes]:
+    def downloads(self, email: str) -> dict[str, File]:
         account = self.tenant.by_email(email)
         return dict(account.files) if account else {}
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from sayso_sandbox.chat import Chat
+from sayso_sandbox.chat import Chat, File
 from sayso_sandbox.teams.api import Gateway
 from sayso_sandbox.teams.state import Account
 from sayso_sandbox.teams.wire import Json, Refusal
@@ -64,6 +64,6 @@ class Drive:
         if last + 1 < total:
             return web.json_response({"nextExpectedRanges": [f"{last + 1}-"]}, status=202)
         del self._uploads[upload_id]
-        upload.owner.files[upload.name] = bytes(upload.received)
+        upload.owner.files[upload_id] = File(upload.name, bytes(upload.received))
         self._chat.changed()
         return web.json_response({"id": upload_id, "name": upload.name, "size": total}, status=201)

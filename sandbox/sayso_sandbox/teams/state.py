@@ -1,12 +1,12 @@
 """The make-believe Microsoft tenant: the app's registration, and each person's ids and chat."""
 
 import hashlib
-import itertools
+import time
 import uuid
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sayso_sandbox.chat import Person, Screen
+from sayso_sandbox.chat import File, Person, Screen
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Account:
     messages: dict[str, Screen] = field(default_factory=dict)
     returned: dict[str, Screen] = field(default_factory=dict)
     """Cards that came in answer to a click. Each covers its message until the bot next updates that."""
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, File] = field(default_factory=dict)
 
     @property
     def upn(self) -> str:
@@ -51,10 +51,12 @@ class Tenant:
         self._by_conversation: dict[str, Account] = {}
         self._upns: dict[str, str] = {}
         self._indexed = 0
-        self._activity_ids = itertools.count(1_700_000_000_000)
+        self._last_id = 0
 
     def new_activity_id(self) -> str:
-        return str(next(self._activity_ids))
+        """As in Teams, an activity's id is its time in milliseconds."""
+        self._last_id = max(self._last_id + 1, time.time_ns() // 1_000_000)
+        return str(self._last_id)
 
     @property
     def framework(self) -> str:

@@ -103,7 +103,10 @@ function actionSet(actions, form) {
     if (action.isEnabled === false) return set(el("button.action", action.title), { disabled: true });
     if (action.type === "Action.ShowCard") return showCard(action, form, drawer);
     const sends = action.type === "Action.Execute" || action.type === "Action.Submit";
-    return sends ? form.button(".action", action.title) : unknown(action.type);
+    if (!sends) return unknown(action.type);
+    const node = form.button(".action", action.title);
+    if (action.associatedInputs?.toLowerCase() !== "none") form.submitWith(node);
+    return node;
   });
   return el("", el(".actions", buttons), drawer);
 }

@@ -1,16 +1,21 @@
 // What the two columns share: a log that grows downwards, a message box and a toast.
 
 import { post } from "./api.js";
-import { arrange, el, set } from "./dom.js";
+import { arrange, button, el, set } from "./dom.js";
 
 const TOAST_MS = 8000;
+/** How many pixels of an entry must show for it to count as seen. */
+const GLIMPSE = 40;
 
 export class Column {
   /** Everything in the log by name, in order of arrival. */
   #entries = new Map();
-  #grew = false;
+  /** Each entry's node as it was last laid out. */
+  #shown = new Map();
+  #unseen = [];
+  #jump = button(".jump", "", () => this.reveal(this.#shown.get(this.#unseen[0])));
   #toastTimer;
-  /** Whether the next entry probably answers something that the person did. */
+  /** Whether the next entry probably answers something that the person typed. */
   #expecting = false;
 
   constructor(platform, person) {
@@ -26,7 +31,8 @@ export class Column {
       ? "No messages yet. When an agent asks, its card appears here."
       : `${person.name} has no account here.`;
     this.empty = el(".empty", el("p", note));
-    this.log.addEventListener("click", ({ target }) => (this.#expecting ||= target.matches("button")));
+    this.log.after(set(this.#jump, { hidden: true }));
+    this.log.addEventListener("scroll", () => this.#updateJump());
     this.composer.addEventListener("submit", (event) => {
       event.preventDefault();
       this.#say(this.composer.querySelector("input"));
@@ -39,12 +45,7 @@ export class Column {
 
   /** Put something in the log. It is redrawn only when `version` changes, which keeps half-typed text. */
   place(name, version, draw) {
-    const old = this.#entries.get(name);
-    if (old?.version === version) return;
-    const at = old?.at ?? new Date();
-    const node = draw(at);
-    this.#entries.set(name, { version, at, node });
-    if (!old) this.#grew = true;
+    if (this.#entries.get(name)?.version !== version) this.#entries.set(name, { version, node: draw() });
   }
 
   /** Drop the messages that are gone from the DM. */
@@ -56,24 +57,41 @@ export class Column {
 
   /** Put something in the log that never changes. */
   append(draw) {
-    this.place(Symbol(), "", draw);
+    this.place(Symbol(), "", () => draw(new Date()));
   }
 
+  /** Show the entries without moving what is being read: a scroll could put another Approve under the pointer. */
   redraw() {
-    const nodes = [...this.#entries.values()].map(({ node }) => node);
-    const wasAtEnd = this.log.scrollHeight - this.log.scrollTop - this.log.clientHeight < 40;
-    // Scrolling under someone who is reading further up could put another card's Approve under their pointer.
-    const reading = !wasAtEnd && this.log.matches(":hover");
-    arrange(this.log, nodes.length ? nodes : [this.empty]);
-    if (!this.#grew) return;
-    if (this.#expecting || !reading) this.reveal();
-    this.#grew = this.#expecting = false;
+    // A hidden log cannot be measured, so it catches up when it is shown.
+    if (!this.log.offsetParent) return;
+    const top = this.log.scrollTop;
+    const shown = [...this.#shown].filter(([name]) => this.#entries.has(name));
+    const [name, node] = shown.find(([, one]) => one.offsetTop >= top) ?? shown.at(-1) ?? [];
+    const distance = node?.offsetTop - top;
+    const arrived = [...this.#entries.keys()].filter((one) => !this.#shown.has(one));
+    this.#shown = new Map([...this.#entries].map(([key, entry]) => [key, entry.node]));
+    arrange(this.log, this.#shown.size ? [...this.#shown.values()] : [this.empty]);
+    if (node) this.log.scrollTop = this.#shown.get(name).offsetTop - distance;
+    if (!arrived.length) return this.#updateJump();
+    if (!node || this.#expecting) this.reveal();
+    else this.#unseen.push(...arrived);
+    this.#expecting = false;
+    this.#updateJump();
   }
 
-  /** Scroll to the newest entry: to its top, if it is taller than the log. */
-  reveal() {
-    const node = this.log.lastElementChild;
+  /** Scroll to an entry, by default the newest: to its top, if it is taller than the log. */
+  reveal(node = this.log.lastElementChild) {
     if (node) this.log.scrollTop = node.offsetTop - 8;
+  }
+
+  /** Offer a way down to the entries that have arrived below the fold. */
+  #updateJump() {
+    if (!this.log.offsetParent) return;
+    const fold = this.log.scrollTop + this.log.clientHeight - GLIMPSE;
+    this.#unseen = this.#unseen.filter((name) => this.#shown.get(name)?.offsetTop > fold);
+    const count = this.#unseen.length;
+    this.#jump.hidden = !count;
+    this.#jump.textContent = `${count} new ${count === 1 ? "message" : "messages"} ↓`;
   }
 
   /** Bring an entry's top back into view, so that its next page is read from the start. */
@@ -89,18 +107,16 @@ export class Column {
     this.#toastTimer = setTimeout(() => (node.textContent = ""), TOAST_MS);
   }
 
-  /** A download if the file is among those `delivered`, else only its name and size. */
-  fileChip(name, delivered, offeredSize) {
-    const file = delivered.find((one) => one.name === name);
-    const size = file?.size ?? offeredSize;
-    const query = new URLSearchParams({ platform: this.platform, person: this.person.email, name });
+  /** A file's name and size. With the platform's `id` for it, also its download. */
+  fileChip(name, size, id) {
+    const query = new URLSearchParams({ platform: this.platform, person: this.person.email, id });
     const amount = size < 1024 ? `${size} bytes` : `${Math.round(size / 1024).toLocaleString("en-US")} KB`;
     const kind = el("span.kind", /\.(\w{1,4})$/.exec(name)?.[1] ?? "file");
     const parts = [
       set(kind, { "aria-hidden": "true" }),
       el("span", el("b", name), size >= 0 && el("small", amount)),
     ];
-    return file ? set(el("a.file", parts), { href: `/page/file?${query}` }) : el(".file", parts);
+    return id ? set(el("a.file", parts), { href: `/page/file?${query}` }) : el(".file", parts);
   }
 
   async #say(input) {
@@ -112,5 +128,7 @@ export class Column {
     this.reveal();
     this.#expecting = true;
     this.tell(await this.send("say", { text }));
+    // Some answers are no message, and a card that comes later must not pass for one.
+    setTimeout(() => (this.#expecting = false), 1000);
   }
 }

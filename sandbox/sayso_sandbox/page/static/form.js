@@ -9,6 +9,7 @@ const newId = () => `field-${++lastId}`;
 export class Form {
   #labels = [];
   #busy = false;
+  #submitter;
 
   /** `outer` are the fields of the cards around this one, which its buttons send too. */
   constructor(screen, onOutcome, outer = []) {
@@ -29,6 +30,11 @@ export class Form {
     return button(spec, label, (node) => this.#submit(node, press));
   }
 
+  /** Name the button that Enter presses. The first one to be named stays. */
+  submitWith(node) {
+    this.#submitter ??= node;
+  }
+
   /** An untouched input is left out of a press, so that it goes back exactly as it was prefilled. */
   touched() {
     return this.fields.filter(({ control, first }) => control.read() !== first);
@@ -46,6 +52,11 @@ export class Form {
     if (!caption && !grouped) set(control.node, { "aria-label": label });
     const node = el(grouped ? "fieldset.field" : ".field", caption && title, control.node);
     node.append(...[hint && el("p.hint", hint), error].filter(Boolean));
+    node.addEventListener("keydown", (event) => {
+      // In a box of several lines, Enter alone starts the next one.
+      const sends = event.target.matches("input") || event.ctrlKey || event.metaKey;
+      if (event.key === "Enter" && sends && !event.isComposing && !event.repeat) this.#submitter?.click();
+    });
     this.fields.push({ id, label, control, error, first: control.read() });
     return node;
   }

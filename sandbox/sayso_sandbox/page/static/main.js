@@ -23,14 +23,14 @@ function drawPeople({ people, email }) {
       "aria-current": person.email === email && "page",
     });
   });
-  document.querySelector("#people").replaceChildren(el("span.lead", "You are"), ...links);
+  document.querySelector("#people").replaceChildren(...links);
 }
 
 /** Only a narrow window hides the other column. */
 function showPlatform(name) {
   document.querySelector("main").dataset.showing = name;
   for (const button of platformButtons) button.setAttribute("aria-pressed", button.value === name);
-  columns?.[name].reveal();
+  columns?.[name].redraw();
 }
 
 function draw(state) {
@@ -48,4 +48,5 @@ function draw(state) {
 }
 
 for (const button of platformButtons) button.addEventListener("click", () => showPlatform(button.value));
+addEventListener("resize", () => Object.values(columns ?? {}).forEach((column) => column.redraw()));
 follow(new URLSearchParams(location.search).get("person") ?? "", draw, () => (offline.hidden = false));

@@ -30,9 +30,9 @@ export class SlackColumn extends Column {
     this.#veil.addEventListener("keydown", (event) => event.key === "Escape" && this.send("dismiss"));
   }
 
-  update({ messages, files, notices, home, dialog }) {
+  update({ messages, notices, home, dialog }) {
     this.keepOnly(messages);
-    for (const screen of messages) this.place(screen.id, screen.key, () => this.#drawMessage(screen, files));
+    for (const screen of messages) this.place(screen.id, screen.key, () => this.#drawMessage(screen));
     // As in Slack, ephemeral messages do not outlive a reload.
     for (const text of notices.slice(this.#notices?.length ?? notices.length)) this.#whisper(text);
     this.#notices = notices;
@@ -57,16 +57,17 @@ export class SlackColumn extends Column {
     return new Form(screen, (outcome) => this.tell(outcome));
   }
 
-  #drawMessage(screen, delivered) {
+  #drawMessage(screen) {
     const { blocks, ts, text = "", files = [] } = screen.raw;
     const content = blocks?.length ? drawBlocks(blocks, this.#form(screen)) : el(".text", mrkdwn(text));
-    const chips = files.map(({ name }) => this.fileChip(name, delivered));
+    const chips = files.map(({ name, size, id }) => this.fileChip(name, size, id));
     return botRow(new Date(ts * 1000), [content, chips]);
   }
 
   #whisper(text) {
     this.append((at) => el(".ephemeral", el("p.only", "Only visible to you"), botRow(at, el(".text", text))));
-    if (this.log.hidden) this.toast(text);
+    // The log keeps its place, so the message may be out of sight.
+    this.toast(text);
   }
 
   async #openTab(name) {
@@ -74,7 +75,7 @@ export class SlackColumn extends Column {
     this.#home.hidden = name !== "home";
     this.log.hidden = this.composer.hidden = name === "home";
     if (name === "home") this.tell(await this.send("home"));
-    else this.reveal();
+    else this.redraw();
   }
 
   #showDialog(screen) {
@@ -91,6 +92,7 @@ export class SlackColumn extends Column {
     const dismiss = () => this.send("dismiss");
     const title = textObject(view.title);
     const submit = view.submit && form.button(".action.primary", decode(view.submit.text));
+    form.submitWith(submit);
     const modal = el(
       ".modal",
       el("header", el("h2", title), set(button(".close", "×", dismiss), { "aria-label": "Dismiss" })),

@@ -26,7 +26,7 @@ export class TeamsColumn extends Column {
     for (const stored of state.messages) {
       if (this.#answers.get(stored.id)?.over !== stored.key) this.#answers.delete(stored.id);
       const screen = this.#answers.get(stored.id)?.screen ?? stored;
-      this.place(stored.id, screen.key, (at) => this.#drawMessage(screen, stored, at));
+      this.place(stored.id, screen.key, () => this.#drawMessage(screen, stored));
     }
     this.redraw();
   }
@@ -49,7 +49,9 @@ export class TeamsColumn extends Column {
     if (outcome.acknowledged) node.replaceWith(el("p", "The app is added."));
   }
 
-  #drawMessage(screen, stored, at) {
+  #drawMessage(screen, stored) {
+    // A message's id is the time at which it was posted.
+    const at = new Date(Number(stored.id));
     const form = new Form(screen, (outcome) => {
       this.tell(outcome);
       if (!outcome.screen) return;
@@ -71,14 +73,15 @@ export class TeamsColumn extends Column {
 
   #drawAttachment({ contentType, content, name }, form) {
     if (contentType === ADAPTIVE) return el(".card", card(content, form));
-    if (contentType === FILE_INFO) return this.fileChip(name, this.#state.files);
+    if (contentType === FILE_INFO)
+      return this.fileChip(name, this.#state.fileSizes[content.uniqueId], content.uniqueId);
     if (contentType !== FILE_CONSENT) return unknown(contentType);
     return el(
       ".card",
       el(
         ".stack",
         el(".text", "Sayso would like to upload a file to your OneDrive."),
-        this.fileChip(name, [], content.sizeInBytes),
+        this.fileChip(name, content.sizeInBytes),
         content.description && el(".text.issubtle-true", content.description),
         el(".actions", form.button(".action", "Allow"), form.button(".action", "Decline")),
       ),

@@ -1,0 +1,76 @@
+"""The sandbox page in a browser, with the real bot behind it."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from world import ANA, BEN, DEE
+
+PHONE, DESKTOP = {"width": 390, "height": 780}, {"width": 1340, "height": 680}
+
+
+@pytest.fixture
+async def page(world):
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, errors = await browser.new_page(viewport=PHONE), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        await browser.close()
+    assert errors == []
+
+
+async def test_a_reviewer_works_through_their_cards(world, page):
+    column = page.locator(f"[data-platform={world.chat.name}]")
+
+    def card(title):
+        return column.locator("article", has_text=title).first
+
+    async def top_of(title):
+        return (await card(title).bounding_box())["y"]
+
+    await page.goto(f"{world.sandbox.url}/?person={DEE}")
+    await expect(page.locator("#people [aria-current]")).to_be_in_viewport(ratio=0.95)
+    await expect(page.get_by_text("You are")).to_be_in_viewport()
+
+    first, _ = await world.ask("First", {f"line {n}": n for n in range(8)}, to=DEE, reviewers=[DEE])
+    for title in ("Second", "Third"):
+        await world.ask(title, to=DEE, reviewers=[DEE])
+    await expect(card("Third")).to_be_attached()
+    for size, title in ((PHONE, "Fourth"), (DESKTOP, "Fifth")):
+        await page.set_viewport_size(size)
+        await card("Second").evaluate("node => node.scrollIntoView()")
+        place = await top_of("Second")
+        await world.ask(title, to=DEE, reviewers=[DEE])
+        await expect(card(title)).to_be_attached()
+        assert await top_of("Second") == place
+    await first.cancel()
+    await expect(card("First")).to_contain_text("Cancelled")
+    assert await top_of("Second") == pytest.approx(place, abs=1)
+    await column.get_by_role("button", name="new message").click()
+    await expect(card("Fourth")).to_be_in_viewport()
+
+    posted = await card("Second").locator("time").first.inner_text()
+    await page.clock.set_fixed_time(datetime.now(UTC) + timedelta(hours=3))
+    await page.reload()
+    await expect(card("Second").locator("time").first).to_have_text(posted)
+
+    await card("Fifth").get_by_role("button", name="Pass to…").click()
+    await column.locator(".field input").fill(BEN)
+    await page.keyboard.press("Enter")
+    await world.chat.message(BEN, "Fifth")
+
+    await page.goto(f"{world.sandbox.url}/?person={ANA}")
+    files = column.locator("a.file")
+    for count, owner in enumerate((b"Kim", b"Lee"), 1):
+        await world.sayso.submit("Pay", attachments=[("invoice.pdf", owner)])
+        if world.chat.name == "teams":
+            await column.get_by_role("button", name="Allow").click()
+            await expect(column.get_by_role("button", name="Allow")).to_have_count(0)
+        await expect(files).to_have_count(count)
+    async with page.expect_download() as download:
+        await files.first.click()
+    assert Path(await (await download.value).path()).read_bytes() == b"Kim"
