@@ -76,7 +76,7 @@ async def test_slack_user_found_by_a_second_address_is_one_person(second_address
     await slack_world.chat.press(card, "Approve")
     assert (await ticket.wait(5)).reviewer == ANA
     both = await slack_world.sayso.submit("Refund", reviewers=[ANA, OTHER], quorum=2)
-    assert (await both.wait(5)).status == "undeliverable"
+    assert "needs 2 different reviewers" in (await both.wait(5)).reason
 
 
 async def test_second_address_that_is_someone_elses_is_not_looked_up_for_ever(second_address, slack_world):
