@@ -10,7 +10,7 @@ id=$(curl -sS --fail-with-body "$api" -d '{
   "payload": {"order": 1042, "amount": 120.00}
 }' | field id)
 
-while [ "$(curl -sS --fail-with-body "$api/$id?wait=60" | field status)" = open ]; do :; done
+while [ "$(curl -sS --fail-with-body "$api/$id?wait=25" | field status)" = open ]; do :; done
 
 # The claim fails unless the request was approved and has not run.
 claim=$(curl -sS --fail -X POST "$api/$id/claim" | field claim)

@@ -28,7 +28,7 @@ class Arguments:
         return any(name in self.bound.arguments for name in self.bound.arguments.get(self.extra or "", ()))
 
     def evaluate(self, option: Any) -> Any:
-        """A function gets the arguments that it names, or else all of them in order."""
+        """An option's value. A function is called with the arguments that it names, or all in order."""
         if not callable(option):
             return option
         wanted, arguments = inspect.signature(option).parameters.values(), self.named()

@@ -46,7 +46,7 @@ class Caller:
         """None says that the work is done."""
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
-        """What the function raises comes out of `run`, which cancels the work."""
+        """Call a function on the waiting thread. What it raises comes out of `run`, and cancels the work."""
         result: concurrent.futures.Future[Any] = concurrent.futures.Future()
 
         def job() -> None:

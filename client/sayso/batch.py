@@ -41,7 +41,7 @@ async def revise_until_settled(
 
 @dataclass
 class Item(Generic[T]):
-    """One item of a batch, with its decision. Like that, it is true only when approved."""
+    """One item of a batch, with its decision. It is true only when approved."""
 
     index: int
     ticket: T
@@ -52,6 +52,8 @@ class Item(Generic[T]):
 
 
 class AsyncBatch:
+    """A handle on a batch that has been sent."""
+
     def __init__(
         self,
         connection: Connection,
@@ -62,7 +64,7 @@ class AsyncBatch:
     ) -> None:
         self.id = id
         self.tickets = tickets
-        """One for each item, in order."""
+        """The ticket of each item, in order."""
         self._connection, self._made, self._stale = connection, made, stale
         self._first = tickets[0]
 
@@ -131,10 +133,14 @@ async def send_batch(connection: Connection, made: BatchDraft) -> AsyncBatch:
     ids = [ticket_id(connection.address.agent, seed) for seed in seeds]
     async with patience(session, ids[0], None):
         keyed = any(item.ask.key for item in made.message.items)
-        stale = list(map(superseded, await session.read(ids) if keyed else [None] * len(ids)))
+        earlier = await session.read(ids) if keyed else [None] * len(ids)
         await session.send(encoded)
+    stale = list(map(superseded, earlier))
+    if any(stale) and earlier[0] and b'"data"' in earlier[0]:
+        # A batch with an item that is asked anew is released anew, and a release names its message.
+        stale[0] = earlier[0]
     tickets = [
-        AsyncTicket(id, connection, item.local, encoded, earlier)
-        for id, item, earlier in zip(ids[1:], made.drafts, stale[1:], strict=True)
+        AsyncTicket(id, connection, item.local, encoded, old)
+        for id, item, old in zip(ids[1:], made.drafts, stale[1:], strict=True)
     ]
     return AsyncBatch(connection, made, ids[0], tickets, stale[0])

@@ -17,7 +17,7 @@ PerItem = str | Callable[[Any], str | None] | None
 
 
 class BatchOptions(CommonOptions[Never], total=False):
-    """Each is described in docs/batches.md. Text options may be functions of the item."""
+    """The options of `batch`, which docs/batches.md describes. Text options may be functions of the item."""
 
     label: PerItem
     target: PerItem
@@ -32,7 +32,7 @@ class BatchOptions(CommonOptions[Never], total=False):
 
 
 class BatchDraft:
-    """Raises ValueError or TypeError, before anything is sent."""
+    """A checked batch that is ready to send. Making one raises ValueError or TypeError for a bad argument."""
 
     def __init__(self, title: str, items: Iterable[Any], options: Mapping[str, Any], draft: Drafter):
         if isinstance(items, str | Mapping):

@@ -8,8 +8,7 @@ from typing import Any, Self, Unpack
 from sayso.background import Caller, iterate, run
 from sayso.batch import AsyncBatch, Item, Revise, send_batch
 from sayso.batch_options import BatchDraft, BatchOptions
-from sayso.client import AsyncSayso
-from sayso.decorator import Gates
+from sayso.client import AsyncSayso, Client
 from sayso.options import Options
 from sayso.ticket import AsyncTicket, Claim, Reporting
 from sayso_core.decision import Decision, Pending, Reviewer
@@ -65,7 +64,7 @@ def _item(item: Item[AsyncTicket]) -> Item[Ticket]:
     return Item(item.index, Ticket(item.ticket), item.decision)
 
 
-class Sayso(Gates):
+class Sayso(Client):
     """Asks people for approval. Safe in threads, after a fork, and inside a running event loop."""
 
     def __init__(self, url: str | None = None, author: str | None = None) -> None:

@@ -4,30 +4,45 @@ import asyncio
 import os
 import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, Unpack
+from functools import partial
+from typing import Any, Self, Unpack, overload
 
 from sayso.awaited import must_be_awaited
 from sayso.batch import AsyncBatch, call_here, revise_until_settled, send_batch
 from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.connection import Connection
-from sayso.decorator import Gates
+from sayso.decorator import F, GateOptions, gate
 from sayso.options import Draft, Options, draft
 from sayso.sending import send
 from sayso.session import mint
-from sayso.ticket import (
-    AsyncTicket,
-    check_seconds,
-    read_decision,
-)
+from sayso.ticket import AsyncTicket, check_seconds, read_decision
 from sayso_core import messages
 from sayso_core.decision import Decision, Pending, Reviewer
 from sayso_core.errors import Unavailable, UnknownTicket
 from sayso_core.model import explain
 from sayso_core.payload import choice_label
 
-Client = Gates
+
+class Client(ABC):
+    """The base of `Sayso` and `AsyncSayso`, for code that takes either."""
+
+    @property
+    @abstractmethod
+    def aio(self) -> "AsyncSayso":
+        """The async client behind this one."""
+
+    @overload
+    def gate(self, name: F, /) -> F: ...
+
+    @overload
+    def gate(self, name: str | None = None, /, **options: Unpack[GateOptions]) -> Callable[[F], F]: ...
+
+    def gate(self, name: Any = None, /, **options: Any) -> Any:
+        """Put a function or method, sync or async, behind the gate of this name (by default, its own)."""
+        return gate(partial(self.aio._decided, whole=True), name, options)
 
 
 class AsyncSayso(Client):
@@ -75,7 +90,7 @@ class AsyncSayso(Client):
     async def _decided(
         self, title: str, payload: Any, options: Mapping[str, Any], whole: bool = False
     ) -> AsyncTicket:
-        """Like `ask`, but returns the ticket, to be claimed."""
+        """Ask and wait, and return the ticket, to be claimed. For `whole`, see `snapshot`."""
         return await send(self._connection, self._draft(title, payload, options, whole), wait=True)
 
     def ticket(self, id: str) -> AsyncTicket:

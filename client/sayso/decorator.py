@@ -2,22 +2,21 @@
 
 import functools
 import inspect
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
+from typing import Any, TypeVar, cast
 
 from sayso import background
 from sayso.arguments import Arguments
-from sayso.options import CommonOptions, File, Options
+from sayso.as_text import may_return_text
+from sayso.options import CommonOptions, File
 from sayso.ticket import AsyncTicket, Claim, Reporting
 from sayso_core.errors import NotApproved
 from sayso_core.payload import Unshowable
 
-if TYPE_CHECKING:
-    from sayso.client import AsyncSayso
-
 F = TypeVar("F", bound=Callable[..., Any])
+Asking = Callable[[str, Any, Mapping[str, Any]], Awaitable[AsyncTicket]]
+"""Asks with a title, a payload and options, and gives the ticket once it has a decision."""
 Text = str | Callable[..., str | None] | None
 
 
@@ -38,31 +37,16 @@ class GateOptions(CommonOptions[Callable[..., Any]], total=False):
     """Return the reason as text for a model, rather than raise `NotApproved`."""
 
 
-class Gates(ABC):
-    """What both clients share."""
-
-    @property
-    @abstractmethod
-    def aio(self) -> "AsyncSayso":
-        """The async client behind this one."""
-
-    @overload
-    def gate(self, name: F, /) -> F: ...
-
-    @overload
-    def gate(self, name: str | None = None, /, **options: Unpack[GateOptions]) -> Callable[[F], F]: ...
-
-    def gate(self, name: Any = None, /, **options: Any) -> Any:
-        """Put a function or method, sync or async, behind the gate of this name (by default, its own)."""
-        known = GateOptions.__optional_keys__ | Options.__optional_keys__
-        if unknown := sorted(set(options) - known):
-            raise TypeError(f"gate() has no option {unknown[0]}; check the spelling")
-        if not isinstance(name, str | None):
-            return _wrap(self.aio, name, None, options)
-        return lambda function: _wrap(self.aio, function, name, options)
+def gate(ask: Asking, name: Any, options: dict[str, Any]) -> Any:
+    """The gated function if `name` is one, or else a decorator for the gate of that name."""
+    if unknown := sorted(options.keys() - GateOptions.__optional_keys__):
+        raise TypeError(f"gate() has no option {unknown[0]}; check the spelling")
+    if not isinstance(name, str | None):
+        return _wrap(ask, name, None, options)
+    return lambda function: _wrap(ask, function, name, options)
 
 
-def _wrap(client: "AsyncSayso", function: F, name: str | None, options: dict[str, Any]) -> F:
+def _wrap(ask: Asking, function: F, name: str | None, options: dict[str, Any]) -> F:
     if isinstance(function, staticmethod | classmethod) or not inspect.isroutine(function):
         raise TypeError(
             "gate takes a function. Put it directly above the def, under any @classmethod or @staticmethod."
@@ -92,7 +76,7 @@ def _wrap(client: "AsyncSayso", function: F, name: str | None, options: dict[str
         if (prepared := prepare(args, kwargs)) is None:
             return function(*args, **kwargs)
         try:
-            ticket, claim = background.run(_approval(client, *prepared))
+            ticket, claim = background.run(_approval(ask, *prepared))
         except NotApproved as refusal:
             return _as_text(refusal, as_text)
         with ExitStack() as running:
@@ -109,20 +93,21 @@ def _wrap(client: "AsyncSayso", function: F, name: str | None, options: dict[str
         if (prepared := prepare(args, kwargs)) is None:
             return await function(*args, **kwargs)
         try:
-            ticket, claim = await _approval(client, *prepared)
+            ticket, claim = await _approval(ask, *prepared)
         except NotApproved as refusal:
             return _as_text(refusal, as_text)
         async with Reporting(ticket, claim):
             return await prepared[0].run(function, claim)
 
-    return cast(F, awaiting if inspect.iscoroutinefunction(function) else blocking)
+    wrapper = awaiting if inspect.iscoroutinefunction(function) else blocking
+    if as_text:
+        may_return_text(wrapper)
+    return cast(F, wrapper)
 
 
-async def _approval(
-    client: "AsyncSayso", call: Arguments, options: dict[str, Any]
-) -> tuple[AsyncTicket, Claim]:
+async def _approval(ask: Asking, call: Arguments, options: dict[str, Any]) -> tuple[AsyncTicket, Claim]:
     try:
-        ticket = await client._decided(options.pop("title"), call.shown(), options, whole=True)
+        ticket = await ask(options.pop("title"), call.shown(), options)
     except Unshowable as error:
         raise TypeError(f"{error} To pass an argument unseen, name it in omit=.") from None
     return ticket, await ticket.begin()

@@ -6,7 +6,7 @@ from sayso_core.payload import HIDDEN
 
 
 class Hidden:
-    """It can be logged and dumped with its decision. It is not text, so no action takes it for the secret."""
+    """Stands for a hidden or masked value. It can be logged, but is not text, so no action can use it."""
 
     __pydantic_serializer__ = SchemaSerializer(
         core_schema.any_schema(serialization=core_schema.plain_serializer_function_ser_schema(repr))

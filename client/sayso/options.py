@@ -42,11 +42,8 @@ class CommonOptions(TypedDict, Generic[Or], total=False):
     reveal: Collection[str] | Or
 
 
-Terms = CommonOptions[Or]
-
-
 class Options(CommonOptions[Never], total=False):
-    """Each is described in docs/client.md."""
+    """The options of `ask` and `submit`, which docs/client.md describes."""
 
     target: str | None
     why: str | None
@@ -56,6 +53,8 @@ class Options(CommonOptions[Never], total=False):
 
 
 class Draft(NamedTuple):
+    """A checked request that is ready to send."""
+
     message: Submit
     local: dict[str, Any]
     """What stays in this process: see `Snapshot.local`."""

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -18,16 +19,26 @@ PULSE = 5.0
 """The bot writes to the stream of answers at least this often."""
 
 
+def _proxy(url: str) -> str | None:
+    """The proxy that the environment names for this address. aiohttp's own search would read .netrc too."""
+    parts = urlsplit(url)
+    local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    proxy = None if local or proxy_bypass(parts.netloc.rpartition("@")[2]) else getproxies().get(parts.scheme)
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
 class HttpTransport:
-    """Speaks what `RedisTransport` does, one line for each message or answer. The bot passes it on."""
+    """Carries messages and answers through the bot, one line for each. The bot passes them to Redis."""
 
     def __init__(self, address: Address) -> None:
         parts = urlsplit(address.url)
         self._base = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}/v1/client/"
+        # Not among the session's own headers, which aiohttp would also send to a proxy.
+        self._headers = {"Authorization": f"Bearer {address.agent}:{address.secret}"}
         self._http = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {address.agent}:{address.secret}"},
             connector=aiohttp.TCPConnector(limit=CONNECTIONS),
             timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=3 * PULSE),
+            proxy=_proxy(address.url),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
         self._open: dict[str, tuple[list[bytes], asyncio.Task[list[bytes]]]] = {}
@@ -65,7 +76,7 @@ class HttpTransport:
         return answers
 
     async def bot_is_running(self) -> bool:
-        """It is the bot that answers, so without one every call fails and says so."""
+        """Always true: without a bot, every call over HTTP fails and says so."""
         return True
 
     async def listen(self) -> AsyncGenerator[bytes | None, None]:
@@ -87,7 +98,7 @@ class HttpTransport:
     async def _request(self, method: str, route: str, **more: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
             async with self._http.request(
-                method, self._base + route, allow_redirects=False, **more
+                method, self._base + route, headers=self._headers, allow_redirects=False, **more
             ) as response:
                 if response.status == 401:
                     raise Denied(

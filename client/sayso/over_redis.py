@@ -14,7 +14,7 @@ from sayso_core import keys
 from sayso_core.errors import Unavailable
 
 FAILOVER_PATIENCE = 10.0
-"""Under Sentinel, another server soon takes over, and the bot then gives it the agents' credentials."""
+"""How long a call is retried under Sentinel, while a new primary gets the agents' credentials."""
 
 
 class RedisTransport:

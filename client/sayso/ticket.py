@@ -24,7 +24,7 @@ from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 
 TRUST_SUBMIT_FOR = 600.0
-"""After that a request may have been purged, and sending it again would ask, or approve, a second time."""
+"""How long a ticket may resend its request. One that has been purged would be asked a second time."""
 LOOKUP_PATIENCE = 1.0
 """Even the briefest wait gives the bot this long to say that it knows no such ticket."""
 BOT_PATIENCE = 1.0
@@ -65,7 +65,7 @@ def _may_be_replaced(answer: bytes) -> bool:
 
 @asynccontextmanager
 async def patience(session: Session, id: str, timeout: float | None) -> AsyncIterator[None]:
-    """Bound a wait, and tell "not yet" apart from "cannot know"."""
+    """Bound a wait. The timeout raises `StillPending`, or `Unavailable` during an outage."""
     try:
         async with asyncio.timeout(timeout):
             yield
@@ -87,6 +87,8 @@ def check_seconds(timeout: object, name: str = "timeout") -> None:
 
 
 class AsyncTicket:
+    """A handle on one request: wait for its decision, withdraw it, or claim its approval."""
+
     def __init__(
         self,
         id: str,
@@ -99,7 +101,7 @@ class AsyncTicket:
         self._connection = connection
         self._local = local or {}
         self._message = message
-        """What asked for it, kept for a while in case a failover loses that."""
+        """The message that made the request, kept for a while in case a failover loses it."""
         self._sent = time.time()
         self._stale = stale
         self._known = message is not None
@@ -164,7 +166,7 @@ class AsyncTicket:
             yield claim
 
     async def begin(self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None) -> Claim:
-        """The first half of `claim`, for hosts that run the action themselves."""
+        """Wait, and claim the approval. With `finish`, it is `claim` for hosts that run the action."""
         decision = await self.wait(timeout)
         if not decision.approved:
             raise NotApproved(decision)
@@ -200,7 +202,7 @@ class AsyncTicket:
         return message.mid
 
     def _with_secrets(self, decision: Decision, secrets: Mapping[str, Any]) -> dict[str, Any]:
-        """No action gets a mask in place of a secret, or anything in place of what was asked about."""
+        """This ticket's local values with `secrets` added. Raises ValueError if one is wrong or missing."""
         if secrets:
             check_secrets(decision, secrets, self._connection.secret())
         local = {**self._local, **secrets}
@@ -213,7 +215,7 @@ class AsyncTicket:
         return local
 
     async def finish(self, claim: Claim, error: BaseException | None = None) -> None:
-        """The second half of `claim`. The action has run by now, so a failure to report it is only logged."""
+        """Report how a claimed action ended. It has run by now, so a failure to report is only logged."""
         outcome: Literal["done", "failed", "unknown"] = "done"
         note = claim.note
         if error is not None:

@@ -11,13 +11,13 @@ class Denied(Unavailable):
 
 
 class Transport(Protocol):
-    """Each call makes one attempt and raises `Unavailable`."""
+    """A way to an agent's queue and answers. Each call makes one attempt, and fails with `Unavailable`."""
 
     async def send(self, message: bytes) -> None:
-        """Returns once the message is stored."""
+        """Queue a message, and return once it is stored."""
 
     async def read(self, ids: Sequence[str]) -> list[bytes | None]:
-        """The stored answers."""
+        """The stored answer to each id, or None."""
 
     async def bot_is_running(self) -> bool: ...
 

@@ -103,7 +103,7 @@ class Ask(Model):
     choices: Choices | None = None
 
     def fingerprint(self) -> str:
-        """Covers what must be equal for the same key to mean the same request."""
+        """A hash of what must be equal for the same key to mean the same request."""
         people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
         extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
         action = [self.title, self.target, self.payload, self.types, self.gate, self.question]

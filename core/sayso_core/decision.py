@@ -16,7 +16,7 @@ INTERNAL = {"types", "seals", "question", "error"}
 
 
 class Answer(Model, extra="ignore"):
-    """The bot may be newer than the client, and may say more than the client knows about."""
+    """The base of what the bot sends. Unknown fields are ignored, since the bot may be the newer one."""
 
 
 class Vote(Answer):

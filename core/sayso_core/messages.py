@@ -13,7 +13,7 @@ from sayso_core.model import FORMAT, Email, Line, Model, digest
 
 MAX_MESSAGE = 16 * 1024 * 1024
 MAX_VALUES = 250_000
-"""More than the fullest payload has. Parsed, a value of three bytes can take a hundred."""
+"""The most JSON values in one message. Parsed, a value of three bytes can take a hundred."""
 ID = "^[0-9a-f]{24}$"
 Id = Annotated[str, StringConstraints(pattern=ID)]
 Note = Annotated[str, StringConstraints(max_length=300)]
@@ -45,7 +45,7 @@ class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
 
 
 def ticket_id(agent: str, seed: str) -> str:
-    """Both sides derive the id, so that no agent can take one that belongs to another."""
+    """A request's id. Both sides derive it, so that no agent can take one that belongs to another."""
     return digest("ticket", agent, seed)
 
 

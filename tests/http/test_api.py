@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
-from sayso import AsyncSayso
-from sayso_bot.api.shapes import OPERATIONS
+from sayso import AsyncSayso, Unavailable
+from sayso_bot.api.openapi import OPERATIONS
 from sayso_store import agents
 from world import ANA, eventually
 
@@ -136,7 +136,7 @@ async def test_an_agent_sees_nothing_of_another(caller, api):
 
 async def test_every_route_needs_a_current_credential(slack_world, api):
     path = await api.submit()
-    routes = [(method.upper(), route[3:].replace("/requests/{id}", path)) for method, route, *_ in OPERATIONS]
+    routes = [(method.upper(), route[3:].replace("{id}", path[-24:])) for method, route, *_ in OPERATIONS]
     routes += [("POST", "/client/send"), ("POST", "/client/read"), ("GET", "/client/answers")]
     await agents.rotate(slack_world.store, "billing")
     for method, route in routes:
@@ -157,21 +157,49 @@ async def test_no_route_or_field_lets_an_agent_approve(api):
         assert (await api("POST", "/requests", {"title": "x", "author": ANA} | field))[0] == 400
 
 
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
+async def test_a_bad_body_is_told_the_cause(api):
+    for body, cause in (
         ("{", "JSON"),
         ({}, "title"),
         ('{"title": "x", "payload": {"amount": 4000, "amount": 4}}', "amount appears twice"),
         ({"title": "x", "reviewers": []}, "reviewers"),
         ({"title": "x", "expires_in": "soon"}, "duration"),
+        ({"title": "x", "valid_for": -1}, "duration"),
+        ({"title": "x", "question": 0}, "question"),
         ({"title": "x", "payload": [1]}, "payload"),
         ({"title": "x", "payload": "x" * 300_000}, "256 KiB"),
-    ],
-)
-async def test_a_bad_body_is_told_the_cause(api, body, cause):
-    status, problem = await api("POST", "/requests", body)
-    assert status == 400 and cause in problem["message"]
+    ):
+        status, problem = await api("POST", "/requests", body)
+        assert status == 400 and cause in problem["message"]
+    for run in ("r1", {"id": "r1", "case": "c"}):
+        await api.submit(run=run, expires_in=90, valid_for="1h", editable=["a"], payload={"a": 1})
+
+
+async def test_a_batch_is_waited_for_and_its_items_are_claimed_one_by_one(slack_world, caller, api):
+    items = [{"payload": {"n": n, "cvv": 123}, "label": f"Card {n}", "key": f"k{n}"} for n in range(2)]
+    body = {"title": "Charges", "author": ANA, "items": items}
+    _, batch = await api("POST", "/batches", body)
+    assert [item["request"]["title"] for item in batch["items"]] == ["Card 0", "Card 1"]
+    assert await api("POST", "/batches", body) == (200, batch) and not batch["released"]
+    assert (await (await caller("other"))("GET", f"/batches/{batch['id']}"))[0] == 404
+    polling = asyncio.ensure_future(api("GET", f"/batches/{batch['id']}?wait=20"))
+    await api("POST", f"/requests/{batch['items'][0]['id']}/cancel")
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Charges"), "Approve this page")
+    _, batch = await polling
+    assert batch["released"] and [item["status"] for item in batch["items"]] == ["cancelled", "approved"]
+    assert (await api("POST", f"/requests/{batch['items'][1]['id']}/claim"))[1]["payload"] == items[1][
+        "payload"
+    ]
+
+
+async def test_the_feed_repeats_a_decision_until_it_is_acknowledged(api):
+    polling = asyncio.ensure_future(api("POST", "/feed?wait=20", {"consumer": "c"}))
+    await api("POST", f"{await api.submit()}/cancel")
+    _, page = await polling
+    assert [decision["status"] for decision in page["decisions"]] == ["cancelled"]
+    assert await api("POST", "/feed", {"consumer": "c"}) == (200, page)
+    _, page = await api("POST", "/feed?wait=0.01", {"consumer": "c", "ack": page["position"]})
+    assert page == {"decisions": [], "position": None}
 
 
 async def test_limits_refuse_quickly(slack_world, caller):
@@ -188,8 +216,14 @@ async def test_limits_refuse_quickly(slack_world, caller):
 
 async def test_the_openapi_document_describes_the_routes(api):
     _, document = await api("GET", "/openapi.json")
-    assert sum(map(len, document["paths"].values())) == 6
-    assert {"title", "payload", "key"} <= set(document["components"]["schemas"]["NewRequest"]["properties"])
+    assert sum(map(len, document["paths"].values())) == len(OPERATIONS)
+    schemas, state = document["components"]["schemas"], (await api("POST", f"{await api.submit()}/cancel"))[1]
+    assert schemas["NewRequest"]["required"] == ["title"] and "payload" in schemas["NewRequest"]["properties"]
+    assert (schemas["State"]["required"], schemas["Decision"]["required"]) == ([*state], [*state["decision"]])
+    assert not any(
+        "default" in field for schema in schemas.values() for field in schema["properties"].values()
+    )
+    assert document["paths"]["/v1/requests"]["post"]["requestBody"]["required"]
     refs = {
         part.split('"')[0] for part in json.dumps(document, default=str).split("#/components/schemas/")[1:]
     }
@@ -207,6 +241,40 @@ async def test_the_curl_example_runs(slack_world):
     await slack_world.chat.press(card, "Approve")
     assert await shell.stdout.read() == b"refunding\n"
     await slack_world.redrawn(card, "Ran: done")
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+async def test_the_javascript_example_runs(slack_world):
+    script = Path(__file__).parents[2] / "examples/ask.mjs"
+    url = await slack_world.agent("billing", http=True)
+    node = await slack_world.spawn(
+        "-c", f"import os; os.execvp('node', ['node', {str(script)!r}])", env={"SAYSO_URL": url}
+    )
+    card = await slack_world.chat.message(ANA, "amount: 120.5")
+    await slack_world.chat.press(card, "Approve")
+    assert await node.stdout.read() == b"refunding 120.5\n"
+    await slack_world.redrawn(card, "Ran: done")
+
+
+async def test_the_python_client_goes_through_the_environments_proxy(monkeypatch):
+    heads = []
+
+    async def refuse(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        port = proxy.sockets[0].getsockname()[1]
+        for name in ("https_proxy", "no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("HTTPS_PROXY", f"127.0.0.1:{port}")
+        monkeypatch.setattr("sayso.session.RETRIES", ())
+        # An address that the client does not take for its own machine's, though it is.
+        async with AsyncSayso(f"https://billing:hunter2@127.0.0.2:{port}", ANA) as sayso:
+            with pytest.raises(Unavailable):
+                await sayso.submit("Refund")
+    assert heads[0].startswith(b"CONNECT 127.0.0.2:") and b"hunter2" not in heads[0]
 
 
 async def test_where_redis_has_no_acl_commands_an_agent_gets_an_http_url(slack_world):

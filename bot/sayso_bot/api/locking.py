@@ -3,13 +3,16 @@
 import base64
 import hmac
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from sayso.options import Draft, draft
 from sayso_core import exact_json
 from sayso_core.ask import MAX_LOCKED
+from sayso_core.messages import ticket_id
 
 NONCE = 12
 BLOCK = 64
@@ -20,7 +23,15 @@ def _cipher(secret: str) -> AESGCM:
     return AESGCM(hmac.digest(f"lock {secret}".encode(), b"", "sha256"))
 
 
-def lock(secret: str, id: str, values: dict[str, Any]) -> str:
+def locked_draft(agent: str, secret: str, title: str, payload: Any, options: Mapping[str, Any]) -> Draft:
+    """Draft a request as the Python client would, and lock what that would keep in its process."""
+    made = draft(title, payload, options, None, lambda: secret)
+    if made.local:
+        made.message.ask.locked = _lock(secret, ticket_id(agent, made.message.seed), made.local)
+    return made
+
+
+def _lock(secret: str, id: str, values: dict[str, Any]) -> str:
     """Encrypt the values of the request `id` with the agent's secret."""
     nonce, plain = os.urandom(NONCE), exact_json.write(values).encode()
     plain += b" " * (-len(plain) % BLOCK)
@@ -31,7 +42,7 @@ def lock(secret: str, id: str, values: dict[str, Any]) -> str:
 
 
 def unlock(secret: str, id: str, locked: str | None) -> dict[str, Any]:
-    """The values that `lock` was given, or none if this secret cannot open them."""
+    """A request's locked values, or none if this secret cannot open them."""
     try:
         raw = base64.b64decode(locked or "")
         return dict(exact_json.read(_cipher(secret).decrypt(raw[:NONCE], raw[NONCE:], id.encode())))

@@ -1,38 +1,33 @@
 """`/v1/requests`: the life of a request, for agents in any language."""
 
 import asyncio
-import math
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 
-from sayso.options import draft
 from sayso.session import Session, mint
-from sayso.ticket import read_decision
 from sayso_bot.admission import Admission
-from sayso_bot.api import shapes
+from sayso_bot.api import openapi, shapes
 from sayso_bot.api.access import Access, Refusal, credential, refuse, respond
-from sayso_bot.api.locking import lock, unlock
+from sayso_bot.api.batches import Batches
+from sayso_bot.api.feed import Feed
+from sayso_bot.api.locking import locked_draft, unlock
+from sayso_bot.api.reading import bad_request, given_in, id_in, number_in, parse, wait_in
 from sayso_bot.api.shapes import Problem, State
 from sayso_bot.desk import Desk
 from sayso_bot.queries import Queries
-from sayso_core import exact_json, messages, rules
+from sayso_core import messages, rules
 from sayso_core.decision import Decision
-from sayso_core.errors import SaysoError, Unavailable
+from sayso_core.errors import Unavailable
 from sayso_core.masks import mask
-from sayso_core.model import Model, explain
 from sayso_core.payload import restore
 from sayso_core.request import Request
 from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 from sayso_store import queues
-
-M = TypeVar("M", bound=Model)
-LONGEST_WAIT = 60
 
 
 class Requests:
@@ -51,19 +46,30 @@ class Requests:
         self._session = session
 
     def routes(self) -> list[web.RouteDef]:
-        handlers = (self._submit, self._list, self._read, self._cancel, self._claim, self._report)
-        pairs = zip(shapes.OPERATIONS, handlers, strict=True)
+        """Every operation of the API, and its description."""
+        batches = Batches(self._access, self._desk, self._admission, self._session)
+        handlers = {
+            "submit": self._submit,
+            "list": self._list,
+            "read": self._read,
+            "cancel": self._cancel,
+            "claim": self._claim,
+            "report": self._report,
+            "submitBatch": batches.submit,
+            "readBatch": batches.read,
+            "readFeed": Feed(self._access, self._desk.store, self._session).read,
+        }
         routes = [
-            web.route(method.upper(), path, self._access.guard(handler))
-            for (method, path, *_), handler in pairs
+            web.route(method.upper(), path, self._access.guard(handlers[name]))
+            for method, path, name, *_ in openapi.OPERATIONS
         ]
         return [*routes, web.get("/v1/openapi.json", self._describe)]
 
     async def _describe(self, request: web.Request) -> web.Response:
-        return web.json_response(shapes.openapi())
+        return web.json_response(openapi.document())
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
-        wait = _number(request, "wait")
+        wait = wait_in(request)
         take_in = partial(self._take_in, agent, credential(request)[1])
         id, turned_away = await self._access.with_body(request, take_in)
         try:
@@ -73,44 +79,36 @@ class Requests:
             if turned_away and refusal.problem.error == "UnknownTicket":
                 raise refuse(429, "Unavailable", turned_away) from None
             raise
-        if state.decision is not None and state.decision.key:
-            # A key can bring back an old approval, and its sender may act without a claim.
-            state.decision = state.decision.as_of(self._desk.store.now())
-            state.status = state.decision.status
-        return respond(state)
+        return respond(state.as_of(self._desk.store.now()))
 
     async def _take_in(self, agent: str, secret: str, body: bytes) -> tuple[str, str | None]:
         """Submit a body. Returns the request's id, and the reason if a limit turned it away."""
-        given, exact = _parse(shapes.NewRequest, body)
-        options = {name: value for name, value in given if name in given.model_fields_set}
+        given, exact = parse(shapes.NewRequest, body)
+        options = given_in(given)
         options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
         options.pop("payload", None)
-        try:
-            message, local = draft(options.pop("title"), exact.get("payload"), options, None, lambda: secret)
-            id = messages.ticket_id(agent, message.seed)
-            message.ask.locked = lock(secret, id, local) if local else None
-        except (ValueError, TypeError) as error:
-            raise refuse(400, "BadRequest", str(error)) from None
+        with bad_request():
+            message = locked_draft(agent, secret, options.pop("title"), exact.get("payload"), options).message
         del given, exact
         await queues.check_room(self._desk.store.redis)
-        return id, await self._admission.admit(agent, message)
+        return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
-        return respond(await self._queries.pending(agent, _number(request, "after") or None))
+        return respond(await self._queries.pending(agent, number_in(request, "after") or None))
 
     async def _read(self, agent: str, request: web.Request) -> web.Response:
-        return respond(await self._state(agent, _id(request), request, _number(request, "wait")))
+        return respond(await self._state(agent, id_in(request), request, wait_in(request)))
 
     async def _cancel(self, agent: str, request: web.Request) -> web.Response:
-        await self._tell(agent, messages.Cancel(mid=mint(), id=_id(request)))
-        return respond(await self._look(agent, _id(request)))
+        await self._tell(agent, messages.Cancel(mid=mint(), id=id_in(request)))
+        return respond(await self._look(agent, id_in(request)))
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
         return await self._access.with_body(request, partial(self._spend, agent, request))
 
     async def _spend(self, agent: str, request: web.Request, body: bytes) -> web.Response:
-        given, exact = _parse(shapes.NewClaim, body or b"{}")
-        id, claim = _id(request), given.claim or mint()
+        given, exact = parse(shapes.NewClaim, body or b"{}")
+        id, claim = id_in(request), given.claim or mint()
         decision = (await self._tell(agent, messages.Lookup(mid=mint(), id=id))).decision
         if decision is None:
             raise refuse(409, "StillPending", "The request has not been answered yet.")
@@ -128,10 +126,8 @@ class Requests:
         if sealed:
             record = await self._desk.store.change(lambda change: change.get(Request, decision.id))
             values = unlock(secret, decision.id, record.ask.locked if record else None) | given
-        try:
+        with bad_request():
             check_secrets(decision, values, secret)
-        except ValueError as error:
-            raise refuse(400, "BadRequest", str(error)) from None
         if missing := sorted(sealed - set(values)):
             problem = (
                 f"The hidden value {one_line(missing[0])} is not at hand, so nothing was claimed. Send it in "
@@ -144,10 +140,10 @@ class Requests:
         return await self._access.with_body(request, partial(self._note_outcome, agent, request))
 
     async def _note_outcome(self, agent: str, request: web.Request, body: bytes) -> web.Response:
-        outcome, _ = _parse(shapes.Outcome, body)
+        outcome, _ = parse(shapes.Outcome, body)
         outcome.note = outcome.note and clip(mask(outcome.note).text, 300)
-        await self._tell(agent, messages.Report(mid=mint(), id=_id(request), **dict(outcome)))
-        return respond(await self._look(agent, _id(request)))
+        await self._tell(agent, messages.Report(mid=mint(), id=id_in(request), **dict(outcome)))
+        return respond(await self._look(agent, id_in(request)))
 
     async def _tell(self, agent: str, message: messages.About) -> messages.Receipt:
         receipt = await self._desk.act(
@@ -159,39 +155,14 @@ class Requests:
 
     async def _look(self, agent: str, id: str) -> State:
         receipt = await self._tell(agent, messages.Lookup(mid=mint(), id=id))
-        if receipt.decision is None:
-            return State(id=id, status="open", request=receipt.data)
-        try:
-            return State(id=id, status=receipt.decision.status, decision=read_decision(receipt.decision))
-        except SaysoError as error:
-            raise refuse(409, type(error).__name__, str(error)) from None
+        if receipt.decision is not None and receipt.decision.error:
+            raise refuse(409, receipt.decision.error, receipt.decision.reason)
+        return State.of(id, receipt)
 
     async def _state(self, agent: str, id: str, request: web.Request, wait: float) -> State:
         state = await self._look(agent, id)
         if state.decision is None and wait:
             with suppress(TimeoutError, Unavailable):
-                await asyncio.wait_for(self._session(agent).wait(id), min(wait, LONGEST_WAIT))
+                await asyncio.wait_for(self._session(agent).wait(id), wait)
             state = await self._look(await self._access.agent(request), id)
         return state
-
-
-def _id(request: web.Request) -> str:
-    if not re.fullmatch(messages.ID, request.match_info["id"]):
-        raise refuse(404, "UnknownTicket", "That is not a request's id.")
-    return request.match_info["id"]
-
-
-def _number(request: web.Request, name: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(number := float(request.query.get(name, 0))) and number >= 0:
-            return number
-    raise refuse(400, "BadRequest", f"{name}: use a number, zero or more")
-
-
-def _parse(model: type[M], body: bytes) -> tuple[M, dict[str, Any]]:
-    """The body as a model, and as JSON in which 120.10 is still 120.10."""
-    try:
-        messages.check_crowding(body)
-        return model.model_validate_json(body), exact_json.read(body)
-    except ValueError as error:
-        raise refuse(400, "BadRequest", explain(error)) from None

@@ -1,16 +1,21 @@
-"""The bodies that the API takes and gives, and the OpenAPI document that is made from them."""
+"""The bodies that the API takes and gives."""
 
-from typing import Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, Field, create_model
-from pydantic.json_schema import models_json_schema
 from pydantic_core import to_jsonable_python
 
+from sayso.ticket import read_decision
 from sayso_core import exact_json
-from sayso_core.ask import Ask
+from sayso_core.ask import MAX_ITEMS, Ask, Plan
 from sayso_core.decision import INTERNAL, Decision, Pending, Status
-from sayso_core.messages import Id, Note
-from sayso_core.model import Model
+from sayso_core.messages import Id, Note, ReadFeed, Receipt
+from sayso_core.model import Line, Model, Prose
+
+LONGEST_WAIT = 25
+"""Routers and load balancers often give up on a call after 30 seconds."""
+Payload = dict[str, Any] | str
 
 
 class Upload(Model):
@@ -18,11 +23,34 @@ class Upload(Model):
     content: Base64Bytes
 
 
-_FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in Ask.model_fields.items()}
-del _FIELDS["types"], _FIELDS["seals"], _FIELDS["locked"]
-_FIELDS["attachments"] = list[Upload], Field(default_factory=list)
-_FIELDS["reveal"] = list[str], Field(default_factory=list, description="Names that only look like secrets.")
-NewRequest: type[Model] = create_model("NewRequest", __base__=Model, **_FIELDS)
+def _fields(model: type[Model], *without: str) -> dict[str, Any]:
+    return {
+        name: (field.annotation, field) for name, field in model.model_fields.items() if name not in without
+    }
+
+
+_ASK: dict[str, Any] = _fields(Ask, "types", "seals", "locked") | {
+    "payload": (Payload | None, None),
+    "attachments": (list[Upload], Field(default_factory=list)),
+    "reveal": (list[str], Field(default_factory=list, description="Names that only look like secrets.")),
+}
+NewRequest: type[Model] = create_model("NewRequest", __base__=Model, **_ASK)
+
+
+class NewItem(Model):
+    payload: Payload
+    label: Line | None = None
+    target: Annotated[str, Field(max_length=1000)] | None = None
+    why: Prose | None = None
+    key: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+
+
+_NOT_FOR_A_BATCH = {*NewItem.model_fields, "replace", "attachments", "question", "choices"}
+_BATCH = {name: field for name, field in _ASK.items() if name not in _NOT_FOR_A_BATCH} | _fields(Plan)
+_BATCH["items"] = list[NewItem], Field(min_length=1, max_length=MAX_ITEMS)
+_BATCH["release_at"] = datetime | None, None
+NewBatch: type[Model] = create_model("NewBatch", __base__=Model, **_BATCH)
+FeedQuery: type[Model] = create_model("FeedQuery", __base__=Model, **_fields(ReadFeed, "op", "mid", "v"))
 
 
 class State(Model):
@@ -30,6 +58,31 @@ class State(Model):
     status: Status | Literal["open"]
     request: Pending | None = None
     decision: Decision | None = None
+
+    @classmethod
+    def of(cls, id: str, lookup: Receipt) -> "State":
+        if lookup.decision is None:
+            return cls(id=id, status="open", request=lookup.data)
+        decision = read_decision(lookup.decision.model_copy(update={"error": None}))
+        return cls(id=id, status=decision.status, decision=decision)
+
+    def as_of(self, now: float) -> "State":
+        """The state for a submit. A key can bring back an old approval, and its sender may not claim."""
+        if self.decision is None or not self.decision.key:
+            return self
+        decision = self.decision.as_of(now)
+        return State(id=self.id, status=decision.status, decision=decision)
+
+
+class BatchState(Model):
+    id: str
+    released: bool = Field(description="Its trigger has been met, or no longer can be.")
+    items: list[State]
+
+
+class FeedPage(Model):
+    decisions: list[Decision]
+    position: str | None = Field(description="Pass it as `ack` once these are handled.")
 
 
 class Page(Model):
@@ -70,49 +123,3 @@ def encode(body: Any) -> str:
         return {name: part for name, part in value if not (isinstance(value, Decision) and name in INTERNAL)}
 
     return exact_json.write(body, simplify)
-
-
-# Method, path, summary, body, answer, query parameter.
-OPERATIONS: list[tuple[str, str, str, type[Model] | None, type[Model], str | None]] = [
-    ("post", "/v1/requests", "Submit a request", NewRequest, State, "wait"),
-    ("get", "/v1/requests", "List this agent's open requests", None, Page, "after"),
-    ("get", "/v1/requests/{id}", "Read a request, or wait for its decision", None, State, "wait"),
-    ("post", "/v1/requests/{id}/cancel", "Withdraw a request", None, State, None),
-    ("post", "/v1/requests/{id}/claim", "Spend an approval", NewClaim, Granted, None),
-    ("post", "/v1/requests/{id}/report", "Report the outcome", Outcome, State, None),
-]
-
-
-def openapi() -> dict[str, Any]:
-    models = {model for operation in OPERATIONS for model in operation[3:5] if model} | {Problem}
-    ordered = sorted(models, key=lambda model: model.__name__)
-    _, schemas = models_json_schema(
-        [(m, "validation") for m in ordered], ref_template="#/components/schemas/{model}"
-    )
-
-    def content(model: type[Model]) -> dict[str, Any]:
-        return {
-            "content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}}
-        }
-
-    paths: dict[str, dict[str, Any]] = {}
-    for method, path, summary, body, answer, query in OPERATIONS:
-        parameters: list[dict[str, Any]] = []
-        if "{id}" in path:
-            parameters.append({"name": "id", "in": "path", "required": True, "schema": {"type": "string"}})
-        if query:
-            parameters.append({"name": query, "in": "query", "schema": {"type": "number", "minimum": 0}})
-        responses = {"200": {"description": "Done", **content(answer)}}
-        responses["default"] = {"description": "Refused or failed", **content(Problem)}
-        operation = {"summary": summary, "parameters": parameters, "responses": responses}
-        paths.setdefault(path, {})[method] = operation | ({"requestBody": content(body)} if body else {})
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Sayso", "version": "1"},
-        "paths": paths,
-        "security": [{"agent": []}],
-        "components": {
-            "schemas": schemas["$defs"],
-            "securitySchemes": {"agent": {"type": "http", "scheme": "bearer", "bearerFormat": "NAME:SECRET"}},
-        },
-    }
