@@ -18,7 +18,7 @@ NEARLY_FULL = "Sayso's Redis is nearly out of memory and takes no new requests; 
 
 
 class Admission:
-    """Reads what an agent has open and stored only now and then, until it is close to a limit."""
+    """The limits on new requests. It reads an agent's use only now and then, until that nears a limit."""
 
     def __init__(self, desk: Desk, max_open: int, max_bytes: int | None = None) -> None:
         self._desk = desk
@@ -108,7 +108,7 @@ def _estimates(message: Command) -> list[int]:
 
 
 def _locks(agent: str, message: Command) -> list[str]:
-    """Messages about one request, or with one key, are dealt with in the order in which they came."""
+    """The locks that keep messages about one request, or with one key, in the order in which they came."""
     if isinstance(message, SubmitBatch):
         return [f"batch:{ticket_id(agent, message.seed)}"]
     if isinstance(message, Submit):

@@ -111,7 +111,7 @@ class Intake:
             self._budget.release(_weight(entry))
 
     async def _after_waiting(self, entry: Entry, message: Command | Query) -> None:
-        """Too many of these pause the reading of their own agent's queue, and of no other."""
+        """Deal with a message after its agent's earlier ones. Too many pause only that agent's queue."""
         self._waiting[entry.agent] += 1
         try:
             if isinstance(message, Command):

@@ -93,7 +93,7 @@ def http_url(host: str, port: int) -> str:
 
 
 def load(**given: Any) -> Settings:
-    """`given` overrides the environment, by the settings' own names in any case."""
+    """Read the settings. `given` overrides the environment, by the settings' names in any case."""
     known = {name.lower(): value for name, value in given.items() if name.lower() in Settings.model_fields}
     try:
         return Settings(**known)

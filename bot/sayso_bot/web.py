@@ -41,7 +41,7 @@ class Health:
         return web.json_response({"alive": True})
 
     async def _ready(self, request: web.Request) -> web.Response:
-        """A platform's outage leaves the bot ready: it still takes requests, and holds their cards."""
+        """Whether the bot can take requests. In a platform's outage it can, and holds their cards."""
         try:
             await asyncio.wait_for(self._store.redis.call("PING"), 1)
             redis = "ok"

@@ -54,7 +54,7 @@ class _Worker(SimpleWorker):
         pass
 
     def subscribe(self) -> None:
-        """RQ's remote commands work by signals too."""
+        """Do not listen for RQ's remote commands, which work by signals."""
 
     class queue_class(Queue):
         @classmethod

@@ -30,7 +30,7 @@ class Removed(Record):
 
 
 def fingerprint(secret: str) -> str:
-    """A secret is 192 random bits, so a plain hash is enough. It is also what Redis's ACL takes."""
+    """A secret's hash, as Redis's ACL takes it. A plain one is enough for 192 random bits."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -42,25 +42,45 @@ async def everyone(store: Store) -> list[Agent]:
     return await load(store, Agent, await store.names("agents"))
 
 
-async def acl_users(store: Store) -> dict[str, bool] | None:
-    """Whether each Redis user is one of our agents. None where Redis has no ACL commands for us."""
+async def _users(store: Store) -> dict[str, bool]:
+    """Redis's users, each with whether it is one of our agents. Empty where Redis does not list them."""
+    with suppress(ResponseError):
+        users = [user.decode().split() for user in await store.redis.call("ACL", "LIST")]
+        return {name: f"&{keys.wake(name)}" in rules for _, name, *rules in users}
+    return {}
+
+
+async def _can_make_users(store: Store) -> bool:
+    """Whether Redis lets us list, make and delete users. Managed services often allow only the first."""
+    with suppress(ResponseError):
+        # No agent's name has a dot.
+        await store.redis.call("ACL", "SETUSER", "sayso.probe", "off")
+        await store.redis.call("ACL", "DELUSER", "sayso.probe")
+        return bool(await _users(store))
+    return False
+
+
+async def _delete_user(store: Store, name: str) -> None:
+    """Delete the agent's Redis user, if it has one. That also ends its connections."""
     try:
-        rules = [rule.decode() for rule in await store.redis.call("ACL", "LIST")]
+        if (await _users(store)).get(name):
+            await store.redis.call("ACL", "DELUSER", name)
     except ResponseError:
-        return None
-    return {rule.split()[1]: f"&{keys.wake(rule.split()[1])}" in rule.split() for rule in rules}
+        raise StoreError(
+            f"Redis will not delete its user {name}, so the old secret still works there. Delete that user "
+            "with your provider's tools, and run this again."
+        ) from None
 
 
 async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
-    """The agent and its secret. It is an HTTP agent if asked, and where Redis has no ACL commands."""
+    """Make an agent and its secret. It is an HTTP agent if asked, and where Redis makes no users for us."""
     if not re.fullmatch(NAME, name):
         raise StoreError(
             "An agent's name is up to 64 letters, digits, - and _, and starts with a letter or digit."
         )
-    users = await acl_users(store)
-    if name == "default" or (users and users.get(name) is False):
+    if name == "default" or (await _users(store)).get(name) is False:
         raise StoreError(f"Redis already has a user named {name}. Choose another name.")
-    secret = secrets.token_hex(24)
+    secret, http = secrets.token_hex(24), http or not await _can_make_users(store)
 
     def create(change: Change) -> Agent:
         if change.get(Agent, name):
@@ -70,9 +90,7 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
                 f"The agent {name} was removed, and a new one would inherit its decisions. Choose another "
                 f"name, or bring it back with `sayso agent rotate {name}`."
             )
-        agent = Agent(
-            id=name, secret_hash=fingerprint(secret), http=http or users is None, created=change.now
-        )
+        agent = Agent(id=name, secret_hash=fingerprint(secret), http=http, created=change.now)
         change.put(agent)
         change.log(agent, "agent_added", agent=name)
         return agent
@@ -88,8 +106,8 @@ def existing(change: Change, name: str) -> Agent:
 
 
 async def rotate(store: Store, name: str) -> tuple[Agent, str]:
-    """A new secret, which also brings a removed agent back."""
-    secret, no_acl = secrets.token_hex(24), await acl_users(store) is None
+    """Give an agent a new secret. That also brings a removed one back."""
+    secret, no_acl = secrets.token_hex(24), not await _can_make_users(store)
 
     def renew(change: Change) -> Agent:
         if removed := change.get(Removed, name):
@@ -107,41 +125,39 @@ async def rotate(store: Store, name: str) -> tuple[Agent, str]:
 
 async def _issue(store: Store, rule: Callable[[Change], Agent]) -> Agent:
     agent = await store.change(rule)
+    if agent.http:
+        await _delete_user(store, agent.id)
     await _grant(store, agent)
     await _save_users(store)
     return agent
 
 
 async def remove(store: Store, name: str) -> None:
-    """Running it again finishes an interrupted removal."""
+    """Revoke an agent's credential and delete its queue. Running it again finishes an interrupted removal."""
 
-    def delete(change: Change) -> Removed:
-        if removed := change.get(Removed, name):
-            return removed
-        agent = existing(change, name)
-        removed = Removed(id=name, http=agent.http)
-        change.drop(agent)
-        change.put(removed)
-        change.log(agent, "agent_removed", agent=name)
-        return removed
+    def delete(change: Change) -> None:
+        if not change.get(Removed, name):
+            agent = existing(change, name)
+            change.drop(agent)
+            change.put(Removed(id=name, http=agent.http))
+            change.log(agent, "agent_removed", agent=name)
 
-    if not (await store.change(delete)).http:
-        # Deleting the user also ends its connections.
-        await store.redis.call("ACL", "DELUSER", name)
+    await store.change(delete)
+    await _delete_user(store, name)
     await _save_users(store)
     await store.redis.call("DEL", keys.queue(name), feed_key(name))
 
 
 async def restore(store: Store, agents: list[Agent]) -> None:
     """Make Redis's users match the records."""
-    wanted, users = {agent.id for agent in agents if not agent.http}, await acl_users(store)
-    for name, ours in (users or {}).items():
+    wanted, managing = {agent.id for agent in agents if not agent.http}, await _can_make_users(store)
+    for name, ours in (await _users(store) if managing else {}).items():
         # Checked again, because the agent may have been added since the list was read.
         if ours and name not in wanted and await store.documents([f"{Agent.kind}:{name}"]) == [None]:
             await store.redis.call("ACL", "DELUSER", name)
     for agent in agents:
-        # A store that was moved to a Redis without ACL commands still serves every agent over HTTP.
-        await (queues.create(store.redis, agent.id) if users is None else _grant(store, agent))
+        # A store that was moved to a Redis that makes no users still serves every agent over HTTP.
+        await (_grant(store, agent) if managing else queues.create(store.redis, agent.id))
     await _save_users(store)
 
 
@@ -163,7 +179,7 @@ async def _grant(store: Store, agent: Agent) -> None:
 
 
 async def _save_users(store: Store) -> None:
-    """Only on the private Redis: any other's files are its operator's. `restore` mends a failed save."""
+    """Save the private Redis's users to its file. `restore` mends a failed save."""
     with suppress(ResponseError):
         setting = await store.redis.call("CONFIG", "GET", "aclfile")
         if setting and setting[-1].endswith(USERS_FILE.encode()):

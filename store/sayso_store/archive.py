@@ -72,7 +72,7 @@ async def oldest(redis: Connection) -> float | None:
 
 
 async def _write(log: Log, folder: Path, last: Id) -> list[File]:
-    """A file for each day in UTC, so that a query opens only the days that it is about."""
+    """Write the entries up to `last` to drafts, one for each UTC day, so that a query opens few files."""
     drafts: list[File] = []
     after = log.archived
     # The newest entry now, or a busy bot could keep this going for ever.

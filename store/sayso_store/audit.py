@@ -61,7 +61,7 @@ class Logged(NamedTuple):
 
 
 class File(NamedTuple):
-    """Holds the entries whose ids are above `after`, up to `last`."""
+    """A file of the archive, with the entries whose ids are above `after`, up to `last`."""
 
     after: Id
     last: Id
@@ -94,7 +94,7 @@ async def trimmed(redis: Connection) -> Id:
 
 
 async def live(redis: Connection, after: Id, last: Id) -> AsyncIterator[list[Logged]]:
-    """Pages of the stream."""
+    """Pages of the entries in Redis whose ids are above `after`, up to `last`."""
     start = write_id(after)
     while after < last and (
         page := await redis.call("XRANGE", LOG, f"({start}", write_id(last), "COUNT", PAGE)
@@ -131,7 +131,7 @@ class Log:
             yield page
 
     async def pick(self, ids: set[str]) -> list[Logged]:
-        """Those of these entries that can be found, in order."""
+        """The entries with these ids that can be found, in order."""
         ordered = sorted(map(read_id, ids))
         files = [file for file in self.files if any(file.after < id <= file.last for id in ordered)]
         found = [entry for file in files for entry in file.entries() if entry.id in ids]
@@ -148,7 +148,7 @@ class Log:
 
 @contextmanager
 def open_log(redis: Connection, folder: Path, alone: bool = False, wait: bool = True) -> Iterator[Log]:
-    """Readers share the folder and archiving has it `alone`, so that no entry moves under a reader.
+    """Lock the archive's folder and give the log. Archiving has it `alone`, so nothing moves under a reader.
 
     Without `wait`, a folder that is in use raises `BlockingIOError`.
     """

@@ -18,7 +18,7 @@ def _key(day: int) -> str:
 
 
 def _counted(event: dict[str, Any]) -> dict[str, int]:
-    """Fields are "<what is counted> <gate:NAME or reviewer:EMAIL>"."""
+    """What an event adds to each count, named "<what> <gate:NAME or reviewer:EMAIL>"."""
     if event["event"] == "voted":
         of, waited = f"reviewer:{event['reviewer']}", event["waited"]
         what = "answered" if event.get("question") else "approved" if event["approved"] else "declined"

@@ -31,7 +31,7 @@ async def check_format(redis: Connection) -> None:
 
 
 async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool, serving: bool) -> None:
-    """A key that was only generated here must not quietly take over from the one that signed the log."""
+    """Note which key signs the log, and refuse a different one that was only generated here."""
     found = await redis.call("GET", SIGNER_KEY)
     if found not in (None, key_id) and not chosen:
         raise StoreError(

@@ -26,7 +26,7 @@ def readable(size: int) -> str:
 
 
 def estimate(ask: Any, files: Iterable[bytes] = ()) -> int:
-    """An ask is kept three times over: in its record, in the log and, once approved, in its answer."""
+    """The bytes that a request takes. Its ask is kept in its record, in the log and in its answer."""
     return OVERHEAD + 3 * len(to_json(ask)) + sum(map(len, files))
 
 

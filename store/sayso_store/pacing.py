@@ -75,7 +75,7 @@ class Pacer:
             raise Wait(refusal[0].decode() + (":urgent" if urgent else ""), float(refusal[1]))
 
     async def hold(self, rate: Rate, seconds: float) -> Wait:
-        """Obey a Retry-After."""
+        """Hold back every replica's calls at this rate, as a Retry-After asks."""
         seconds = min(max(seconds, 0.1), 3600)
         self._holds[rate.name] = time.monotonic() + seconds
         wait, hold = self._wait(rate.name, seconds), f"{self._store.now()} {seconds}"

@@ -101,13 +101,13 @@ async def fetch(redis: Connection, agent: str, id: bytes) -> list[Entry]:
 
 
 async def wait_for_earlier(redis: Connection, entry: Entry) -> None:
-    """Until every message that this agent queued before this one has been committed."""
+    """Wait until every message that this agent queued before this one has been committed."""
     while await redis.call("XPENDING", keys.queue(entry.agent), GROUP, "-", b"(" + entry.id, 1):
         await asyncio.sleep(0.01)
 
 
 async def wait_for_causes(redis: Connection, entry: Entry) -> None:
-    """Until the asks and reports that this agent queued before this message have been committed."""
+    """Wait until the asks and reports that this agent queued before this message have been committed."""
     queue, pause = keys.queue(entry.agent), 0.01
     for id in reversed(await _CAUSES.run(redis, queue, entry.id)):
         while await redis.call("XPENDING", queue, GROUP, id, id, 1):
@@ -122,11 +122,11 @@ async def set_aside(redis: Connection, entry: Entry, reason: str) -> None:
 
 
 def queued_at(entry: Entry, now: float) -> float:
-    """An agent can choose its entries' ids, so a time in the future counts as now."""
+    """When the entry was queued. An agent can choose its ids, so a time in the future counts as now."""
     milliseconds, _, sequence = entry.id.partition(b"-")
     return min(now, int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6)
 
 
 async def check_room(redis: Connection) -> None:
-    """For a request that does not come through a queue: raises if Redis is too full to have queued it."""
+    """Raise if Redis is too full to queue a message. This is for requests that come by HTTP."""
     await _CHECK_ROOM.run(redis)

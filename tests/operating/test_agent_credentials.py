@@ -4,10 +4,11 @@ import json
 import pytest
 import redis
 
+from sayso import AsyncSayso
 from sayso_bot.__main__ import main
 from sayso_store import agents
 from sayso_store.connection import StoreError
-from world import ANA, eventually
+from world import ANA, NOBODY, eventually
 
 
 @pytest.fixture
@@ -101,3 +102,23 @@ async def test_a_credential_writes_only_its_queue_and_reads_only_its_answers(sla
                 client.execute_command(*command)
         assert client.get("sayso:answer:sup:1") is None
         assert client.xadd("sayso:queue:sup", {"m": "x"})
+
+
+@pytest.mark.parametrize("blocked", [["-acl|setuser", "-acl|deluser"], ["-acl|deluser"], ["-acl"]])
+async def test_where_redis_makes_no_users_for_us_agents_use_http_and_the_bot_starts(build, blocked):
+    world = await build("slack")
+    await world.store.redis.call("ACL", "SETUSER", "default", *blocked)
+    agent, secret = await agents.add(world.store, "billing", http=False)
+    await world.start(REDIS_URL=world.storage.url)
+    url = world.bot.url.replace("//", f"//billing:{secret}@")
+    async with AsyncSayso(url, NOBODY) as sayso:
+        assert agent.http and (await sayso.ask("Refund")).status == "undeliverable"
+    await agents.remove(world.store, "billing")
+
+
+async def test_a_redis_user_that_cannot_be_revoked_is_reported(build):
+    world = await build("slack")
+    await world.store.redis.call("ACL", "SETUSER", "default", "-acl|setuser", "-acl|deluser")
+    for revoke in (agents.rotate, agents.remove):
+        with pytest.raises(StoreError, match="old secret still works"):
+            await revoke(world.store, "support")

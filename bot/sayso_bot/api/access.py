@@ -55,7 +55,7 @@ class Access:
         self._budget = Budget(MAX_MESSAGE)
 
     async def agent(self, request: web.Request) -> str:
-        """Checked against the store each time, so that a rotated secret stops working at once."""
+        """The caller's name, checked each time, so that a rotated secret stops working at once."""
         name, secret = credential(request)
         usable = secret and (name + secret).isascii()
         agent = await self._store.change(lambda change: change.get(Agent, name)) if usable else None

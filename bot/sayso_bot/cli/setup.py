@@ -57,7 +57,7 @@ def doctor(
 
 
 def _templates() -> Path:
-    """In the package when it came from a wheel, and beside it in a checkout."""
+    """The manifests' folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "manifests" if (package / "manifests").is_dir() else package.parents[1] / "manifests"
 

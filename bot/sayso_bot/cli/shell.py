@@ -24,7 +24,7 @@ def fail(message: object, status: int = 1) -> NoReturn:
 
 
 def read_dotenv() -> None:
-    """The environment wins over the file."""
+    """Add the settings in .env to the environment, which wins over the file."""
     from dotenv.parser import parse_stream
 
     try:
@@ -48,7 +48,7 @@ def read_dotenv() -> None:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """What the operator can mend is one line, not a traceback."""
+    """Turn an error that the operator can mend into one line and an exit status."""
     from redis.exceptions import RedisError
 
     from sayso_core.answering import Mistake
@@ -74,7 +74,7 @@ def settings() -> "Settings":
 
 
 def with_store(work: Callable[["Storage", "Desk"], Awaitable[T]]) -> T:
-    """Run against the store. Cards and messages that this leaves owing are sent by the running bot."""
+    """Open the store and run `work` on it. The running bot sends any messages that this leaves owing."""
     import asyncio
 
     from sayso_bot.desk import Desk
@@ -98,7 +98,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells stay text: no markup is read, and control characters are spelt out."""
+    """Print aligned columns. No markup is read, and control characters are spelt out."""
     from rich.cells import cell_len
 
     from sayso_core.text import one_line

@@ -11,7 +11,7 @@ from sayso_store.store import Store
 
 
 async def prepare(desk: Desk, name: str, now: bool = False) -> bool:
-    """Whether a digest goes out to the person with this record. `now` sends an extra one."""
+    """Order this person's digest if it is due, or `now` an extra one. Returns whether one goes out."""
     store = desk.store
     if not (found := await load(store, Person, [name])):
         return False

@@ -45,7 +45,7 @@ class Relay:
             return self.host == "localhost"
 
     def deliver(self, message: EmailMessage, to: str) -> None:
-        """Blocks. Raises `OSError`, of which smtplib's errors are a kind."""
+        """Send one message, blocking. Raises `OSError`, of which smtplib's errors are a kind."""
         if self.scheme == "smtps":
             server: smtplib.SMTP = smtplib.SMTP_SSL(
                 self.host, self.port, timeout=TIMEOUT, context=ssl.create_default_context()
@@ -83,7 +83,7 @@ def relay(settings: Settings) -> Relay | None:
 
 
 def compose(view: View, sender: str, to: str) -> EmailMessage:
-    """No agent's text reaches a header: the digest's title is only a count."""
+    """The digest as an email. Its title is only a count, so no agent's text reaches a header."""
     message = EmailMessage(SMTP.clone(cte_type="7bit"))
     message["From"], message["To"], message["Subject"] = sender, to, view.title
     message["Date"] = formatdate(usegmt=True)
@@ -107,7 +107,7 @@ async def send(desk: Desk, relay: Relay, name: str) -> None:
 
 
 async def _deliver(relay: Relay, message: EmailMessage, to: str) -> None:
-    """Unlike `asyncio.to_thread`, this lets the process end while a mail server hangs."""
+    """Send on a daemon thread, which, unlike `to_thread`, lets the process end while a server hangs."""
     result: Future[None] = Future()
     result.set_running_or_notify_cancel()
 

@@ -62,7 +62,7 @@ async def supervised_worker() -> AsyncIterator[None]:
 
 
 def end_with_parent() -> None:
-    """For the child. The parent holds the other end of its input, which closes however the parent dies."""
+    """Stop this child when its input closes, as it does however the parent dies."""
 
     def watch() -> None:
         os.read(0, 1)

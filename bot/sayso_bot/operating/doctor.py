@@ -28,7 +28,7 @@ from sayso_store.connection import StoreError
 
 
 def _failure(subject: str, detail: object, fix: str = "") -> Finding:
-    """Our own errors end with their fix."""
+    """A failed check. One of our own errors needs no `fix`, since its message ends with one."""
     return Finding(subject, str(detail), "failure", fix=fix)
 
 
@@ -56,7 +56,7 @@ async def examine(person: str | None, wait: float) -> AsyncIterator[Finding]:
 
 
 def _settings() -> tuple[Settings, list[Finding]]:
-    """A bad setting gives way to its default, so that the rest can be checked."""
+    """The settings and their mistakes. A bad one gives way to its default, so the rest can be checked."""
     defaults: dict[str, object] = {}
     mistakes = []
     while True:
@@ -93,7 +93,7 @@ async def _platforms(settings: Settings) -> list[Finding]:
 
 
 async def _platform(platform: Platform) -> list[Finding]:
-    """It never listens: Slack would hand this process a share of the running bot's clicks."""
+    """Check one platform without listening, or Slack would hand this process some of the bot's clicks."""
     subject = platform.name.title()
     try:
         await platform.connect()
@@ -140,7 +140,7 @@ async def _store(
 
 
 async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
-    """An ordinary request, which the running bot delivers and whose click it takes."""
+    """Ask an ordinary request, which the running bot delivers, and judge how it ends."""
     mid = secrets.token_hex(12)
     ask = Ask(
         title="Test card from sayso doctor",

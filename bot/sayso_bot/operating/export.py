@@ -64,7 +64,7 @@ class Choice:
 
 
 def details(event: Event) -> str:
-    """What has no column of its own, as JSON."""
+    """An event's fields that have no column of their own, as JSON."""
     rest = {name: value for name, value in event.items() if name not in _IN_COLUMNS}
     return to_json(rest).decode() if rest else ""
 
@@ -74,7 +74,7 @@ def _cells(event: Event) -> list[str]:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Escape a cell that a spreadsheet would run as a formula."""
     cell = one_line(cell)
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell[:1] == "\t" else cell
 
@@ -85,7 +85,7 @@ def header(form: str) -> str:
 
 
 def lines(events: Iterable[Event], form: str) -> str:
-    """The table's widths are fixed, so that any number of events can stream through."""
+    """Write events in this form. The table's widths are fixed, so that any number can stream through."""
     if form == "jsonl":
         return "".join([_json_line(event) + "\n" for event in events])
     if form == "table":
