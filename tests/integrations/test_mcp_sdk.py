@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 import uvicorn
 from mcp import Client, MCPError, StdioServerParameters
-from mcp.types import ElicitResult
+from mcp.server.mcpserver import MCPServer
+from mcp.types import CallToolResult, ElicitResult
+from pydantic import BaseModel
 
 from world import ANA, eventually
 
@@ -115,3 +117,25 @@ async def test_the_example_runs(slack_world):
     out, err = await example.communicate()
     assert b"Refunded 120.00 EUR" in out, err
     assert await eventually(lambda: slack_world.events(kind="outcome"))
+
+
+class Receipt(BaseModel):
+    paid: int
+
+
+@pytest.mark.parametrize(
+    ("returns", "value"),
+    [(int, 5), ("list[int]", [5]), (Receipt, Receipt(paid=5)), (CallToolResult, CallToolResult(content=[]))],
+)
+async def test_a_decline_as_text_fits_a_tools_output_schema(fake_sayso, returns, value):
+    async def refund(amount: "int"):
+        return value
+
+    refund.__annotations__["return"] = returns
+    shop = MCPServer("shop")
+    shop.tool()(fake_sayso.gate(as_text=True)(refund))
+    fake_sayso.decline("Too much.")
+    fake_sayso.approve()
+    async with Client(shop) as host:
+        declined, approved = [await host.call_tool("refund", {"amount": n}) for n in (9, 5)]
+    assert "Too much." in said(declined) and not declined.is_error and not approved.is_error
