@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from harness.processes import Failed
 from redis.asyncio import Redis
 
-from benchmarks.processes import Child, Failed, Trial
+from benchmarks.processes import Ordered, Trial
 from sayso.address import LOCAL_URL
 from sayso_store.private import PrivateRedis
 
@@ -25,10 +26,6 @@ class Bot:
     url: str
     pid: int
     ready_seconds: float
-
-    async def redis_info(self) -> dict[str, Any]:
-        async with Redis.from_url(PrivateRedis(self.trial.folder / "data").url) as redis:
-            return dict(await redis.info())
 
     async def agent_url(self, http: bool = False) -> str:
         if not http:
@@ -46,7 +43,7 @@ async def serve(trial: Trial, platform: Mapping[str, str], pacing: bool = False,
     server = await trial.start("bot", *SAYSO, "serve", end=signal.SIGTERM)
     url = (await _event(server, "ready"))["url"]
     bot = Bot(trial, url, server.process.pid, time.monotonic() - started)
-    trial.pids["Redis"] = [(await bot.redis_info())["process_id"]]
+    trial.pids["Redis"] = [(await redis_info(trial))["process_id"]]
     trial.pids["bot"].append((await _event(server, "worker_started"))["pid"])
     await _event(server, "worker_ready")
     for _ in range(replicas - 1):
@@ -54,16 +51,21 @@ async def serve(trial: Trial, platform: Mapping[str, str], pacing: bool = False,
     return bot
 
 
-async def rested(bot: Bot) -> dict[str, Any]:
+async def redis_info(trial: Trial) -> dict[str, Any]:
+    async with Redis.from_url(PrivateRedis(trial.folder / "data").url) as redis:
+        return dict(await redis.info())
+
+
+async def rested(trial: Trial) -> dict[str, Any]:
     """Redis's INFO, once it is not rewriting its file."""
     for _ in range(600):
         await asyncio.sleep(0.2)
-        if not (info := await bot.redis_info())["aof_rewrite_in_progress"]:
+        if not (info := await redis_info(trial))["aof_rewrite_in_progress"]:
             return info
     raise Failed("Redis never finished rewriting its file.")
 
 
-async def _event(server: Child, name: str) -> Any:
+async def _event(server: Ordered, name: str) -> Any:
     return json.loads(await server.logged(f'"{name}"'))
 
 

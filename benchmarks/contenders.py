@@ -2,17 +2,17 @@
 
 import secrets
 import signal
-import socket
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
 import aiohttp
+from harness.processes import Failed, reserve_port
 
 from benchmarks import company
 from benchmarks.bot import Bot, serve
-from benchmarks.processes import Child, Failed, Trial, environment
+from benchmarks.processes import Ordered, Trial, environment
 
 AGENTS = 50
 CALL_A_HUMAN, AWAITHUMANS = "call-a-human-mcp", "awaithumans"
@@ -37,8 +37,8 @@ class Trips:
 @dataclass
 class Rig:
     trial: Trial
-    standin: Child
-    agents: Child
+    standin: Ordered
+    agents: Ordered
 
     async def trips(self, agents: int, seconds: float) -> Trips:
         """Ask in a closed loop. The time runs on until the last card has been redrawn, if that is awaited."""
@@ -74,7 +74,7 @@ class SaysoRig(Rig):
         return marks
 
 
-async def start_standin(trial: Trial, kind: str, **habits: object) -> tuple[Child, dict[str, str]]:
+async def start_standin(trial: Trial, kind: str, **habits: object) -> tuple[Ordered, dict[str, str]]:
     standin = await trial.start("stand-in", "-m", "benchmarks.standins", kind)
     return standin, await standin.order("open", **habits)
 
@@ -105,7 +105,7 @@ async def call_a_human(trial: Trial) -> Rig:
     standin, settings = await start_standin(trial, "lean-slack", click_again=0.25)
     settings |= {"CALL_HUMAN_CHANNEL": "slack", "SLACK_CHANNEL_ID": "D00000000"}
     command = ("call_a_human_mcp.__main__:main", "--transport", "sse")
-    url = await _start_peer(trial, CALL_A_HUMAN, command, settings, _free_port())
+    url = await _start_peer(trial, CALL_A_HUMAN, command, settings, reserve_port(trial.stack))
     agents = await trial.start("agents", "-m", "benchmarks.agents.call_a_human", program=python)
     await agents.order("open", url=url, agents=AGENTS)
     return Rig(trial, standin, agents)
@@ -114,7 +114,7 @@ async def call_a_human(trial: Trial) -> Rig:
 async def awaithumans(trial: Trial) -> Rig:
     python = await environment(AWAITHUMANS) / "python"
     standin, settings = await start_standin(trial, "lean-slack-http")
-    port, token = _free_port(), secrets.token_urlsafe(32)
+    port, token = reserve_port(trial.stack), secrets.token_urlsafe(32)
     own = {
         "PAYLOAD_KEY": secrets.token_urlsafe(32),
         "ADMIN_API_TOKEN": token,
@@ -143,11 +143,6 @@ async def _start_peer(
     server = await trial.start("bot", *arguments, program=python, env=env, end=signal.SIGTERM)
     await server.logged("Uvicorn running")
     return f"http://127.0.0.1:{port}"
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 CONTENDERS: dict[str, Callable[[Trial], Awaitable[Rig]]] = {

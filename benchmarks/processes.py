@@ -1,4 +1,4 @@
-"""Starting, watching and stopping the processes of one trial. CPU and memory come from Linux's /proc."""
+"""The processes of one trial, and what they cost. CPU and memory come from Linux's /proc."""
 
 import asyncio
 import itertools
@@ -8,23 +8,18 @@ import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.processes import PATIENCE, ROOT, Child, Failed, bare_environment
+
 from benchmarks.orders import LONGEST_LINE
 
-ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / ".tools"
 PROFILES = TOOLS / "profiles"
-PATIENCE = 120
-STOP_SECONDS = 15
 _profiles = itertools.count(1)
-
-
-class Failed(Exception):
-    """The trial did not do what it claims to time, so it has no figure."""
 
 
 @dataclass(frozen=True)
@@ -62,16 +57,8 @@ async def environment(name: str) -> Path:
     return folder / "bin"
 
 
-@dataclass
-class Child:
-    role: str
-    process: asyncio.subprocess.Process
-    log: Path
-    end: signal.Signals | None
-    """What stops it. None is for one that ends with its input."""
-
-    def failure(self, what: str) -> Failed:
-        return Failed(f"The {self.role} {what}. Its log ends:\n{self.log.read_text()[-3000:]}")
+class Ordered(Child):
+    """A child that takes orders as lines of JSON, and answers each with one."""
 
     async def order(self, name: str, **arguments: Any) -> Any:
         assert self.process.stdin and self.process.stdout
@@ -84,37 +71,13 @@ class Child:
             raise self.failure(f"failed at {name!r}")
         return json.loads(answer)
 
-    async def logged(self, words: str) -> str:
-        """Wait for a line of the log with these words."""
-        for _ in range(PATIENCE * 200):
-            for line in self.log.read_text().split("\n")[:-1]:
-                if words in line:
-                    return line
-            if self.process.returncode is not None:
-                break
-            await asyncio.sleep(0.005)
-        raise self.failure(f"never said {words}")
-
-    async def stop(self) -> None:
-        assert self.process.stdin
-        self.process.stdin.close()
-        with suppress(ProcessLookupError):
-            if self.end:
-                self.process.send_signal(self.end)
-            try:
-                await asyncio.wait_for(self.process.wait(), STOP_SECONDS)
-            except TimeoutError:
-                self.process.kill()
-        await self.process.wait()
-
 
 class Trial:
     """A temporary folder, and processes that stop in the reverse order of their start."""
 
     def __init__(self, name: str, options: Options, folder: Path, stack: AsyncExitStack) -> None:
         self.name, self.options, self.folder, self.stack = name, options, folder, stack
-        # Nothing else is inherited, so that no real token, proxy or Redis can reach a child.
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(ROOT)}
+        self.env = bare_environment() | {"HOME": str(folder)}
         self.pids: dict[str, list[int]] = {}
         """The processes whose CPU counts, by role."""
         self._logs = itertools.count()
@@ -126,7 +89,7 @@ class Trial:
         program: str | Path = sys.executable,
         env: Mapping[str, str] | None = None,
         end: signal.Signals | None = None,
-    ) -> Child:
+    ) -> Ordered:
         profiled = role in self.options.profile and program == sys.executable
         if profiled:
             PROFILES.mkdir(parents=True, exist_ok=True)
@@ -135,22 +98,11 @@ class Trial:
             print(f"Profiling into {profile}", file=sys.stderr)
             if not self.options.py_spy:
                 arguments = ("-m", "cProfile", "-o", profile, *arguments)
-        log = self.folder / f"{next(self._logs)}.log"
-        with log.open("w") as file:
-            process = await asyncio.create_subprocess_exec(
-                program,
-                *map(str, arguments),
-                cwd=self.folder,
-                env=self.env | dict(env or {}),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=file if end else asyncio.subprocess.PIPE,
-                stderr=file,
-                limit=LONGEST_LINE,
-                # So that Ctrl-C stops them through us, in order.
-                start_new_session=True,
-            )
-        child = Child(role, process, log, end)
-        self.stack.push_async_callback(child.stop)
+        name, env = f"{next(self._logs)}-{role}", self.env | dict(env or {})
+        child = await Ordered(
+            self.stack, self.folder, name, [program, *arguments], env, end, LONGEST_LINE
+        ).start()
+        process = child.process
         if profiled and self.options.py_spy:
             record = ("record", "--nonblocking", "--format", "raw", "-o", profile, "--pid", process.pid)
             spy = await environment("py-spy") / "py-spy"

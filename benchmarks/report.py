@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.processes import ROOT
+from harness.processes import ROOT
 
 
 @dataclass

@@ -19,7 +19,7 @@ TAKE_OVER_LIMIT, DRAIN_LIMIT = 20, 10
 
 
 def report(result: Result, folder: Path) -> bool:
-    """Whether the run passed."""
+    """Print the figures and the violations, and return whether the run passed."""
     stories, faults, found = result.evidence.stories, result.faults, check(result.evidence)
     every = stories.values()
     take_over, drain = max(faults.take_overs, default=0), max(faults.drains, default=0)
@@ -59,7 +59,9 @@ async def main() -> int:
     options = parser.parse_args()
     if not (100 <= options.requests <= 100_000 and options.rate >= 1):
         parser.error("use 100 to 100000 requests, at a rate of 1 or more")
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    task = asyncio.current_task()
+    assert task
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     folder, began = Path(tempfile.mkdtemp(prefix="sayso-chaos-")), time.monotonic()
     print(
         f"Seed {options.seed}, {options.requests} requests. Logs are in {folder}, and stay if it fails.",

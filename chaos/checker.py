@@ -40,7 +40,7 @@ class Story:
         return [entry for entry in self.events if entry["event"] == event]
 
     def reported(self) -> bool:
-        """The bot also logs an outcome, as unknown, when none has come."""
+        """Whether the agent reported an outcome. The bot logs one as unknown when none has come."""
         return any(entry["outcome"] != "unknown" for entry in self.logged("outcome"))
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 import time
 from collections import Counter
@@ -11,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+from harness.processes import HOST, Child, bare_environment, reserve_port, until
 
-from chaos.processes import Child, Redises, reserve_port, until
-from chaos.proxy import HOST, Proxy
+from chaos.proxy import Proxy
+from chaos.redises import Redises
 from chaos.script import CREDENTIALS, PEOPLE, PROCESSES
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
@@ -33,8 +33,7 @@ class Deployment:
         self.exits: Counter[str] = Counter()
         """Processes that ended by themselves with an error."""
         self._stack = stack
-        # None of a developer's own settings, tokens or proxies may reach a child.
-        self._env = {"PATH": os.environ["PATH"], "PYTHONPATH": os.pathsep.join(sys.path)}
+        self._env = bare_environment()
 
     async def start(self, workers: int, planted: bool) -> None:
         stack, folder = self._stack, self.folder
@@ -55,18 +54,19 @@ class Deployment:
         env = self._env | self.sandbox.settings() | own | {"REDIS_URL": self.redis.url}
         sayso = sys.executable, "-m", "chaos.planted" if planted else "sayso_bot"
         self.bots = [
-            Child(stack, folder, f"bot-{at}", *sayso, "web", env=env | {"PORT": str(port)})
+            await Child(stack, folder, f"bot-{at}", [*sayso, "web"], env | {"PORT": str(port)}).start()
             for at, port in enumerate(self._ports)
         ]
         self.workers = [
-            Child(stack, folder, f"worker-{at}", *sayso, "worker", env=env) for at in range(workers)
+            await Child(stack, folder, f"worker-{at}", [*sayso, "worker"], env).start()
+            for at in range(workers)
         ]
         for bot in self.bots:
             await self.ready(bot)
         self.sandbox.connect(own["SAYSO_PUBLIC_URL"])
         await asyncio.gather(*(self.sandbox.teams.join(who) for who, on in PEOPLE.items() if on == "teams"))
 
-    def start_agents(self, seed: int, count: int, rate: float) -> None:
+    async def start_agents(self, seed: int, count: int, rate: float) -> None:
         begin = self.agents_began = time.time() + 0.5
         for process, journal in enumerate(self.journals):
             command = (
@@ -77,7 +77,9 @@ class Deployment:
                 json.dumps([process, seed, count, begin, rate]),
             )
             env = self._env | {"SAYSO_URL": self._urls[process // 2]}
-            self.agents.append(Child(self._stack, self.folder, f"agent-{process}", *command, env=env))
+            self.agents.append(
+                await Child(self._stack, self.folder, f"agent-{process}", command, env).start()
+            )
 
     async def ready(self, bot: Child) -> None:
         async def answers() -> Any:
@@ -96,7 +98,7 @@ class Deployment:
         while True:
             await asyncio.sleep(0.5)
             for child in (*self.bots, *self.workers, *self.agents):
-                status = child.process.poll()
+                status = child.process.returncode
                 if status is not None and (status or child not in self.agents):
                     self.exits[child.name] += status > 0
-                    child.start()
+                    await child.start()

@@ -4,21 +4,26 @@ import asyncio
 import json
 import math
 import random
+import signal
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
+from typing import Any
+
+from harness.processes import stop, until
 
 from chaos.deployment import Deployment
-from chaos.processes import until
 from chaos.script import CREDENTIALS
 from sayso_bot.tasks import Tasks
 from sayso_core import keys
 from sayso_core.rollback import LATEST, Rollback
 from sayso_sandbox.chat import Chat
+from sayso_sandbox.chat import Fault as ChatFault
 from sayso_store.commit import GROUP, LOG_HEAD
 
-Fault = Callable[[random.Random], Awaitable[None]]
+Fault = Callable[[random.Random], Coroutine[Any, Any, None]]
+CHAT_FAULTS: tuple[ChatFault, ...] = ("rate_limit", "server_error", "hang", "lost_reply")
 FAIL_BACK = "stale server promoted"
 ALONE_SECONDS = 6
 
@@ -35,9 +40,9 @@ class Faults:
         self._redis = deployment.redis
 
     def lanes(self, short: bool) -> list[dict[str, Fault]]:
-        redis = {"script cache flushed": self._flush, "Redis connections dropped": self._drop}
+        redis: dict[str, Fault] = {"script cache flushed": self._flush, "Redis connections dropped": self._drop}
         redis |= {"Redis connections stalled": self._stall, "primary killed": self._kill_primary}
-        processes = {"bot killed": self._kill_bot, "worker killed": self._kill_worker}
+        processes: dict[str, Fault] = {"bot killed": self._kill_bot, "worker killed": self._kill_worker}
         processes["agent killed"] = self._kill_agent
         if not short:
             redis |= {"failover forced": self._fail_over, "both Redis servers killed": self._kill_both}
@@ -46,12 +51,12 @@ class Faults:
         platforms: dict[str, Fault] = {"Socket Mode disconnected": self._disconnect}
         platforms["Teams key rotated"] = self._rotate
         for chat in (self._on.sandbox.slack, self._on.sandbox.teams):
-            for fault in ("rate_limit", "server_error", "hang", "lost_reply"):
+            for fault in CHAT_FAULTS:
                 platforms[f"{chat.name} {fault}"] = partial(self._spoil, chat, fault)
         return [redis, processes, platforms]
 
     async def work(self, lane: dict[str, Fault], dice: random.Random, pause: float, end: float) -> None:
-        """Every fault of the lane in a shuffled order, and again until the `end`."""
+        """Cause every fault of the lane in a shuffled order, and again until the `end`."""
         names: Sequence[str] = list(lane)
         while True:
             # The fail-back comes first, so that there are still writes for it to lose.
@@ -89,7 +94,7 @@ class Faults:
 
     async def _kill_primary(self, dice: random.Random) -> None:
         await self._redis.protected()
-        self._redis.rejoin(await self._redis.kill_primary())
+        await self._redis.rejoin(await self._redis.kill_primary())
 
     async def _fail_back(self, dice: random.Random) -> None:
         """Promote a server that lacks seconds of acknowledged writes. It loses requests, so it comes once."""
@@ -101,10 +106,10 @@ class Faults:
         before = await alone.call("GET", LOG_HEAD)
         await asyncio.sleep(ALONE_SECONDS)
         wrote = await alone.call("GET", LOG_HEAD) != before
-        self._redis.servers[1 - stale].kill()
-        self._redis.rejoin(stale)
+        await self._redis.servers[1 - stale].stop()
+        await self._redis.rejoin(stale)
         await self._redis.promoted(1 - stale)
-        self._redis.rejoin(1 - stale)
+        await self._redis.rejoin(1 - stale)
 
         async def noticed() -> bool:
             return await store.documents([f"{Rollback.kind}:{LATEST}"]) != [None]
@@ -120,29 +125,28 @@ class Faults:
     async def _kill_both(self, dice: random.Random) -> None:
         await self._redis.protected()
         for server in self._redis.servers:
-            server.kill()
+            await server.stop()
         for server in self._redis.servers:
-            server.start()
+            await server.start()
 
     async def _kill_bot(self, dice: random.Random) -> None:
         bot = dice.choice(self._on.bots)
         await self._on.ready(bot)
-        bot.kill()
+        await bot.stop()
         self.watches.start(self._time_take_over(time.monotonic()))
 
     async def _terminate_bot(self, dice: random.Random) -> None:
         bot = dice.choice(self._on.bots)
         await self._on.ready(bot)
-        process, began = bot.process, time.monotonic()
-        process.terminate()
-        await asyncio.to_thread(process.wait, 60)
+        began = time.monotonic()
+        await stop(bot.process, signal.SIGTERM)
         self.drains.append(time.monotonic() - began)
 
     async def _kill_worker(self, dice: random.Random) -> None:
-        dice.choice(self._on.workers).kill()
+        await dice.choice(self._on.workers).stop()
 
     async def _kill_agent(self, dice: random.Random) -> None:
-        dice.choice(self._on.agents).kill()
+        await dice.choice(self._on.agents).stop()
 
     async def _disconnect(self, dice: random.Random) -> None:
         await self._on.sandbox.slack.disconnect()
@@ -150,12 +154,12 @@ class Faults:
     async def _rotate(self, dice: random.Random) -> None:
         self._on.sandbox.teams.rotate_key()
 
-    async def _spoil(self, chat: Chat, fault: str, dice: random.Random) -> None:
+    async def _spoil(self, chat: Chat, fault: ChatFault, dice: random.Random) -> None:
         for call in ("post", "update", "history") if chat.name == "slack" else ("post", "update"):
             chat.fail(call, fault, 1 if call == "history" else dice.randint(1, 4))
 
     async def _time_take_over(self, killed: float) -> None:
-        """Until all that any replica had in hand at the kill is finished, or in other hands."""
+        """Time how long all that any replica had in hand at the kill takes to finish or change hands."""
         store, place = self._on.store, len(self.take_overs)
         # Until it has been measured, it counts as never.
         self.take_overs.append(math.inf)

@@ -1,39 +1,50 @@
 """The bot with a bug of each kind planted in it, to show that the checker finds them."""
 
+from typing import Any
+from unittest.mock import patch
+
 from sayso_adapters.slack.platform import Slack
 from sayso_bot.__main__ import main
 from sayso_core import closing, rules
-from sayso_core.messages import Submit
+from sayso_core.change import Change
+from sayso_core.chat import Ref
+from sayso_core.claims import claim
+from sayso_core.decision import Decision
+from sayso_core.messages import Command, Receipt, Submit
+from sayso_core.request import Request
 
-receive, decision, claim, update = rules.receive, closing.decision, rules.claim, Slack.update
+receive, decision, update = rules.receive, closing.decision, Slack.update
 
 
-def drop_a_request(change, agent, message, *rest):
+def drop_a_request(change: Change, agent: str, message: Command, *rest: Any) -> None:
     if not (isinstance(message, Submit) and message.ask.key == "order-000007"):
         receive(change, agent, message, *rest)
 
 
-def misreport_declines(request):
+def misreport_declines(request: Request) -> Decision:
     told = decision(request)
-    wrong = told.status == "declined" and told.key.endswith("0")
+    wrong = told.status == "declined" and str(told.key).endswith("0")
     return told.model_copy(update={"status": "cancelled"}) if wrong else told
 
 
-def forget_earlier_claims(change, request, claim_id):
+def forget_earlier_claims(change: Change, request: Request, claim_id: str) -> Receipt:
     request.claim = None
     return claim(change, request, claim_id)
 
 
-async def skip_some_redraws(slack, ref, view):
+async def skip_some_redraws(slack: Slack, ref: Ref, view: Any) -> None:
     if not ref.id.endswith("0"):
         await update(slack, ref, view)
 
 
-async def never_find_a_lost_post(*args):
+async def never_find_a_lost_post(*args: Any) -> None:
     return None
 
 
 if __name__ == "__main__":
-    rules.receive, closing.decision, rules.claim = drop_a_request, misreport_declines, forget_earlier_claims
-    Slack.update, Slack.recover = skip_some_redraws, never_find_a_lost_post
-    main()
+    with (
+        patch.multiple(rules, receive=drop_a_request, claim=forget_earlier_claims),
+        patch.multiple(closing, decision=misreport_declines),
+        patch.multiple(Slack, update=skip_some_redraws, recover=never_find_a_lost_post),
+    ):
+        main()

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-HOST = "127.0.0.1"
+from harness.processes import HOST
 
 
 @dataclass(eq=False)
 class Line:
+    """One connection through the proxy."""
+
     near: asyncio.StreamWriter
     far: asyncio.StreamWriter
     deaf: bool = False
@@ -24,7 +26,7 @@ class Line:
 
 
 class Proxy:
-    """Takes turns among `ports`, skipping any that is down. `swaps` are made in the replies."""
+    """Forwards connections to `ports` in turn, skipping any that is down, and makes `swaps` in replies."""
 
     def __init__(self, ports: Sequence[int], swaps: Mapping[bytes, bytes] | None = None) -> None:
         self.port = 0

@@ -7,12 +7,14 @@ from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from harness.processes import until
 
 from chaos.agent import read_journal
 from chaos.checker import Card, Evidence
 from chaos.deployment import Deployment
 from chaos.faults import Faults
-from chaos.processes import until
 from chaos.reviewers import Reviewers
 from chaos.script import CREDENTIALS, part
 from chaos.torn import Tears, tear
@@ -47,7 +49,7 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
         for tasks in (background, reviewers.tasks, faults.watches):
             stack.push_async_callback(tasks.stop)
         background.start(deployment.supervise())
-        deployment.start_agents(seed, count, rate)
+        await deployment.start_agents(seed, count, rate)
 
         def asked_by_window(number: int) -> bool:
             return bool(faults.window and deployment.agents_began + number / rate <= faults.window[1])
@@ -91,13 +93,13 @@ def _allow_for_loss(evidence: Evidence, asked: list[str], began: float) -> None:
 
 
 async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:
-    """Whatever is unfinished when the time is up, or the agents are stuck, is for the checker to find."""
+    """Wait for the work to end. What is left when time is up or the agents stick is for the checker."""
     store, began = deployment.store, time.time()
 
     async def quiet() -> bool:
         if time.time() > STUCK_SECONDS + max(began, *(path.stat().st_mtime for path in deployment.journals)):
             return True
-        if len(reviewers.tasks) or any(agent.process.poll() != 0 for agent in deployment.agents):
+        if len(reviewers.tasks) or any(agent.process.returncode != 0 for agent in deployment.agents):
             return False
         queued = [await store.redis.call("XLEN", keys.queue(agent)) for agent in CREDENTIALS]
         work = await asyncio.gather(store.count("due:mail"), store.redis.call("KEYS", "sayso:list:lane:*"))
@@ -107,16 +109,16 @@ async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:
         await until(quiet, "the work to end", SETTLE_SECONDS)
 
 
-async def _events(deployment: Deployment) -> list[dict]:
-    async def read() -> list[list[dict]]:
+async def _events(deployment: Deployment) -> list[dict[str, Any]]:
+    async def read() -> list[list[dict[str, Any]]]:
         with open_log(deployment.store.redis, deployment.folder / "archive") as log:
             return [[entry.event() async for page in log.pages() for entry in page]]
 
-    return (await until(read, "the audit log"))[0]
+    return list((await until(read, "the audit log"))[0])
 
 
 async def _touch_twins(deployment: Deployment, reviewers: Reviewers) -> int:
-    """A twin is a Teams card that the bot never got the id of. No other card is touched."""
+    """Press Approve on each live twin, a Teams card whose id the bot never got, and count the twins."""
     shown = {(e["person"], e["message"]) for e in await _events(deployment) if e["event"] == "shown"}
     twins = [
         (key, card)

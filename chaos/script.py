@@ -11,6 +11,8 @@ PROCESSES = 4
 
 
 class Part(NamedTuple):
+    """What the agents and the reviewer do about one request."""
+
     key: str
     author: str
     processes: list[int]
@@ -18,7 +20,7 @@ class Part(NamedTuple):
     ending: str
     """``click``, ``cancel`` or ``expire``. A reviewer clicks in every case, sometimes too late."""
     presses: list[str]
-    """Pressed all at once."""
+    """The buttons that the reviewer presses, all at once."""
     delay: float
 
 

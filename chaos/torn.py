@@ -11,11 +11,10 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.processes import HOST, redis_server, reserve_port, until
 from redis.exceptions import RedisError
 
-from chaos.processes import PASSWORD, redis_server, reserve_port, until
-from chaos.proxy import HOST
-from sayso.link import Link
+from chaos.redises import PASSWORD
 from sayso_bot import settings
 from sayso_bot.storage import Storage, open_storage
 from sayso_core.change import Change, Record
@@ -56,18 +55,15 @@ async def _round(stack: AsyncExitStack, folder: Path, name: str, private: bool, 
     if not private:
         port = reserve_port(stack)
         lines = [f"requirepass {PASSWORD}", "appendonly yes", "appendfsync always"]
-        server, url = redis_server(stack, folder, name, port, lines), f"redis://:{PASSWORD}@{HOST}:{port}"
-        probe = Link(url)
-        stack.push_async_callback(probe.close)
-        await until(lambda: probe.call("PING"), "Redis")
+        server, url = await redis_server(stack, home, port, lines), f"redis://:{PASSWORD}@{HOST}:{port}"
     chosen = settings.load(SAYSO_DATA_DIR=home, REDIS_URL=url, SAYSO_AUDIT_KEY="fault-run")
     storage = await stack.enter_async_context(open_storage(chosen, lasting=True))
     store = storage.store
 
     async def start_and_commit() -> None:
         if server:
-            server.kill()
-            server.start()
+            await server.stop()
+            await server.start()
         while storage.private and not await asyncio.to_thread(storage.private.ensure):
             await asyncio.sleep(0.01)
         await until(lambda: store.change(lambda change: _log(change, 1, 1)), "Redis")

@@ -2,18 +2,14 @@ import sys
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parent.parent
+from benchmarks.contenders import CONTENDERS
+from benchmarks.measures import MEASURES
+from benchmarks.processes import Options, trial
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The benchmarks read /proc.")
 @pytest.mark.parametrize("contender", ["gate", "teams"])
-async def test_the_benchmark_makes_real_round_trips_and_leaves_nothing_running(contender, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    from benchmarks.contenders import CONTENDERS
-    from benchmarks.measures import MEASURES
-    from benchmarks.processes import Options, trial
-
+async def test_the_benchmark_makes_real_round_trips_and_leaves_nothing_running(contender):
     async with trial(contender, Options()) as fresh:
         trips = await (await CONTENDERS[contender](fresh)).trips(agents=3, seconds=0)
 

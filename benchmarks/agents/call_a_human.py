@@ -28,7 +28,7 @@ class McpAgents(Agents):
     async def approved(self, agent: int, title: str, order: int) -> bool:
         arguments = {"action": title, "details": json.dumps(company.refund(order))}
         result = await self._sessions[agent].call_tool("request_approval", arguments)
-        return json.loads(result.content[0].text)["approved"] is True
+        return json.loads(result.model_dump()["content"][0]["text"])["approved"] is True
 
 
 async def main() -> None:

@@ -1,17 +1,20 @@
 """A long audit log."""
 
+import os
 import time
+
+from harness.processes import Failed
 
 from benchmarks.bot import SAYSO, rested, serve
 from benchmarks.contenders import start_standin
-from benchmarks.processes import Failed, Options, trial
+from benchmarks.processes import Options, trial
 from benchmarks.report import Table
-from sayso.link import Link
 from sayso_bot.settings import load
 from sayso_bot.storage import open_storage
 from sayso_core.text import stamp
 from sayso_store.chain import Signer, link
 from sayso_store.commit import LOG, LOG_HEAD
+from sayso_store.connection import Connection
 
 DAY, DAYS = 86400, 30
 
@@ -22,12 +25,12 @@ async def audit(options: Options) -> list[Table]:
     note = f"{count:,} made-up events over {DAYS} days, signed as the bot signs them. Times include start-up."
     table = Table("The audit log", note)
     async with trial("audit", options) as fresh:
-        _, slack = await start_standin(fresh, "lean-slack")
-        bot = await serve(fresh, slack)
+        # No bot runs, since it would take the replaced log for a rollback.
+        data = fresh.env["SAYSO_DATA_DIR"] = str(fresh.folder / "data")
+        storage = await fresh.stack.enter_async_context(open_storage(load(sayso_data_dir=data, redis_url=None)))
         first = (time.time() // DAY - DAYS - 1) * DAY
-        async with open_storage(load(sayso_data_dir=fresh.folder / "data", redis_url=None)) as storage:
-            await _fill(storage.store.redis, storage.store.signer, first, count)
-        await rested(bot)
+        await _fill(storage.store.redis, storage.store.signer, first, count)
+        await rested(fresh)
         day = stamp(first + 10 * DAY)[:10]
         for form in ("jsonl", "csv"):
             seconds, rows = await fresh.run(*SAYSO, "audit", "--since", day, "--until", day, "--format", form)
@@ -38,7 +41,7 @@ async def audit(options: Options) -> list[Table]:
     return [table]
 
 
-async def _fill(redis: Link, signer: Signer, first: float, count: int) -> None:
+async def _fill(redis: Connection, signer: Signer, first: float, count: int) -> None:
     """Replace the log. A commit cannot write into the past, so this chains the entries as it would."""
     await redis.call("DEL", LOG)
     signer.saw(None)
@@ -49,7 +52,7 @@ async def _fill(redis: Link, signer: Signer, first: float, count: int) -> None:
         _, body, signature = signer.sign([("", event | {"gate": "refund", "person": "ana@example.com"})])
         id = f"{int(at * 1000)}-0"
         added = redis.call("XADD", LOG, id, "n", number, "p", chain, "s", signature, "e", body)
-        chain = link(chain, id, signature.decode())
+        chain = link(chain, id, os.fsdecode(signature))
         signer.saw(f"{number}:{chain}".encode())
         if number % 2000 == 0:
             await added

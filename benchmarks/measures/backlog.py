@@ -7,11 +7,13 @@ from collections import defaultdict
 from functools import partial
 from statistics import median
 
+from harness.processes import Failed
+
 from benchmarks import company
 from benchmarks.bot import SAYSO, rested
 from benchmarks.contenders import SaysoRig, sayso
 from benchmarks.measures.round_trips import LEGS
-from benchmarks.processes import Failed, Options, trial
+from benchmarks.processes import Options, trial
 from benchmarks.report import Table, p99
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
@@ -27,7 +29,7 @@ async def waiting(options: Options) -> list[Table]:
     async with trial("waiting", options) as fresh:
         rig = await sayso(fresh)
         marks = await rig.fill(count, people=50, wait=True)
-        await rested(rig.bot)
+        await rested(rig.bot.trial)
         await asyncio.sleep(seconds / 30)
         cpu = fresh.stopwatch()
         await asyncio.sleep(seconds)
@@ -56,11 +58,11 @@ async def open_requests(options: Options) -> list[Table]:
     async with trial("open", options) as fresh:
         rig = await sayso(fresh)
         await rig.trips(people, 0.3)
-        before = await rested(rig.bot)
+        before = await rested(rig.bot.trial)
         started = time.monotonic()
         await rig.fill(count, people, size=1024)
         filling = time.monotonic() - started
-        after = await rested(rig.bot)
+        after = await rested(rig.bot.trial)
         async with trial("empty", options) as other:
             baseline = await sayso(other)
             await baseline.trips(people, 0.3)

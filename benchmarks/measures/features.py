@@ -8,11 +8,12 @@ from collections import defaultdict
 from statistics import median
 
 import aiohttp
+from harness.processes import PATIENCE
 
 from benchmarks import company
 from benchmarks.bot import SAYSO, serve
 from benchmarks.measures.scenes import GATES, SCENES, Scene, check
-from benchmarks.processes import PATIENCE, Options, Trial, trial
+from benchmarks.processes import Options, Trial, trial
 from benchmarks.report import Table, figure
 from sayso import AsyncSayso
 from sayso.testing import FakeSayso

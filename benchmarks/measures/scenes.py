@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from time import monotonic as now
 
+from harness.processes import Failed
+
 from benchmarks import company
-from benchmarks.processes import Failed
 from sayso import AsyncSayso
 from sayso_sandbox.chat import Chat, Screen
 

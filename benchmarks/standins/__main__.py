@@ -1,4 +1,7 @@
+"""Run the stand-in that the argument names, and obey orders."""
+
 import sys
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -7,9 +10,10 @@ import uvloop
 from benchmarks.orders import obey
 from benchmarks.standins.lean_slack import LeanSlack, LeanSlackOverHttp
 from benchmarks.standins.lean_teams import LeanTeams
+from benchmarks.standins.reviewers import Reviewers
 from benchmarks.standins.strict import Strict
 
-KINDS = {
+KINDS: dict[str, Callable[[AsyncExitStack], Reviewers]] = {
     "lean-slack": LeanSlack,
     "lean-slack-http": LeanSlackOverHttp,
     "lean-teams": LeanTeams,

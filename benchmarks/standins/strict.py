@@ -23,7 +23,7 @@ class Strict(Reviewers):
         sandbox = await self.stack.enter_async_context(Sandbox(everyone))
         self._chat = getattr(sandbox, self._platform)
         self._chat.watchers.append(self._saw)
-        return self._chat.settings()
+        return dict(self._chat.settings())
 
     async def connect(self, url: str) -> None:
         self._chat.bot_url = url

@@ -3,16 +3,22 @@ from contextlib import aclosing
 
 import pytest
 import redis
-from chaos.processes import Redises
 from chaos.proxy import Proxy
+from chaos.redises import SERVICE, Redises
 from redis.exceptions import RedisError
 
 from sayso import AsyncSayso, link
 from sayso.over_redis import RedisTransport
 from sayso_bot import settings
+from sayso_bot.operating import durability
 from sayso_bot.storage import open_storage
 from sayso_store import agents
 from world import ANA, eventually
+
+
+async def failures(storage):
+    """The fixes that `sayso doctor` asks for."""
+    return " ".join(found.fix for found in await durability.examine(storage) if found.level == "failure")
 
 
 @pytest.mark.timeout(180)
@@ -21,6 +27,15 @@ async def test_after_a_failover_credentials_work_and_the_old_primary_takes_no_wr
     await servers.start(world.stack, world.folder)
     async with open_storage(settings.load(**world.env, REDIS_URL=servers.url)) as storage:
         url = storage.agent_url(*await agents.add(storage.store, "billing", http=False))
+        assert "min-replicas-to-write" in await failures(storage)
+        await servers.sentinels[2].call("SENTINEL", "SET", SERVICE, "down-after-milliseconds", 1999)
+        for server in servers.direct:
+            await server.call("CONFIG", "SET", "min-replicas-to-write", 1)
+        assert await failures(storage) == "Set it to 5000 or more."
+        await servers.sentinels[2].call("SENTINEL", "SET", SERVICE, "down-after-milliseconds", 2500)
+        assert await failures(storage) == ""
+        for server in servers.direct:
+            await server.call("CONFIG", "SET", "min-replicas-to-write", 0)
         await world.start(REDIS_URL=servers.url)
         world.stack.push_async_callback(world.stop)
         async with AsyncSayso(url, ANA) as sayso:

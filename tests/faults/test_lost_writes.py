@@ -5,10 +5,9 @@ import shutil
 from contextlib import AsyncExitStack
 
 import pytest
-from chaos.processes import Child, until
+from harness.processes import redis_server, reserve_port
 
 from sayso import AsyncSayso, OutcomeUnknown
-from sayso.link import Link
 from sayso_bot import settings
 from sayso_bot.operating import durability
 from sayso_bot.storage import open_storage
@@ -94,15 +93,11 @@ async def test_a_torn_approve_that_an_outside_redis_replays_is_noticed_and_canno
     world, servers = await build("slack"), AsyncExitStack()
     await world.stack.enter_async_context(servers)
     home = world.folder / "outside"
-    home.mkdir()
-    options = "--dir", home, "--port", 0, "--unixsocket", world.storage.private.socket.with_name("o.sock")
-    server = Child(
-        servers, home, "redis", "redis-server", *options, "--appendonly", "yes", "--appendfsync", "always"
+    port = reserve_port(servers)
+    server = await redis_server(
+        servers, home, port, ["requirepass x", "appendonly yes", "appendfsync always"]
     )
-    url = f"unix://{options[-1]}"
-    probe = Link(url)
-    servers.push_async_callback(probe.close)
-    await until(lambda: probe.call("PING"), "Redis")
+    url = f"redis://:x@127.0.0.1:{port}"
     storage = await servers.enter_async_context(open_storage(settings.load(**world.env, REDIS_URL=url)))
     world.store = storage.store
     credential = storage.agent_url(*await agents.add(world.store, "billing", http=False))
@@ -113,18 +108,16 @@ async def test_a_torn_approve_that_an_outside_redis_replays_is_noticed_and_canno
     await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
     await world.stop()
 
-    server.kill()
+    await server.stop()
     [file] = home.glob("*/*.incr.aof")
     written = file.read_bytes()
     file.write_bytes(written[: written.index(b'"event":"voted"')])
     # Nobody hears of a commit that is really torn.
     shutil.rmtree(world.folder / "data" / "witness")
     for _ in range(2):
-        server.kill()
-        server.start()
-        await until(
-            lambda: probe.call("EVAL", "redis.call('SET', 'a', 1) return redis.call('INCR', 'b')", 0), "Redis"
-        )
+        await server.stop()
+        await server.start()
+        await world.store.redis.call("EVAL", "redis.call('INCR', 'a') redis.call('INCR', 'b')", 0)
     await world.start()
 
     assert (await sayso.ticket(ticket.id).wait()).approved and not await world.events(ticket, "decided")

@@ -4,12 +4,11 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
-from chaos.processes import Child, reserve_port, until
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from harness.processes import redis_server, reserve_port
 
 from sayso import AsyncSayso, Unavailable, session
-from sayso.link import Link
 from sayso_bot import platforms, settings
 from sayso_bot.storage import open_storage
 from sayso_core.chat import Misconfigured
@@ -157,13 +156,10 @@ async def test_rediss_works_with_a_self_signed_certificate_only_once_it_is_trust
     certificate.write_bytes(keys.loopback_tls.__wrapped__()[1])
     key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     port = reserve_port(world.stack)
-    options = ["--bind", "127.0.0.1", "--port", 0, "--tls-port", port, "--tls-auth-clients", "no"]
+    options = ["--tls-port", port, "--tls-auth-clients", "no"]
     options += ["--tls-cert-file", certificate, "--tls-key-file", key_file, "--requirepass", "secret"]
-    Child(world.stack, world.folder, "tls", "redis-server", *options)
+    await redis_server(world.stack, world.folder / "tls", 0, [], *options)
     url = f"rediss://:secret@127.0.0.1:{port}?ssl_ca_certs={certificate}"
-    probe = Link(url)
-    await until(lambda: probe.call("PING"), "Redis", 20)
-    await probe.close()
 
     with pytest.raises(StoreError, match="certificate"):
         await world.start(REDIS_URL=url.partition("?")[0])

@@ -4,7 +4,7 @@ from sayso_adapters.slack import inbound
 from sayso_bot.reception import NOT_STORED
 
 
-async def test_an_unsaved_slack_click_is_not_acknowledged_before_the_person_is_told(slack_world, monkeypatch):
+async def test_an_unsaved_slack_click_is_acknowledged_once_the_person_is_told(slack_world, monkeypatch):
     async def away(*args, **options):
         raise ConnectionError
 
@@ -15,4 +15,4 @@ async def test_an_unsaved_slack_click_is_not_acknowledged_before_the_person_is_t
     monkeypatch.setattr(world.bot.desk, "act", away)
     world.chat.delay = 0.2
     outcome = await world.chat.press(card, "Approve")
-    assert not outcome.acknowledged or outcome.notice == NOT_STORED
+    assert (outcome.acknowledged, outcome.notice) == (True, NOT_STORED)

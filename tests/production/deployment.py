@@ -3,16 +3,16 @@
 import asyncio
 import re
 import tempfile
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from harness.processes import redis_server
 from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from sayso_bot import settings
 from sayso_bot.cli import app
 from sayso_bot.worker import working
-from world import eventually
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,18 +35,7 @@ def snippets(page, language):
 @asynccontextmanager
 async def outside_redis(folder, *options):
     """A Redis that Sayso did not start. Yields its socket."""
-    folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as short:
-        socket = Path(short) / "redis.sock"
-        fixed = ["--port", "0", "--unixsocket", socket, "--dir", folder, "--save", ""]
-        server = await asyncio.create_subprocess_exec(
-            "redis-server", *fixed, *options, stdout=asyncio.subprocess.PIPE
-        )
-        try:
-            while b"ready to accept" not in (line := (await server.stdout.readline()).lower()):
-                assert line
-            await eventually(socket.exists)
-            yield socket
-        finally:
-            server.kill()
-            await server.communicate()
+    async with AsyncExitStack() as stack:
+        socket = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "redis.sock"
+        await redis_server(stack, folder, 0, [f"unixsocket {socket}"], *options)
+        yield socket

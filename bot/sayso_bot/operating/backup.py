@@ -17,13 +17,13 @@ from redis.exceptions import ResponseError
 
 from sayso_bot.settings import Settings
 from sayso_bot.storage import AUDIT_KEY, open_redis, open_storage
-from sayso_bot.worker import HEARTBEAT
 from sayso_core.keys import ALIVE
 from sayso_core.model import FORMAT
 from sayso_store import agents, backup
 from sayso_store.audit import ARCHIVED, FIRST, LAST, Id, Log, open_log, read_id
 from sayso_store.connection import Connection, StoreError
 from sayso_store.fitness import FORMAT_KEY
+from sayso_store.presence import WORKER_ALIVE
 from sayso_store.private import owner_only, write_private
 from sayso_store.recovery import NO_SECRET
 from sayso_store.soundness import LOADING, LOG_HEAD, RESTORED
@@ -156,9 +156,9 @@ def _read(settings: Settings, path: Path) -> tuple[About, bytes]:
 
 async def _check_stopped(redis: Connection) -> None:
     """A heartbeat outlasts its process, so one that runs out unrenewed is waited for."""
-    while any(beats := [max(0, await redis.call("PEXPIRETIME", name)) for name in (ALIVE, HEARTBEAT)]):
+    while any(beats := [max(0, await redis.call("PEXPIRETIME", name)) for name in (ALIVE, WORKER_ALIVE)]):
         await asyncio.sleep(0.1)
-        for name, before in zip((ALIVE, HEARTBEAT), beats, strict=True):
+        for name, before in zip((ALIVE, WORKER_ALIVE), beats, strict=True):
             if await redis.call("PEXPIRETIME", name) > before:
                 raise StoreError("A bot or a worker is using this store. Stop them all, and run this again.")
 
