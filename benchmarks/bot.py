@@ -70,7 +70,7 @@ async def _event(server: Ordered, name: str) -> Any:
 
 
 def _end_redis(trial: Trial) -> None:
-    """The private Redis outlives a bot that crashed or had to be killed."""
+    """Kill the private Redis, which outlives a bot that crashed or had to be killed."""
     for pid in trial.pids.get("Redis", ()):
         with suppress(OSError):
             if os.path.samefile(f"/proc/{pid}/cwd", trial.folder / "data"):

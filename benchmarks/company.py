@@ -7,7 +7,7 @@ from typing import Any
 
 TEAM = "T0BENCH"
 MARK = re.compile(rb"(?:trip|held)-[0-9a-f]+")
-"""In a title, by which the stand-in knows the card. It approves a trip at once, and leaves the others."""
+"""Marks in titles, by which the stand-in knows cards. It approves a trip at once, and leaves the others."""
 
 _serial = itertools.count(secrets.randbits(24) << 24)
 

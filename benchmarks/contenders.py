@@ -26,7 +26,7 @@ class Trips:
     ask_to_card: list[float]
     click_to_agent: list[float]
     cpu: dict[str, float]
-    """For one round trip, by role."""
+    """CPU seconds for one round trip, by role."""
     repeated_clicks: int
 
     @property
@@ -157,4 +157,4 @@ CONTENDERS: dict[str, Callable[[Trial], Awaitable[Rig]]] = {
     "strict-slack": partial(sayso, strict=True),
     "strict-teams": partial(sayso, platform="teams", strict=True),
 }
-"""The last two run only when named. They show what the strict stand-ins would add."""
+"""How to set up each contender. The two with strict stand-ins run only when named."""

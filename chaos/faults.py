@@ -40,7 +40,10 @@ class Faults:
         self._redis = deployment.redis
 
     def lanes(self, short: bool) -> list[dict[str, Fault]]:
-        redis: dict[str, Fault] = {"script cache flushed": self._flush, "Redis connections dropped": self._drop}
+        redis: dict[str, Fault] = {
+            "script cache flushed": self._flush,
+            "Redis connections dropped": self._drop,
+        }
         redis |= {"Redis connections stalled": self._stall, "primary killed": self._kill_primary}
         processes: dict[str, Fault] = {"bot killed": self._kill_bot, "worker killed": self._kill_worker}
         processes["agent killed"] = self._kill_agent

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from benchmarks import company
 
 MOST_TRIPS = 5000
-"""For one agent in one loop."""
+"""The most requests that one agent makes in one loop."""
 
 Times = dict[str, tuple[float, float]]
 """When each request was asked and answered, by its mark."""

@@ -5,8 +5,7 @@ import time
 
 from harness.processes import Failed
 
-from benchmarks.bot import SAYSO, rested, serve
-from benchmarks.contenders import start_standin
+from benchmarks.bot import SAYSO, rested
 from benchmarks.processes import Options, trial
 from benchmarks.report import Table
 from sayso_bot.settings import load
@@ -27,7 +26,9 @@ async def audit(options: Options) -> list[Table]:
     async with trial("audit", options) as fresh:
         # No bot runs, since it would take the replaced log for a rollback.
         data = fresh.env["SAYSO_DATA_DIR"] = str(fresh.folder / "data")
-        storage = await fresh.stack.enter_async_context(open_storage(load(sayso_data_dir=data, redis_url=None)))
+        storage = await fresh.stack.enter_async_context(
+            open_storage(load(sayso_data_dir=data, redis_url=None))
+        )
         first = (time.time() // DAY - DAYS - 1) * DAY
         await _fill(storage.store.redis, storage.store.signer, first, count)
         await rested(fresh)

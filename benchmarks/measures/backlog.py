@@ -10,7 +10,7 @@ from statistics import median
 from harness.processes import Failed
 
 from benchmarks import company
-from benchmarks.bot import SAYSO, rested
+from benchmarks.bot import SAYSO, redis_info, rested
 from benchmarks.contenders import SaysoRig, sayso
 from benchmarks.measures.round_trips import LEGS
 from benchmarks.processes import Options, trial
@@ -34,7 +34,7 @@ async def waiting(options: Options) -> list[Table]:
         cpu = fresh.stopwatch()
         await asyncio.sleep(seconds)
         share = {role: 100 * used / seconds for role, used in cpu().items() if role != "stand-in"}
-        connections = (await rig.bot.redis_info())["connected_clients"] - 1
+        connections = (await redis_info(rig.trial))["connected_clients"] - 1
         chosen = marks[:: count // clicks]
         await rig.standin.order("press", marks=chosen)
         answered = await rig.agents.order("answered", marks=chosen)
@@ -86,7 +86,7 @@ async def open_requests(options: Options) -> list[Table]:
 
 
 async def _timings(*rigs: SaysoRig) -> list[dict[str, float]]:
-    """Each rig's medians. They take turns, so that the machine's moods reach them alike."""
+    """Each rig's medians. The rigs take turns, so that other load affects them alike."""
     seconds, repeats = rigs[0].trial.options.size((0.5, 5), (0.2, 1))
     found = [defaultdict[str, list[float]](list) for _ in rigs]
     for _ in range(repeats):

@@ -24,7 +24,7 @@ DOORS = {"Slack": ("slack", False), "Teams": ("teams", False), "Slack, HTTP clie
 
 
 async def features(options: Options) -> list[Table]:
-    """Everything else, small and large."""
+    """Every feature beyond the round trip, small and large."""
     note = (
         "The median, in ms. Here the agent shares a process with the strict stand-in, whose checking and "
         "drawing is part of each time."

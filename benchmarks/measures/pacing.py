@@ -12,7 +12,7 @@ DELAY = 0.1
 
 
 class Backlog(NamedTuple):
-    """More cards than one limit lets through: so many `calls` in so many `seconds`."""
+    """A burst of more cards than a limit of `calls` in `seconds` lets through."""
 
     name: str
     platform: str

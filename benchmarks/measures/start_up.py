@@ -1,4 +1,4 @@
-"""From nothing to ready."""
+"""How long Sayso takes to start."""
 
 import asyncio
 from statistics import median

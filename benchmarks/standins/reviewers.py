@@ -46,7 +46,7 @@ class Reviewers(ABC):
 
     @abstractmethod
     def approve(self, card: Card) -> None:
-        """Begin the click."""
+        """Start pressing the card's Approve, without waiting."""
 
     async def open(self, people: int = 0, closing: str = "", click_again: float = 0) -> dict[str, str]:
         """A card is closed once it is redrawn with the words `closing`. Without them, none is awaited."""

@@ -18,11 +18,12 @@ REPLICA_WAIT_MS = 1000
 Arg = str | bytes | int | float
 _pack: Callable[[Any], bytes] = hiredis.pack_command
 _ROLE, _FENCE, _WAIT = _pack(("ROLE",)), _pack(("WAIT", 1, 0)), _pack(("WAIT", 1, REPLICA_WAIT_MS))
+_INFO = _pack(("INFO", "replication"))
 _LAGGING = "Redis's replica does not confirm writes, so a failover could lose them"
 
 
 def pool(url: str, library: Any = redis.asyncio) -> Any:
-    """For redis://, rediss://, unix:// and redis+sentinel:// URLs. Pass `redis` for a blocking pool."""
+    """A pool for a redis, rediss, unix or redis+sentinel URL. With `redis` as `library`, it blocks."""
     # A `Link` keeps its own time. A blocking caller would wait for ever on a stalled connection.
     timeout = None if library is redis.asyncio else TIMEOUT
     fixed = {"protocol": 2, "driver_info": None, "socket_connect_timeout": 2, "socket_timeout": timeout}
@@ -53,7 +54,10 @@ def pool(url: str, library: Any = redis.asyncio) -> Any:
 
 
 class Link:
-    """Raises `RedisError`. A command whose reply was lost is sent once more, so each must bear repeating."""
+    """One connection, which batches the commands of concurrent callers. Its calls raise `RedisError`.
+
+    A command whose reply was lost is sent once more, so each must bear repeating.
+    """
 
     def __init__(self, url: str) -> None:
         self.connects = 0
@@ -69,10 +73,11 @@ class Link:
 
     @property
     def replicated(self) -> bool:
+        """Whether a durable call may have a replica to wait for."""
         return self._replicas != 0
 
     def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> "asyncio.Future[Any]":
-        """`durable` needs a replica's word, if there is one. A command that `blocks` needs its own link."""
+        """Send a command. A `durable` one waits for a replica. One that `blocks` needs its own link."""
         loop = asyncio.get_running_loop()
         reply = loop.create_future()
         self._queued.append((_pack(command), reply))
@@ -152,9 +157,15 @@ class Link:
             return refusal
 
     async def _count_replicas(self) -> None:
-        """Reads the reply to ROLE. A primary without replicas may be one that has been replaced."""
+        """Read the reply to ROLE. Raises if the server has no replicas because it has been replaced."""
         role = await self._read()
-        self._replicas = len(role[2]) if isinstance(role, list) and role[0] == b"master" else 0
+        if isinstance(role, list):
+            self._replicas = len(role[2]) if role[0] == b"master" else 0
+        else:
+            # Some managed services have no ROLE.
+            await self._connection.send_packed_command(_INFO, check_health=False)
+            info = await self._read()
+            self._replicas = info.count(b",state=online") if isinstance(info, bytes) else 0
         if self._sentinels and not self._replicas:
             server = self._connection
             if not await self._sentinels.confirm(server.host, server.port, wary=bool(self._counted)):

@@ -9,12 +9,12 @@ from redis.exceptions import RedisError
 
 PATIENCE = 2.0
 NEWS_SPREADS = 3.0
-"""By then the other sentinels have heard of a promotion."""
+"""Seconds after a promotion by which every sentinel has heard of it."""
 ASK_SILENT_EVERY = 30.0
 
 
 class Sentinels:
-    """All are asked, since only the one that leads a failover knows of it from the start."""
+    """A service's sentinels. All are asked, since only a failover's leader knows of it from the start."""
 
     def __init__(self, pool: Any) -> None:
         self._service = pool.service_name
@@ -23,7 +23,7 @@ class Sentinels:
         self._skip_until: dict[int, float] = {}
 
     async def confirm(self, host: str, port: int, wary: bool) -> bool:
-        """With `wary`, a sentinel that has only just fallen silent counts as a no."""
+        """Whether this server is the primary. With `wary`, a newly silent sentinel counts as a no."""
         views = [view for view in await asyncio.gather(*map(self._ask, range(len(self._clients)))) if view]
         if not views:
             self._skip_until.clear()

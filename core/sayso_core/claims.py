@@ -1,4 +1,4 @@
-"""An approval is spent once."""
+"""Claiming an approval, which can be done once, and reporting how its action ended."""
 
 from sayso_core.asking import Key
 from sayso_core.change import Change

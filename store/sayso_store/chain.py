@@ -21,10 +21,12 @@ START = b"0:"
 
 
 def key_id(key: bytes) -> bytes:
+    """A short name for an audit key, which does not give the key away."""
     return hashlib.sha256(b"sayso audit key id" + key).hexdigest()[:8].encode()
 
 
 def mac(key: bytes, head: bytes, place: bytes, body: bytes) -> bytes:
+    """The HMAC of one event."""
     return hmac.digest(key, b"%s %s %s" % (head, place, body), "sha256")[:16].hex().encode()
 
 
@@ -34,6 +36,8 @@ def link(previous: str, id: str, signature: str) -> str:
 
 
 class Signer:
+    """Signs events with the audit key, and with the latest head that it has been shown."""
+
     def __init__(self, keys: Sequence[bytes]) -> None:
         """The first key signs. The others are earlier ones, for verifying."""
         # A stray comma in the setting must not make the empty key, which anyone has, a valid one.
@@ -45,12 +49,13 @@ class Signer:
         self._head = START
 
     def saw(self, head: bytes | None) -> None:
+        """Note the log's head, which later signatures will name."""
         self._head = head or START
 
     def sign(self, events: list[tuple[str, dict[str, Any]]]) -> Iterator[str | bytes]:
-        """For each event of a commit: its record's key, its body, and its signature.
+        """Yield, for each event of a commit, its record's key, its body, and its signature.
 
-        That is "<key id> <head> <commit>.<position>.<count> <HMAC>".
+        A signature is "<key id> <head> <commit>.<position>.<count> <HMAC>".
         """
         commit = os.urandom(6).hex().encode() if events else b""
         for position, (name, event) in enumerate(events, 1):

@@ -10,7 +10,7 @@ Arg = str | bytes | int | float
 
 
 class Connection(Protocol):
-    """Sends a raw command, and sends it again if the reply was lost. Raises `RedisError`."""
+    """A link to Redis, which sends a command again if its reply was lost. Calls raise `RedisError`."""
 
     connects: int
 
@@ -22,7 +22,7 @@ class Connection(Protocol):
 
 
 class StoreError(Exception):
-    """The operator must act. The message says how."""
+    """A problem with the store that the operator must mend. The message says how."""
 
 
 class CommitFailed(StoreError):

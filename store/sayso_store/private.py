@@ -228,7 +228,7 @@ class PrivateRedis:
         return False
 
     def leave(self, stop: bool = True) -> None:
-        """Stop the server if asked to, or if we started it. While others use it, the last one does."""
+        """Stop using the server. It stops with its last user, if any of them started it or said `stop`."""
         if self._user is None:
             return
         with self._in_turn(), self._user, (self.folder / "redis.lock").open("a") as alive:

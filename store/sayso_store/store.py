@@ -144,13 +144,13 @@ class Store:
         return cast(T, result)
 
     def peek(self) -> Change:
-        """What this process last saw, unchecked."""
+        """A change over the cached records, for reading only. They may be out of date."""
         return Change(self.now(), self.rules, lambda name: self._cache.get(name, ("", None))[1])
 
     async def _attempt(
         self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions, checked: bool
     ) -> tuple[str, Any]:
-        """The name of a record that had moved, or else the rule's result.
+        """Run the rule once and commit. Returns the name of a record that had moved, or else the result.
 
         `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
         Only recovery commits without having the store `checked` for damage.
@@ -237,7 +237,7 @@ class Store:
         high: float | str = "+inf",
         newest: bool = False,
     ) -> list[str]:
-        """The records on a list, by score."""
+        """The names of the records on a list, by score."""
         ends = (high, low, "BYSCORE", "REV") if newest else (low, high, "BYSCORE")
         return [
             name.decode()
@@ -252,5 +252,6 @@ class Store:
         return list(await asyncio.gather(*(self.redis.call("HGET", PREFIX + name, "d") for name in names)))
 
     async def file(self, name: str) -> bytes | None:
+        """An attachment's bytes, unless it has been purged."""
         data: bytes | None = await self.redis.call("GET", PREFIX + name)
         return data

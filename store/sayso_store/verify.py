@@ -29,6 +29,8 @@ return {{redis.call('GET', '{LOG_HEAD}') or '0:', last and last[1] or '0-0'}}
 
 @dataclass
 class Report:
+    """What verifying found. The log is intact if there are no problems."""
+
     head: str = START.decode()
     entries: int = 0
     problems: list[str] = field(default_factory=list)
@@ -37,7 +39,7 @@ class Report:
 
 
 class _Walk:
-    """Goes on past a problem, so that an old and explained one hides no new one."""
+    """Checks entries in order. It goes on past a problem, so that an old, explained one hides no new one."""
 
     def __init__(self, keys: Mapping[bytes, bytes], past: sqlite3.Connection) -> None:
         self.report = Report()
@@ -139,7 +141,7 @@ class _Walk:
 
 
 async def verify(log: Log, keys: Mapping[bytes, bytes], earlier: str | None = None) -> Report:
-    """`earlier` is a head from an earlier report."""
+    """Check the whole log, and that it still holds `earlier`, a head from an earlier report."""
     stored, last = await _END.run(log.redis)
     # An idle writer may name a head from long ago, so all are kept: in a temporary file, not in memory.
     with closing(sqlite3.connect("")) as past:

@@ -1,10 +1,12 @@
 import asyncio
-from contextlib import aclosing
+import signal
+from contextlib import AsyncExitStack, aclosing
 
 import pytest
 import redis
 from chaos.proxy import Proxy
 from chaos.redises import SERVICE, Redises
+from harness.processes import redis_server, reserve_port, until
 from redis.exceptions import RedisError
 
 from sayso import AsyncSayso, link
@@ -75,3 +77,20 @@ async def test_a_stalled_connection_does_not_hang_a_worker(monkeypatch):
             proxy.lines[0].deaf = True
             with pytest.raises(RedisError, match="Timeout"):
                 await asyncio.to_thread(client.ping)
+
+
+async def test_a_redis_without_role_still_has_its_replica_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(link, "REPLICA_WAIT_MS", 200)
+    async with AsyncExitStack() as stack:
+        port, lines = reserve_port(stack), ['rename-command ROLE ""', "repl-diskless-sync-delay 0"]
+        await redis_server(stack, tmp_path / "primary", port, lines)
+        replica = await redis_server(
+            stack, tmp_path / "replica", reserve_port(stack), [f"replicaof 127.0.0.1 {port}"]
+        )
+        await replica.logged("Finished with success")
+        writer = link.Link(f"redis://127.0.0.1:{port}")
+        stack.push_async_callback(writer.close)
+        await until(lambda: writer.call("SET", "probe", 1, durable=True), "the replica")
+        replica.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(RedisError, match="does not confirm"):
+            await writer.call("SET", "probe", 2, durable=True)

@@ -21,7 +21,7 @@ SHORTEST_DOWN_AFTER_MS = 2000
 
 async def examine(storage: Storage) -> list[Finding]:
     store = storage.store
-    findings = [await _history(store), *await _syncing(store)]
+    findings = [await _history(store), *await _syncing(store), *await _waiting(store)]
     if not store.witness.lasting:
         detail = f"{storage.settings.folder} cannot be written, so a restore by hand would go unnoticed."
         findings.append(Finding("Data folder", detail, "warning", fix="Set SAYSO_DATA_DIR to one that can."))
@@ -53,6 +53,15 @@ async def _syncing(store: Store) -> list[Finding]:
     return []
 
 
+async def _waiting(store: Store) -> list[Finding]:
+    try:
+        await store.redis.call("WAIT", 0, 1)
+    except ResponseError:
+        detail = "This Redis refuses WAIT, so a write is acknowledged before any replica has it."
+        return [Finding("Redis failover", detail, "warning", fix="Allow WAIT, if it has replicas.")]
+    return []
+
+
 async def _failover(servers: Any) -> list[Finding]:
     """Every sentinel is asked, and every server, since any of them may become the primary."""
     subject, findings, addresses = "Redis failover", [], set()
@@ -81,4 +90,6 @@ async def _failover(servers: Any) -> list[Finding]:
         if "min_slaves_good_slaves" not in info:
             detail = f"{host}:{port} would take writes with no replica, and a failover could lose them all."
             findings.append(Finding(subject, detail, "failure", fix="Set min-replicas-to-write 1 on it."))
-    return list(dict.fromkeys(findings)) or [Finding(subject, "every write needs a replica")]
+    return list({found.detail: found for found in findings}.values()) or [
+        Finding(subject, "every write needs a replica")
+    ]
