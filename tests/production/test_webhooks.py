@@ -67,7 +67,7 @@ async def test_a_decision_is_posted_once_and_signed_even_with_two_workers(slack_
     [(_, body, headers)] = receiver.posts
     data = Webhook(secret).verify(body, headers)["data"]
     assert (data["id"], data["status"], data["key"]) == (ticket.id, "approved", "refund-1")
-    assert (data["payload"], data["reviewer"]) == ({"amount": "120.00", "to": "Zoë"}, ANA)
+    assert (data["payload"], data["reviewer"]) == ({"amount": 120, "to": "Zoë"}, ANA) and b"120.00," in body
     with pytest.raises(WebhookVerificationError):
         Webhook(secret).verify(body.replace(b"120", b"999"), headers)
     log = json.dumps(await world.events())

@@ -36,6 +36,9 @@ def execute(command: list[str], environment: Mapping[str, str], claim: Claim) ->
     # The command decides what being told to stop means, and its end is still reported.
     for stop in STOPS:
         signal.signal(stop, lambda number, _: process.send_signal(number))
+    if any(map(os.isatty, (0, 1, 2))):
+        # A terminal sends Ctrl-C to the command too, and many programs take a second one as "abort at once".
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
     status = process.wait()
     claim.note = f"Exit status {status}." if status >= 0 else f"Ended by signal {-status}."
     if status < 0:

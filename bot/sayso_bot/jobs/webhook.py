@@ -13,9 +13,10 @@ from typing import ClassVar
 
 import aiohttp
 import structlog
-from pydantic_core import to_json
 from yarl import URL
 
+from sayso.ticket import read_decision
+from sayso_bot.api.shapes import encode
 from sayso_bot.desk import Desk
 from sayso_core import rules
 from sayso_core.change import Change, Record
@@ -113,9 +114,9 @@ def _begin(name: str, change: Change) -> Post | float | None:
     attempts.count += 1
     attempts.next = change.now + LEASE
     change.put(attempts)
-    told = decision(request)
-    body = {"type": "request.decided", "timestamp": told.at, "data": told.model_dump(exclude={"error"})}
-    return Post(attempts.id, agent.webhook, agent.webhook_secret, to_json(body))
+    told = read_decision(decision(request))
+    body = {"type": "request.decided", "timestamp": told.at, "data": told}
+    return Post(attempts.id, agent.webhook, agent.webhook_secret, encode(body).encode())
 
 
 def _end(name: str, id: str, problem: str | None, change: Change) -> float | None:
