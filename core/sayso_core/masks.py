@@ -28,9 +28,12 @@ _PREFIX = (
     r"(?<![\w-])(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[sr]k_(?:live|test)_|whsec_|shpat_"
     r"|hf_|npm_|pypi-|AIza|AKIA|ASIA|ya29\.|hvs\.)"
 )
-_KNOWN_FORMAT = re.compile(rf"{_PREFIX}([\w-]{{16,}}+)", re.ASCII)
+_KNOWN_FORMAT = re.compile(rf"{_PREFIX}([\w-]{{16,}}+|(?<=_live_)\w{{8,}}+)", re.ASCII)
 _JWT = re.compile(r"(?<![\w-])eyJ([\w-]{8,}+\.eyJ[\w-]++\.[\w-]{8,}+)", re.ASCII)
-_WEBHOOK = re.compile(r"https://hooks\.slack\.com/services/\w++/\w++/(\w{16,}+)")
+_BEFORE_LONG_KEY = re.compile(
+    r"hooks\.slack\.com/services/\w++/\w++/|[?&](?:sig|key|(?:X-Amz-S|s)ignature)=|(?<!PUBLIC)_KEY=[\"']?"
+)
+"""What marks a credential only if a long and random value follows."""
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]*+)")
 _KEY_LINE = re.compile(r"\\[rn]|([A-Za-z0-9+/=]{16,}+)")
 _USERINFO = re.compile(r"://([^\s/\\?#:@]*+)(?::([^\s/\\?#]*)@|@)")
@@ -50,10 +53,14 @@ _OPTIONS = {
     "sshpass": re.compile(r"""\bsshpass -p ?["']?"""),
     "redis-cli": re.compile(r"""\s-a ["']?(?=[a-zA-Z]*+[0-9])"""),
     "docker login": re.compile(r"""\s-p ["']?(?=[a-zA-Z]*+[0-9])"""),
+    "aws configure": re.compile(r"set aws_(?:secret_access_key|session_token) (?=\S{32})"),
     "": re.compile(r"\b(?:(?i:identified by|with password)|PASSWORD) '"),
 }
 """What comes before a password, by the program that the text must name."""
-_VALUE = re.compile(r"[\w/+][\w.+=/%~@!*^-]*+(?:#[\w.+=/%~@!*^#-]{0,64}+(?=[\"']))?")
+_VALUE = re.compile(
+    r"(?:[\w/+]|[%!](?=[a-zA-Z]*+[0-9])|(?<=[=:])-)"
+    r"[\w.+=/%~@!*^-]*+(?:#[\w.+=/%~@!*^#-]{0,64}+(?=[\"']))?"
+)
 _PLACE = re.compile(r"/|\.[a-zA-Z]{2,6}$|^[0-9.]+\.[0-9]+$|@.*\.")
 _CODE = re.compile(r"[A-Za-z_.]++(?:[)\[]|,\s)|[\w.]++\(")
 _SAMPLE = "Zq7" * 14
@@ -148,7 +155,6 @@ def _is_key_material(line: str) -> bool:
 
 
 def _in_urls(text: str) -> Iterator[Span | None]:
-    yield from (found.span(1) for found in _WEBHOOK.finditer(text))
     for found in _USERINFO.finditer(text):
         if found[2] and found[2] != "x-oauth-basic":
             value = _VALUE.match(text, *found.span(2))
@@ -174,7 +180,10 @@ def _by_name(text: str) -> Iterator[Span | None]:
         at = value.end()
         closed = text.startswith(("'", '"', "\\"), at) and found["opening"] is not None
         tight = (sign == "=" and not found["scheme"]) or closed
-        if tight or (_has_digit(value[0]) and len(value[0]) >= 6) or _looks_random(value[0]):
+        if closed and found["scheme"] and value[0][0] != "/" and ".." not in value[0]:
+            # In a quoted header, even a value with dots or slashes is the credential.
+            yield value.span()
+        elif tight or (_has_digit(value[0]) and len(value[0]) >= 6) or _looks_random(value[0]):
             yield _maskable(value, Hint.SECRET if found["scheme"] else hint)
 
 
@@ -182,6 +191,12 @@ def _by_context(text: str) -> Iterator[Span | None]:
     for found in _BEARER.finditer(text):
         value = _VALUE.match(text, found.end())
         if value and len(value[0]) >= 8 and (_has_digit(value[0]) or _looks_random(value[0])):
+            yield _maskable(value)
+    at = 0
+    while marker := _BEFORE_LONG_KEY.search(text, at):
+        value = _VALUE.match(text, marker.end())
+        at = (value or marker).end()
+        if value and len(value[0]) >= 20 and _has_digit(value[0]):
             yield _maskable(value)
     for header in _COOKIES.finditer(text):
         for found in _COOKIE_VALUE.finditer(header[1]):

@@ -98,6 +98,11 @@ def test_reveal_takes_a_name_or_a_label_but_never_opens_a_secret_type():
         ("curl -H 'Authorization: Basic {}' example.com", "YW5hOmh1bnRlcjI="),
         ("curl -H 'X-Api-Key: {}' example.com; reboot", "k-123"),
         ("curl -H 'Cookie: theme=dark; sid={}' example.com", RANDOM),
+        ('curl -H "Authorization: Bearer {}" example.com', "abc123/def.ghi"),
+        ("curl 'https://example.com/c?sv=1&sig={}'", RANDOM),
+        ("STRIPE_KEY={} pay", RANDOM),
+        ("aws configure set aws_secret_access_key {}", RANDOM),
+        ("psql postgres://app:{}@db.internal/shop", "%21abc"),
         ("curl -u ana:{} example.com", "swordfish"),
         ("curl 'https://example.com/?access_token={}&force=1'", "abc123"),
         ("psql postgres://app:{}@db.internal/shop", "p@ssw0rd"),
@@ -153,7 +158,7 @@ def test_a_mask_hides_nothing_that_a_shell_acts_on_and_comes_off_exactly(text):
         assert not set(credential) & set(" \n\t;&|$`<>(){}[]\\,?:'\"") and ".." not in credential
 
 
-@pytest.mark.parametrize("unit", ["token=a#", "token=", "eyJaaaaaaaa."])
+@pytest.mark.parametrize("unit", ["token=a#", "A_KEY=", "eyJaaaaaaaa."])
 def test_the_longest_text_of_near_misses_is_still_masked(unit):
     # A search that starts over at each of them would outlast the test's time limit.
     assert mask(unit * (500_000 // len(unit)) + " password=hunter2").text.endswith("]")
