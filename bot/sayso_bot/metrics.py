@@ -1,5 +1,7 @@
 """Prometheus metrics. No label names a person, an agent or anything from a request."""
 
+from functools import partial
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 QUICK = (0.005, 0.025, 0.1, 0.5, 1, 5, 30, 300, 3600)
@@ -10,28 +12,17 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.open = Gauge("sayso_open_requests", "Requests that wait for an answer.", registry=registry)
-        self.queued = Gauge(
-            "sayso_queued_messages", "Messages that no replica has dealt with.", registry=registry
+        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        histogram = partial(Histogram, registry=registry)
+        self.open = gauge("sayso_open_requests", "Requests that wait for an answer.")
+        self.queued = gauge("sayso_queued_messages", "Messages that no replica has dealt with.")
+        self.oldest = gauge("sayso_oldest_open_seconds", "Age of the oldest open request.")
+        self.up = gauge("sayso_platform_up", "0 while a platform is in trouble.", ["platform"])
+        self.decisions = counter("sayso_decisions", "Requests closed.", ["status", "by"])
+        self.set_aside = counter("sayso_set_aside", "Queue messages that made no sense.")
+        self.failures = counter("sayso_delivery_failures", "Failed platform calls.", ["platform"])
+        self.throttled = counter(
+            "sayso_throttled", "Calls put off by our pacing or a 429.", ["platform", "cause"]
         )
-        self.oldest = Gauge("sayso_oldest_open_seconds", "Age of the oldest open request.", registry=registry)
-        self.up = Gauge(
-            "sayso_platform_up", "0 while a platform is in trouble.", ["platform"], registry=registry
-        )
-        self.decisions = Counter("sayso_decisions", "Requests closed.", ["status", "by"], registry=registry)
-        self.set_aside = Counter("sayso_set_aside", "Queue messages that made no sense.", registry=registry)
-        self.failures = Counter(
-            "sayso_delivery_failures", "Failed platform calls.", ["platform"], registry=registry
-        )
-        self.throttled = Counter(
-            "sayso_throttled",
-            "Calls put off by our pacing or a 429.",
-            ["platform", "cause"],
-            registry=registry,
-        )
-        self.to_card = Histogram(
-            "sayso_time_to_card_seconds", "Ask to first card.", buckets=QUICK, registry=registry
-        )
-        self.to_answer = Histogram(
-            "sayso_time_to_answer_seconds", "Ask to a person's answer.", buckets=HUMAN, registry=registry
-        )
+        self.to_card = histogram("sayso_time_to_card_seconds", "Ask to first card.", buckets=QUICK)
+        self.to_answer = histogram("sayso_time_to_answer_seconds", "Ask to a person's answer.", buckets=HUMAN)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
+from pydantic import ByteSize, Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sayso.address import data_dir
@@ -23,6 +23,8 @@ class Settings(BaseSettings):
 
     redis_url: SecretStr | None = None
     sayso_redis_memory: ByteSize | None = None
+    sayso_redis_ca: FilePath | None = None
+    sayso_redis_verify: bool = True
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     sayso_data_dir: Path = Field(default_factory=data_dir)

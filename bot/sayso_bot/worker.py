@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import redis
 import structlog
@@ -22,7 +22,7 @@ from rq.timeouts import TimerDeathPenalty
 from sayso.link import pool
 from sayso_bot import jobs
 from sayso_bot.desk import Desk
-from sayso_bot.jobs.kind import Kind
+from sayso_bot.jobs import Kind
 from sayso_bot.logs import describe
 from sayso_bot.settings import Settings
 from sayso_bot.storage import open_storage
@@ -33,7 +33,6 @@ from sayso_store.store import Store
 log = structlog.get_logger()
 LONGEST_PAUSE = 0.5
 DRAIN_SECONDS = 2
-HEARTBEAT = presence.WORKER_ALIVE
 Handler = Callable[[list[str]], Coroutine[Any, Any, None]]
 _handler: ContextVar[tuple[Handler, asyncio.AbstractEventLoop]] = ContextVar("handler")
 
@@ -59,10 +58,16 @@ class _Worker(SimpleWorker):
     class queue_class(Queue):
         @classmethod
         def dequeue_any(cls, *args: Any, **options: Any) -> Any:
+            """Wait for a job. The worker ends if its thread is stopping, or if the wait is cut off."""
+            thread = cast("WorkerThread", threading.current_thread())
+            thread.waiting = True
             try:
-                return super().dequeue_any(*args, **options)
-            except (redis.RedisError, ValueError):
-                raise StopRequested from None
+                with suppress(redis.RedisError, ValueError):
+                    if not thread.stopping.is_set():
+                        return super().dequeue_any(*args, **options)
+                raise StopRequested
+            finally:
+                thread.waiting = False
 
 
 class WorkerThread(threading.Thread):
@@ -71,26 +76,25 @@ class WorkerThread(threading.Thread):
     def __init__(self, queue: str, url: str, handle: Handler) -> None:
         super().__init__(name=queue, daemon=True)
         self._redis = redis.Redis.from_pool(pool(url, redis))
+        self._options: Any = {"connection": self._redis, "serializer": JSONSerializer, "worker_ttl": 30}
         self._handler = handle, asyncio.get_running_loop()
-        self._stopping = threading.Event()
+        self.stopping, self.waiting = threading.Event(), False
 
     def run(self) -> None:
         _handler.set(self._handler)
         with self._redis:
-            while not self._stopping.is_set():
+            while not self.stopping.is_set():
                 # The dispatcher reports a Redis that is away or full.
                 with suppress(redis.RedisError):
-                    worker = _Worker(
-                        self.name, connection=self._redis, serializer=JSONSerializer, worker_ttl=30
-                    )
-                    worker.work(logging_level="WARNING")
-                self._stopping.wait(LONGEST_PAUSE)
+                    _Worker(self.name, **self._options).work(logging_level="WARNING")
+                self.stopping.wait(LONGEST_PAUSE)
 
     def stop(self) -> None:
-        """Hang up on the worker's blocking read. While it is busy with a job, keep trying."""
-        self._stopping.set()
+        """Let the worker finish its job, or hang up on its wait for one."""
+        self.stopping.set()
         for _ in range(int(10 * DRAIN_SECONDS) + 10):
-            self._redis.connection_pool.disconnect()
+            if self.waiting:
+                self._redis.connection_pool.disconnect()
             self.join(0.1)
             if not self.is_alive():
                 return
@@ -102,17 +106,8 @@ async def _dispatch(store: Store, kind: Kind, queue: Queue) -> float:
     if not names:
         return min(wait, LONGEST_PAUSE)
     lease = int(kind.lease) + 1
-    await asyncio.to_thread(
-        lambda: queue.enqueue(
-            perform,
-            names,
-            description=kind.name,
-            job_timeout=lease + 5,
-            ttl=lease,
-            result_ttl=0,
-            failure_ttl=3600,
-        )
-    )
+    limits: dict[str, Any] = {"job_timeout": lease + 5, "ttl": lease, "result_ttl": 0, "failure_ttl": 3600}
+    await asyncio.to_thread(lambda: queue.enqueue(perform, names, description=kind.name, **limits))
     async with asyncio.timeout(2 * lease):
         while await asyncio.to_thread(len, queue):
             await asyncio.sleep(0.05)
@@ -145,9 +140,8 @@ async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[Non
         store, loops, tasks = storage.store, Tasks(), Tasks()
         await presence.announce_worker(store)
         turns = {"heartbeat": partial(presence.announce_worker, store)}
-        turns |= {
-            name: partial(_keep_up, store, name, work) for name, work in jobs.upkeep(store, settings).items()
-        }
+        for name, work in jobs.upkeep(store, settings).items():
+            turns[name] = partial(_keep_up, store, name, work)
         connection, threads = redis.Redis.from_pool(pool(storage.url, redis)), []
         for kind in jobs.kinds(Desk(store), settings):
             queue = Queue(f"sayso-{kind.name}", connection, serializer=JSONSerializer)

@@ -10,7 +10,7 @@ from reviewers import digest_time_comes, digests, worker
 from rq import Worker
 
 from sayso_bot import jobs
-from sayso_bot.jobs.kind import Kind
+from sayso_bot.jobs import Kind
 from sayso_store import due
 from world import ANA, eventually
 

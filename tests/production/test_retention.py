@@ -90,7 +90,10 @@ async def test_what_cannot_go_yet_blocks_nothing_behind_it(slack_world, monkeypa
     world = slack_world
     monkeypatch.setattr(retention, "PAGE", 2)
     await world.gates(AUTOMATIC)
-    tickets = [await world.sayso._decided("Refund", {"amount": 1}, {"gate": "small"}) for _ in range(8)]
+    tickets = []
+    for _ in range(8):
+        tickets.append(await world.sayso.submit("Refund", {"amount": 1}, gate="small"))
+        await tickets[-1].wait()
     await world.store.redis.call("HSET", "sayso:request:damaged", "v", "1", "d", "{")
     await world.store.redis.call("ZADD", "sayso:list:closed", 1, "request:damaged")
     for ticket in tickets[5:]:

@@ -47,10 +47,7 @@ def list_agents(as_json: shell.AsJson = False) -> None:
     from sayso_store.queries.roster import AgentRow, agent_rows
 
     rows = shell.with_store(lambda storage, _: agent_rows(storage.store))
-    if as_json:
-        shell.print_json(rows)
-    else:
-        shell.print_rows(rows, AgentRow.model_fields)
+    shell.print_rows(rows, AgentRow.model_fields, as_json)
 
 
 @group.command()

@@ -28,10 +28,6 @@ class Format(StrEnum):
     csv = "csv"
 
 
-def archive_folder(storage: "Storage", given: Path | None) -> Path:
-    return given or storage.settings.archive_folder
-
-
 def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
     from sayso_bot.operating.export import moment
 
@@ -72,7 +68,7 @@ def audit(
         last = await newest(storage.store.redis) if until is None else before(end)
         if after >= before(end):
             shell.fail("--since must be earlier than --until, which is now by default.", 2)
-        with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
+        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
             typer.echo(export.header(form).encode(), nl=False)
             async for page in log.pages(after, last):
                 typer.echo(export.lines(choice.among(page), form).encode(), nl=False)
@@ -100,7 +96,7 @@ def verify(
         shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
 
     async def work(storage: "Storage", desk: "Desk") -> "Report":
-        with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
+        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
             return await checks.verify(log, storage.store.signer.keys, head)
 
     report = shell.with_store(work)
@@ -132,7 +128,7 @@ def archive(
         if folder is None and not storage.settings.archive_lasts:
             # On a hosted platform the data folder is often gone at the next deploy.
             shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)
-        store, to = storage.store, archive_folder(storage, folder)
+        store, to = storage.store, folder or storage.settings.archive_folder
         until = _moment("--before", before, storage)
         return await archive(store.redis, None if damaged else store.signer.keys, to, until), to
 

@@ -27,10 +27,7 @@ def list_people(as_json: shell.AsJson = False) -> None:
     from sayso_store.queries.roster import PersonRow, person_rows
 
     rows = shell.with_store(lambda storage, _: person_rows(storage.store))
-    if as_json:
-        shell.print_json(rows)
-    else:
-        shell.print_rows(rows, PersonRow.model_fields)
+    shell.print_rows(rows, PersonRow.model_fields, as_json)
 
 
 @group.command()

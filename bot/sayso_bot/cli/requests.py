@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
-from sayso_bot.cli.audit import ELSEWHERE, Archive, archive_folder
+from sayso_bot.cli.audit import ELSEWHERE, Archive
 
 if TYPE_CHECKING:
     from sayso_bot.desk import Desk
@@ -55,7 +55,7 @@ def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None
 
     async def work(storage: "Storage", desk: "Desk") -> tuple[requests.Detail, list["Event"], int]:
         record = await requests.find(storage.store, id)
-        with open_log(storage.store.redis, archive_folder(storage, folder)) as log:
+        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
             return requests.detail(record), *await requests.timeline(storage.store, log, record)
 
     about, events, absent = shell.with_store(work)

@@ -111,11 +111,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     typer.echo("\n".join(line.rstrip() for line in lines))
 
 
-def print_rows(rows: Iterable[object], columns: Iterable[str]) -> None:
-    """Print these attributes of each row as a table."""
+def print_rows(rows: Iterable[object], columns: Iterable[str], as_json: bool = False) -> None:
+    """Print these attributes of each row as a table, or the whole rows as JSON."""
+    if as_json:
+        return print_json(rows)
     names = list(columns)
     header = [name.replace("_seconds", "").replace("_", " ").upper() for name in names]
-    print_table(header, ([cell(name, getattr(row, name)) for name in names] for row in rows))
+    return print_table(header, ([cell(name, getattr(row, name)) for name in names] for row in rows))
 
 
 def cell(name: str, value: Any) -> str:

@@ -1,15 +1,32 @@
 """The worker's jobs. A new one is a coroutine and a line in `kinds`."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 
 from sayso_bot.desk import Desk
 from sayso_bot.jobs import archiving, digest, email, retention, webhook
-from sayso_bot.jobs.kind import Kind
 from sayso_bot.settings import Settings
+from sayso_store import due
 from sayso_store.store import Store
 
 UPKEEP_EVERY = 60
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of job. Each has its own RQ queue and worker, so a slow one holds up no other."""
+
+    name: str
+    """Its work is the records on the list ``due:<name>``."""
+    run: Callable[[str], Awaitable[object]]
+    """Given a record's name, it must take that record off the list, or move it on, and bear repeating."""
+    together: int = 1
+    """How many records one job works on at once."""
+    lease: float = due.LEASE
+    """Seconds after which the job is cancelled and its work comes due again."""
+    patience: float | None = None
+    """Seconds after which the next job may start, while this one's slow records run on to their lease."""
 
 
 def kinds(desk: Desk, settings: Settings) -> list[Kind]:

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
-from sayso_bot.tasks import Tasks, forever
+from sayso_bot.tasks import forever
 
 log = structlog.get_logger()
 STOP_SECONDS = 4
@@ -20,45 +20,34 @@ RESTART_EVERY = 2
 """The least seconds between two starts."""
 
 
-class _Child:
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._started = -float("inf")
-
-    async def keep_running(self) -> float:
-        if self._process and self._process.poll() is not None:
-            log.error("worker_ended", status=self._process.returncode)
-            self.stop()
-        if self._process is None and time.monotonic() > self._started + RESTART_EVERY:
-            self._started = time.monotonic()
-            # In its own session, so that Ctrl-C reaches it only through us and is not taken for a crash.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sayso_bot", "worker", "--child"],
-                stdin=subprocess.PIPE,
-                start_new_session=True,
-            )
-            log.info("worker_started", pid=self._process.pid)
-        return 0.25
-
-    def stop(self) -> None:
-        if process := self._process:
-            self._process = None
-            process.terminate()
+async def _run_child() -> float:
+    """Run the worker until it ends or this is cancelled. Returns the seconds before the next may start."""
+    next_start = time.monotonic() + RESTART_EVERY
+    # In its own session, so that Ctrl-C reaches it only through us and is not taken for a crash.
+    command = sys.executable, "-P", "-m", "sayso_bot", "worker", "--child"
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
+        log.info("worker_started", pid=child.pid)
+        try:
+            while child.poll() is None:
+                await asyncio.sleep(0.25)
+            log.error("worker_ended", status=child.returncode)
+        finally:
+            child.terminate()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(STOP_SECONDS)
-            process.kill()
-            process.communicate()
+                await asyncio.to_thread(child.wait, STOP_SECONDS)
+            child.kill()
+    return next_start - time.monotonic()
 
 
 @asynccontextmanager
 async def supervised_worker() -> AsyncIterator[None]:
-    child, tasks = _Child(), Tasks()
-    tasks.start(forever("worker", child.keep_running))
+    """Keep a worker running for the length of the block."""
+    supervising = asyncio.create_task(forever("worker", _run_child))
     try:
         yield
     finally:
-        await tasks.stop()
-        await asyncio.to_thread(child.stop)
+        supervising.cancel()
+        await asyncio.wait([supervising])
 
 
 def end_with_parent() -> None:
