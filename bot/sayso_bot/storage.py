@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from redis.exceptions import RedisError
 
@@ -24,6 +24,9 @@ AUDIT_KEY = "audit.key"
 LOCAL_AGENT = "local"
 # Whoever can command the Sentinels can point the bot at a Redis of their own.
 _BOTS_OWN = {"username", "password", "sentinel_username", "sentinel_password", "ssl_password"}
+
+
+_UNTRUSTED = " Name its certificate in SAYSO_REDIS_CA or, if that cannot be had, set SAYSO_REDIS_VERIFY=off."
 
 
 @dataclass
@@ -61,6 +64,16 @@ class Storage:
         write_private(path, self.agent_url(agent, secret))
 
 
+def _with_trust(url: str, settings: Settings) -> str:
+    """Put the settings for Redis's certificate into a TLS URL, so that every connection has them."""
+    trust = {"ssl_ca_certs": str(settings.sayso_redis_ca.resolve())} if settings.sayso_redis_ca else {}
+    trust |= {} if settings.sayso_redis_verify else {"ssl_cert_reqs": "none"}
+    if not (trust and url.startswith("rediss")):
+        return url
+    parts = urlsplit(url)
+    return parts._replace(query=urlencode(dict(parse_qsl(parts.query)) | trust)).geturl()
+
+
 @asynccontextmanager
 async def open_redis(
     settings: Settings, lasting: bool = False, start_afresh: bool = False
@@ -83,7 +96,7 @@ async def open_redis(
                 await asyncio.to_thread(private.start_afresh)
             url = private.url
         try:
-            link = Link(url)
+            link = Link(url := _with_trust(url, settings))
         except (ValueError, TypeError):
             forms = "redis://, rediss://, unix:// or redis+sentinel://"
             raise StoreError(
@@ -108,5 +121,6 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
             await store.start(settings.folder)
             await fitness.check_audit_key(link, signer.key_id, bool(chosen), lasting)
         except RedisError as error:
-            raise StoreError(f"Cannot use the Redis at REDIS_URL: {error}") from None
+            fix = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
+            raise StoreError(f"Cannot use the Redis at REDIS_URL: {error}{fix}") from None
         yield Storage(store, url, private, settings)

@@ -161,8 +161,11 @@ async def test_rediss_works_with_a_self_signed_certificate_only_once_it_is_trust
     await redis_server(world.stack, world.folder / "tls", 0, [], *options)
     url = f"rediss://:secret@127.0.0.1:{port}?ssl_ca_certs={certificate}"
 
-    with pytest.raises(StoreError, match="certificate"):
+    with pytest.raises(StoreError, match=r"SAYSO_REDIS_CA.*SAYSO_REDIS_VERIFY"):
         await world.start(REDIS_URL=url.partition("?")[0])
+    for trust in ({"SAYSO_REDIS_CA": certificate}, {"SAYSO_REDIS_VERIFY": "off"}):
+        async with open_storage(settings.load(**world.env | trust)) as storage:
+            assert await storage.store.redis.call("PING")
     async with open_storage(settings.load(**world.env | {"REDIS_URL": url})) as storage:
         credential = storage.agent_url(*await agents.add(storage.store, "billing", http=False))
     await world.start(REDIS_URL=url)
