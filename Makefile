@@ -2,11 +2,12 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: help demo test chaos bench format pin screenshot
+.PHONY: help demo test lowest chaos bench format pin screenshot
 
 help:
 	@echo "make demo        try Sayso, with local stand-ins for Slack and Teams"
 	@echo "make test        lint, check types and run the tests"
+	@echo "make lowest      test the client on the oldest dependencies that it allows"
 	@echo "make bench       measure Sayso and its peers, in about eight minutes"
 	@echo "make chaos       run 5,000 requests under faults; ARGS='--seed 2' varies it"
 	@echo "make format      mend what the linter can"
@@ -24,6 +25,14 @@ test: .venv/requirements-dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --maxprocesses 8
+
+LOWEST = $(CURDIR)/.venv/lowest
+lowest: .venv/requirements-dev.installed
+	@scripts/need redis-server
+	$(BIN)/python -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check -r $(LOWEST)/pins.txt -e .
+	LOWEST_PYTHON=$(LOWEST)/bin/python $(BIN)/pytest tests/client/test_lowest.py
 
 bench: .venv/requirements.installed
 	@scripts/need redis-server

@@ -26,7 +26,9 @@ def pool(url: str, library: Any = redis.asyncio) -> Any:
     """A pool for a redis, rediss, unix or redis+sentinel URL. With `redis` as `library`, it blocks."""
     # A `Link` keeps its own time. A blocking caller would wait for ever on a stalled connection.
     timeout = None if library is redis.asyncio else TIMEOUT
-    fixed = {"protocol": 2, "driver_info": None, "socket_connect_timeout": 2, "socket_timeout": timeout}
+    fixed = {"protocol": 2, "socket_connect_timeout": 2, "socket_timeout": timeout}
+    # No CLIENT SETINFO, which an agent's user may not run. Older releases of redis-py spell that differently.
+    fixed |= dict.fromkeys(["driver_info"] if hasattr(redis, "DriverInfo") else ["lib_name", "lib_version"])
     fixed["retry"] = library.retry.Retry(NoBackoff(), 0)
     parts = urlsplit(url)
     if not parts.scheme.endswith("+sentinel"):
