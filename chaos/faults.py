@@ -16,11 +16,12 @@ from harness.processes import stop, until
 from chaos.deployment import Deployment
 from chaos.script import CREDENTIALS
 from sayso_bot.tasks import Tasks
-from sayso_core import keys
-from sayso_core.rollback import LATEST, Rollback
+from sayso_core.protocol import keys
+from sayso_core.requests.rollback import LATEST, Rollback
 from sayso_sandbox.chat import Chat
 from sayso_sandbox.chat import Fault as ChatFault
-from sayso_store.commit import GROUP, LOG_HEAD
+from sayso_store.commit import GROUP
+from sayso_store.soundness import LOG_HEAD
 
 Fault = Callable[[random.Random], Coroutine[Any, Any, None]]
 CHAT_FAULTS: tuple[ChatFault, ...] = ("rate_limit", "server_error", "hang", "lost_reply")
@@ -172,7 +173,7 @@ class Faults:
             for agent in CREDENTIALS:
                 entries = await store.redis.call("XPENDING", keys.queue(agent), GROUP, "-", "+", 10_000)
                 held |= {(agent, entry[0]) for entry in entries}
-            documents = filter(None, await store.documents(await store.names("due:mail")))
+            documents = filter(None, await store.documents(await store.names("due:outbox")))
             return [held | {json.loads(d)["mail"].get("courier", "") for d in documents} - {""}]
 
         [left] = await until(in_hand, "Redis")

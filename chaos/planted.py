@@ -5,15 +5,15 @@ from unittest.mock import patch
 
 from sayso_adapters.slack.platform import Slack
 from sayso_bot.__main__ import main
-from sayso_core import closing, rules
 from sayso_core.change import Change
-from sayso_core.chat import Ref
-from sayso_core.claims import claim
-from sayso_core.decision import Decision
-from sayso_core.messages import Command, Receipt, Submit
-from sayso_core.request import Request
+from sayso_core.outbox.platform import Ref
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.messages import Command, Receipt, Submit
+from sayso_core.requests.claims import claim
+from sayso_core.requests.receive import receive
+from sayso_core.requests.request import Request
 
-receive, decision, update = rules.receive, closing.decision, Slack.update
+receive, decision, update = receive, closing.decision, Slack.update
 
 
 def drop_a_request(change: Change, agent: str, message: Command, *rest: Any) -> None:

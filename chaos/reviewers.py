@@ -8,7 +8,7 @@ from functools import partial
 from chaos.script import number_in, part
 from sayso_bot.reception import NOT_STORED
 from sayso_bot.tasks import Tasks
-from sayso_core.rollback import WARNING
+from sayso_core.requests.rollback import WARNING
 from sayso_sandbox import Sandbox
 from sayso_sandbox.chat import Chat, Screen
 

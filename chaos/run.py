@@ -19,8 +19,8 @@ from chaos.reviewers import Reviewers
 from chaos.script import CREDENTIALS, part
 from chaos.torn import Tears, tear
 from sayso_bot.tasks import Tasks
-from sayso_core import keys
-from sayso_core.rollback import WHAT_HAPPENED
+from sayso_core.protocol import keys
+from sayso_core.requests.rollback import WHAT_HAPPENED
 from sayso_store.audit import open_log
 from sayso_store.verify import verify
 
@@ -102,7 +102,7 @@ async def _settle(deployment: Deployment, reviewers: Reviewers) -> None:
         if len(reviewers.tasks) or any(agent.process.returncode != 0 for agent in deployment.agents):
             return False
         queued = [await store.redis.call("XLEN", keys.queue(agent)) for agent in CREDENTIALS]
-        work = await asyncio.gather(store.count("due:mail"), store.redis.call("KEYS", "sayso:list:lane:*"))
+        work = await asyncio.gather(store.count("due:outbox"), store.redis.call("KEYS", "sayso:list:lane:*"))
         return not any([*queued, *work])
 
     with suppress(TimeoutError):

@@ -18,7 +18,7 @@ from chaos.redises import PASSWORD
 from sayso_bot import settings
 from sayso_bot.storage import Storage, open_storage
 from sayso_core.change import Change, Record
-from sayso_core.rollback import LATEST, Rollback
+from sayso_core.requests.rollback import LATEST, Rollback
 from sayso_store.audit import Log
 from sayso_store.verify import verify
 

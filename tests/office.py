@@ -5,16 +5,19 @@ from datetime import UTC
 from itertools import count
 
 from sayso.options import draft
-from sayso_core import answering, messages, routing, rules
-from sayso_core.ask import Plan
-from sayso_core.card import card
 from sayso_core.change import Change
-from sayso_core.chat import Ref
-from sayso_core.gates import Gates, Rules
-from sayso_core.in_force import adopt_rules
-from sayso_core.model import digest
-from sayso_core.pages import Reader
-from sayso_core.request import Request
+from sayso_core.model import short_hash
+from sayso_core.outbox.plan import posted
+from sayso_core.outbox.platform import Ref
+from sayso_core.policy.gates import Gates, Setup
+from sayso_core.policy.in_force import adopt_rules
+from sayso_core.protocol import messages
+from sayso_core.protocol.ask import Plan
+from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit, pass_to
+from sayso_core.requests.receive import apply, named, receive, revisit
+from sayso_core.requests.request import Request
+from sayso_core.views.card import card
+from sayso_core.views.pages import Reader
 
 ANA, BEN, CY, DEE, EVE = (f"{name}@example.com" for name in ("ana", "ben", "cy", "dee", "eve"))
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -29,7 +32,7 @@ class Office:
     """`lines` are the table of the gate `g`, and may go on to other tables. With none there is no file."""
 
     def __init__(self, *lines):
-        self.now, self.settings = 1.8e9, Rules()
+        self.now, self.settings = 1.8e9, Setup()
         self.records, self.lists, self.answers, self.events = {}, {}, {}, []
         self._serial = count()
         self.gate = "g" if lines else None
@@ -38,7 +41,7 @@ class Office:
 
     def act(self, rule):
         change = Change(self.now, self.settings, self.records.get)
-        result = rules.apply(change, rule)
+        result = apply(change, rule)
         for name, record in change.written.items():
             self.records[name] = record and record.encode()
             self.lists[name] = record.lists() if record else {}
@@ -52,11 +55,11 @@ class Office:
         self.act(lambda change: adopt_rules(change, file, {"sayso.toml": text}))
 
     def mint(self):
-        return digest(str(next(self._serial)))
+        return short_hash(str(next(self._serial)))
 
     def send(self, message, agent="support", queued=0):
         """Deal with a message that has been in its queue for `queued` seconds. Returns any receipt."""
-        self.act(lambda change: rules.receive(change, agent, message, self.now - queued))
+        self.act(lambda change: receive(change, agent, message, self.now - queued))
         return self.answers.get(messages.receipt_id(message.mid))
 
     def ask(self, payload=None, title="Refund", agent="support", queued=0, **options):
@@ -70,7 +73,7 @@ class Office:
             for n, payload in enumerate(payloads)
         ]
         items = [messages.Item(seed=message.seed, ask=message.ask) for message in made]
-        seed = digest(seed) if seed else self.mint()
+        seed = short_hash(seed) if seed else self.mint()
         plan = Plan(**(plan or {}))
         self.send(messages.SubmitBatch(mid=self.mint(), seed=seed, title="All", plan=plan, items=items))
         return [Asked(self, messages.ticket_id("support", item.seed)) for item in items]
@@ -82,11 +85,11 @@ class Office:
         """Post every card that is owed."""
 
         def post(change, name):
-            record = rules.named(change, name)
-            for errand in [errand for errand in record.mail.errands if errand.kind == "card"]:
-                routing.posted(change, record, errand, Ref(errand.person, self.mint()), record.mail.look)
+            record = named(change, name)
+            for errand in [errand for errand in record.outbox.outgoing if errand.kind == "card"]:
+                posted(change, record, errand, Ref(errand.person, self.mint()), record.outbox.card_version)
 
-        for name in self.listed("due:mail"):
+        for name in self.listed("due:outbox"):
             self.act(lambda change, name=name: post(change, name))
 
     def listed(self, listed):
@@ -101,7 +104,7 @@ class Office:
             if name.startswith("sweep:"):
                 names, self.records[name], self.lists[name] = list(self.listed(name[6:])), None, {}
             for name in names:
-                self.act(lambda change, name=name: rules.revisit(change, name, "clock", caught_up=True))
+                self.act(lambda change, name=name: revisit(change, name, "clock", caught_up=True))
         self.now = end
 
 
@@ -134,26 +137,26 @@ class Asked:
         def press(change):
             try:
                 verb(change, change.get(Request, self.id), by or before.holders()[0], before.revision, *more)
-            except answering.Rebuff as refusal:
+            except ClickRefused as refusal:
                 return str(refusal)
             return None
 
         try:
             return self.office.act(press)
-        except answering.Mistake as mistake:
+        except FormError as mistake:
             return " ".join(mistake.errors.values())
 
     def approve(self, by=None):
-        return self.click(answering.approve, by)
+        return self.click(approve, by)
 
     def decline(self, words=None, by=None):
-        return self.click(answering.decline, by, words)
+        return self.click(decline, by, words)
 
     def edit(self, by=None, **values):
-        return self.click(answering.edit, by, values)
+        return self.click(edit, by, values)
 
     def pass_to(self, colleague, by=None):
-        return self.click(answering.pass_to, by, colleague)
+        return self.click(pass_to, by, colleague)
 
     def cancel(self):
         return self.office.send(messages.Cancel(mid=self.office.mint(), id=self.id)).decision

@@ -21,7 +21,7 @@ import sayso
 from sayso.testing import FakeSayso
 from sayso_bot.cli import app
 from sayso_bot.gates_file import load
-from sayso_core import answering
+from sayso_core.requests.answer import approve
 from world import ANA, eventually
 
 ROOT = Path(__file__).parents[1]
@@ -52,7 +52,7 @@ def agreeable(monkeypatch, tmp_path):
         fake._bot.moves.append(agree)
         request.files[request.holders()[0]] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
         click = change, request, request.holders()[0], request.revision
-        answering.answer(*click, "0") if request.ask.question else answering.approve(*click)
+        answer(*click, "0") if request.ask.question else approve(*click)
 
     fake._bot.moves.append(agree)
     for name, client in {"Sayso": fake, "AsyncSayso": fake.aio}.items():

@@ -12,11 +12,11 @@ from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
-from sayso_core.request import Request
-from sayso_core.rules import apply
+from sayso_core.requests.receive import apply
+from sayso_core.requests.request import Request
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
-from sayso_store.commit import LOG
+from sayso_store.soundness import LOG
 
 ANA, BEN, CY, DEE = (f"{name}@example.com" for name in ("ana", "ben", "cy", "dee"))
 GUEST, ROBOT, NOBODY = "guest@example.com", "robot@example.com", "nobody@example.com"
@@ -192,7 +192,7 @@ class World:
             request.created -= seconds
             request.deadline = request.deadline and request.deadline - seconds
             request.remind_at = request.remind_at and request.remind_at - seconds
-            for copy in request.mail.copies:
+            for copy in request.outbox.posted:
                 copy.at -= seconds
             if timers:
                 change.put(request)
@@ -215,7 +215,7 @@ class World:
                 for a in await agents.everyone(self.store)
             ]
             lanes = await self.store.redis.call("KEYS", "sayso:list:lane:*")
-            return not (any(queued) or lanes or await self.store.count("due:mail"))
+            return not (any(queued) or lanes or await self.store.count("due:outbox"))
 
         await eventually(idle)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from sayso_core.chat import ChatError
+from sayso_core.outbox.platform import ChatError
 
 log = structlog.get_logger()
 

@@ -18,8 +18,8 @@ from benchmarks.report import Table, p99
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
 from sayso_core.change import Change
-from sayso_core.people import person
-from sayso_core.rules import apply
+from sayso_core.people.person import person
+from sayso_core.requests.receive import apply
 
 
 async def waiting(options: Options) -> list[Table]:

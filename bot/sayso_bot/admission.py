@@ -3,11 +3,11 @@
 import asyncio
 from collections import Counter
 
-from sayso_bot.desk import Desk
-from sayso_core import rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.messages import Command, Submit, SubmitBatch, ticket_id
-from sayso_core.request import Request
+from sayso_core.protocol.messages import Command, Submit, SubmitBatch, ticket_id
+from sayso_core.requests.receive import receive, turn_away
+from sayso_core.requests.request import Request
 from sayso_store import fitness, held, queues
 from sayso_store.commit import Entry
 from sayso_store.store import Locks
@@ -20,9 +20,9 @@ NEARLY_FULL = "Sayso's Redis is nearly out of memory and takes no new requests; 
 class Admission:
     """The limits on new requests. It reads an agent's use only now and then, until that nears a limit."""
 
-    def __init__(self, desk: Desk, max_open: int, max_bytes: int | None = None) -> None:
-        self._desk = desk
-        self._store = desk.store
+    def __init__(self, transactions: Transactions, max_open: int, max_bytes: int | None = None) -> None:
+        self._transactions = transactions
+        self._store = transactions.store
         self._max_open = max_open
         self._max_bytes = max_bytes
         self._headroom: dict[str, int] = {}
@@ -78,8 +78,8 @@ class Admission:
 
     async def run(self, agent: str, message: Command, entry: Entry | None, in_order: bool) -> None:
         at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
-        await self._desk.act(
-            lambda change: rules.receive(change, agent, message, at, in_order),
+        await self._transactions.run(
+            lambda change: receive(change, agent, message, at, in_order),
             *_locks(agent, message),
             entry=entry,
         )
@@ -92,11 +92,11 @@ class Admission:
         def answer(change: Change) -> None:
             # A key that is on record adds no request, and its sender may be waiting for it to be asked anew.
             if isinstance(message, Submit) and change.get(Request, ticket_id(agent, message.seed)):
-                rules.receive(change, agent, message, change.now)
+                receive(change, agent, message, change.now)
             else:
-                rules.turn_away(change, agent, seeds, reason)
+                turn_away(change, agent, seeds, reason)
 
-        await self._desk.act(answer, entry=entry)
+        await self._transactions.run(answer, entry=entry)
         return reason
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import structlog
 
 from sayso_bot.metrics import Metrics
-from sayso_core.chat import Call, Outage, Platform, Throttled
+from sayso_core.outbox.platform import Call, Outage, Platform, Throttled
 from sayso_store.pacing import Pacer, Wait
 from sayso_store.store import Store
 

@@ -9,56 +9,74 @@ from redis.exceptions import RedisError
 
 from sayso_bot import lists
 from sayso_bot.calls import Calls
-from sayso_bot.desk import Desk, Job
 from sayso_bot.directory import Directory
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.tasks import Tasks
-from sayso_core import inbox, people, routing
-from sayso_core.ask import MAX_FILE_BYTES
-from sayso_core.asking import file_name
-from sayso_core.batch_card import batch_card
-from sayso_core.card import card, moved
+from sayso_bot.transactions import Job, Transactions
 from sayso_core.change import Change
-from sayso_core.chat import File, Gone, Outage, TooLarge, Unreachable
-from sayso_core.mail import Mailed
-from sayso_core.pages import Reader
-from sayso_core.people import Person
-from sayso_core.request import Batch, FileState, Request
-from sayso_core.routing import SMALLEST, Find, Send, Step, Update, step_key
-from sayso_core.rules import named
-from sayso_core.view import Action, View
+from sayso_core.outbox.owed import WithOutbox
+from sayso_core.outbox.plan import (
+    SMALLEST,
+    Find,
+    Send,
+    Step,
+    Update,
+    failed,
+    file_went,
+    finish,
+    let_go,
+    posted,
+    redrawn,
+    shrink_card,
+    shrink_errand,
+    step_key,
+    tag,
+)
+from sayso_core.outbox.platform import File, Gone, Outage, TooLarge, Unreachable
+from sayso_core.people.person import Person, lose
+from sayso_core.protocol.ask import MAX_FILE_BYTES
+from sayso_core.requests.receive import named
+from sayso_core.requests.request import Batch, FileState, Request
+from sayso_core.requests.submit import file_name
+from sayso_core.views import inbox
+from sayso_core.views.card import card, moved
+from sayso_core.views.pages import Reader
+from sayso_core.views.review import batch_card
+from sayso_core.views.view import Action, View
 from sayso_store.due import LEASE
 from sayso_store.pacing import Wait
 
 log = structlog.get_logger()
-Result = Callable[[Change, Mailed], object]
+Result = Callable[[Change, WithOutbox], object]
 """What a step leaves to be recorded."""
 FILE_TRIES = 3
 UPLOAD_BYTES = 2 * MAX_FILE_BYTES
 """The most that a replica uploads at once."""
 
 
-def _nothing(change: Change, record: Mailed) -> None:
+def _nothing(change: Change, record: WithOutbox) -> None:
     pass
 
 
 class Delivery:
-    def __init__(self, desk: Desk, calls: Calls, directory: Directory, metrics: Metrics) -> None:
+    def __init__(
+        self, transactions: Transactions, calls: Calls, directory: Directory, metrics: Metrics
+    ) -> None:
         self.tasks = Tasks()
-        self._desk = desk
-        self._store = desk.store
+        self._transactions = transactions
+        self._store = transactions.store
         self._calls = calls
         self._directory = directory
         self._metrics = metrics
         self._uploading = 0
-        desk.platforms = calls.memory
-        desk.start = self._start
+        transactions.platforms = calls.memory
+        transactions.start = self._start
 
-    def _start(self, job: Job, record: Mailed, steps: list[Step]) -> None:
+    def _start(self, job: Job, record: WithOutbox, steps: list[Step]) -> None:
         self.tasks.start(self._deliver(job, record, steps))
 
-    async def _deliver(self, job: Job, record: Mailed, steps: list[Step]) -> None:
+    async def _deliver(self, job: Job, record: WithOutbox, steps: list[Step]) -> None:
         """One round. Its commit plans the next, from the record as it is by then."""
         if len(steps) == 1:
             results = [await self._take(job, record, steps[0])]
@@ -75,13 +93,13 @@ class Delivery:
         give_up = self._store.now() + 4 * LEASE
         while True:
             try:
-                return await self._desk.act(keep, job.name, job=job, urgent=job.urgent)
+                return await self._transactions.run(keep, job.name, job=job, urgent=job.urgent)
             except RedisError:
                 if self._store.now() > give_up:
                     raise
                 await asyncio.sleep(0.25)
 
-    async def _take(self, job: Job, record: Mailed, step: Step) -> Result:
+    async def _take(self, job: Job, record: WithOutbox, step: Step) -> Result:
         began = self._store.now()
         try:
             if isinstance(step, Find):
@@ -104,21 +122,21 @@ class Delivery:
                 job.round.failed.add(step_key(step))
             job.failed = True
             doubt = began if getattr(error, "maybe_done", False) else None
-            return partial(routing.failed, step=step, doubt=doubt)
+            return partial(failed, step=step, doubt=doubt)
 
     def _reader(self, who: Person, email: str, platform: str, shrink: int) -> Reader:
         weigh = self._calls.platforms[platform].weigh
         return Reader(email, who.zone(self._store.rules.zone), self._store.now(), weigh, shrink)
 
-    async def _card(self, record: Mailed, reader: Reader, index: int) -> View:
+    async def _card(self, record: WithOutbox, reader: Reader, index: int) -> View:
         if isinstance(record, Request):
             return card(record, reader)
         assert isinstance(record, Batch)
         return await self._store.change(lambda change: batch_card(change, record, reader, index))
 
-    async def _update(self, job: Job, record: Mailed, step: Update) -> Result:
+    async def _update(self, job: Job, record: WithOutbox, step: Update) -> Result:
         assert isinstance(record, Request | Batch)
-        copy, look = step.copy, record.mail.look
+        copy, look = step.copy, record.outbox.card_version
 
         async def redraw() -> None:
             reader = self._reader(step.who, copy.person, copy.platform, copy.shrink)
@@ -128,31 +146,31 @@ class Delivery:
         try:
             await self._calls.make(copy.platform, "update", copy.ref.conversation, redraw, job.urgent)
         except (Gone, Unreachable):
-            return partial(routing.let_go, copy=copy)
+            return partial(let_go, copy=copy)
         except TooLarge:
-            return partial(routing.let_go if copy.shrink >= SMALLEST else routing.shrink_card, copy=copy)
+            return partial(let_go if copy.shrink >= SMALLEST else shrink_card, copy=copy)
         if copy.moved:
-            return partial(routing.let_go, copy=copy)
-        return partial(routing.redrawn, copy=copy, look=look)
+            return partial(let_go, copy=copy)
+        return partial(redrawn, copy=copy, look=look)
 
-    async def _send(self, job: Job, record: Mailed, step: Send) -> Result:
+    async def _send(self, job: Job, record: WithOutbox, step: Send) -> Result:
         errand, account = step.errand, step.account
 
-        def done(change: Change, current: Mailed) -> None:
-            routing.finish(current, errand.number)
+        def done(change: Change, current: WithOutbox) -> None:
+            finish(current, errand.number)
 
         if errand.kind == "reroute":
             return done if await self._reroute(job, errand.person) else _nothing
         if errand.kind == "file":
             assert isinstance(record, Request)
             return await self._send_file(record, step)
-        platform, look = self._calls.platforms[account.platform], record.mail.look
-        tag = f"{routing.tag(record)}-{errand.number}"
+        platform, look = self._calls.platforms[account.platform], record.outbox.card_version
+        tag = f"{tag(record)}-{errand.number}"
         if step.recover:
-            search = partial(platform.recover, account, tag, record.mail.doubt or 0)
+            search = partial(platform.recover, account, tag, record.outbox.doubt or 0)
             found = await self._calls.make(account.platform, "recover", account.conversation, search)
             job.round.searched.add(errand.number)
-            return partial(routing.posted, errand=errand, ref=found, look=-1) if found else _nothing
+            return partial(posted, errand=errand, ref=found, look=-1) if found else _nothing
 
         async def post() -> Result:
             view = await self._view(record, step)
@@ -161,7 +179,7 @@ class Delivery:
             ref = await platform.post(account, view, tag)
             if errand.number == 1 and errand.kind == "card":
                 self._metrics.to_card.observe(self._store.now() - record.created)
-            return partial(routing.posted, errand=errand, ref=ref, look=look)
+            return partial(posted, errand=errand, ref=ref, look=look)
 
         try:
             return await self._calls.make(
@@ -169,14 +187,14 @@ class Delivery:
             )
         except (Unreachable, Gone) as error:
             problem = job.round.missed[step.who.id, account.platform] = str(error)
-            return lambda change, _: people.lose(change, account.platform, account.user, problem)
+            return lambda change, _: lose(change, account.platform, account.user, problem)
         except TooLarge:
             if errand.shrink >= SMALLEST:
                 refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
                 job.round.missed[step.who.id, account.platform] = refused
-            return partial(routing.shrink_errand, number=errand.number)
+            return partial(shrink_errand, number=errand.number)
 
-    async def _view(self, record: Mailed, step: Send) -> View | None:
+    async def _view(self, record: WithOutbox, step: Send) -> View | None:
         errand = step.errand
         reader = self._reader(step.who, errand.person, errand.platform, errand.shrink)
         if isinstance(record, Person):
@@ -189,7 +207,9 @@ class Delivery:
     async def _send_file(self, request: Request, step: Send) -> Result:
         errand, account = step.errand, step.account
         file = request.ask.attachments[errand.index]
-        cards = [c for c in request.mail.copies if (c.person, c.platform) == (errand.person, errand.platform)]
+        cards = [
+            c for c in request.outbox.posted if (c.person, c.platform) == (errand.person, errand.platform)
+        ]
 
         async def upload() -> bool:
             data = await self._store.file(file_name(request.id, errand.index))
@@ -207,26 +227,26 @@ class Delivery:
             arrived = await self._calls.make(account.platform, "file", account.conversation, upload)
             state = "arrived" if arrived else "offered"
         except (Gone, Unreachable, TooLarge, Outage) as error:
-            if isinstance(error, Outage) and request.mail.failures < FILE_TRIES:
+            if isinstance(error, Outage) and request.outbox.failures < FILE_TRIES:
                 raise
             state = "failed"
         finally:
             self._uploading -= file.size
 
-        def record(change: Change, current: Mailed) -> None:
-            if routing.finish(current, errand.number) and isinstance(current, Request):
-                routing.file_went(change, current, errand.person, errand.platform, errand.index, state)
+        def record(change: Change, current: WithOutbox) -> None:
+            if finish(current, errand.number) and isinstance(current, Request):
+                file_went(change, current, errand.person, errand.platform, errand.index, state)
 
         return record
 
     async def _reroute(self, job: Job, email: str) -> bool:
         """Whether it got to the end. It can outlast a lease, and a second one would double the cards."""
 
-        def route_afresh(change: Change, record: Mailed) -> None:
-            record.mail.send("card", email)
+        def route_afresh(change: Change, record: WithOutbox) -> None:
+            record.outbox.send("card", email)
             change.put(record)
 
-        async for _ in self._desk.act_on_list(f"inbox:{email}", route_afresh):
-            if not await self._desk.renew(job):
+        async for _ in self._transactions.act_on_list(f"inbox:{email}", route_afresh):
+            if not await self._transactions.renew(job):
                 return False
         return True

@@ -16,8 +16,8 @@ from sayso_bot.service import running
 from sayso_bot.tasks import Tasks
 from sayso_bot.worker import working
 from sayso_core.change import Change
-from sayso_core.chat import Misconfigured
-from sayso_core.people import person
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.person import person
 from sayso_core.text import one_line
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
@@ -66,7 +66,7 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         await stack.enter_async_context(working(bot.storage.settings))
         sandbox.connect(bot.url)
         await asyncio.gather(*(sandbox.teams.join(who.email) for who in PEOPLE if "teams" in who.platforms))
-        await bot.desk.act(_ana_wants_both)
+        await bot.transactions.run(_ana_wants_both)
 
         url = bot.storage.agent_url(*await agents.add(bot.storage.store, "support-agent", http=False))
         people, python = ", ".join(who.email for who in PEOPLE), shlex.quote(sys.executable)

@@ -4,17 +4,16 @@ import asyncio
 from dataclasses import replace
 
 from sayso_bot.calls import Calls
-from sayso_core import people
-from sayso_core.answering import Mistake
 from sayso_core.change import Change
-from sayso_core.chat import Account, ChatError, Interaction, Unreachable
-from sayso_core.closing import instant
-from sayso_core.decision import Reviewer
-from sayso_core.pages import Reader
-from sayso_core.people import Login, Person, person
-from sayso_core.preferences import read_email
-from sayso_core.routing import Find, Round, accounts
-from sayso_core.seats import MAX_HANDOVERS
+from sayso_core.outbox.plan import Find, Round, accounts
+from sayso_core.outbox.platform import Account, ChatError, Interaction, Unreachable
+from sayso_core.people.person import Login, Person, learn, lose, miss, person, whois
+from sayso_core.protocol.decision import Reviewer
+from sayso_core.requests.answer import FormError
+from sayso_core.requests.assign import MAX_HANDOVERS
+from sayso_core.requests.close import instant
+from sayso_core.views.pages import Reader
+from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
 from sayso_store.store import Store
 
@@ -37,16 +36,16 @@ class Directory:
         assert account
         zone, via = event.zone or account.zone, event.via or account.via
         if (zone, via) != (account.zone, account.via):
-            people.learn(change, replace(account, zone=zone, via=via))
+            learn(change, replace(account, zone=zone, via=via))
         weigh = self._calls.platforms[event.platform].weigh
-        return who, Reader(who.id, who.zone(change.rules.zone), change.now, weigh)
+        return who, Reader(who.id, who.zone(change.setup.zone), change.now, weigh)
 
     async def cannot_take(self, typed: str, even_if_away: bool = False) -> str | None:
         """Why a colleague cannot be handed anything. Checked first, so that a typo loses no request."""
         try:
             email = read_email(typed, "")
             who, problem = await asyncio.wait_for(self.problem(email), CHECK_WITHIN)
-        except Mistake:
+        except FormError:
             return None
         except (ChatError, Wait, TimeoutError):
             return "That address could not be checked just now. Please try again."
@@ -69,7 +68,7 @@ class Directory:
         platform = self._calls.platforms[step.platform]
 
         async def find() -> Account:
-            who = await self._store.change(lambda change: people.whois(change, step.email))
+            who = await self._store.change(lambda change: whois(change, step.email))
             reach = who.reach.get(step.platform)
             known = reach.account if reach and not reach.problem else None
             return await (platform.recheck(known) if known else platform.find(step.email))
@@ -81,10 +80,10 @@ class Directory:
             return await self._store.change(lambda change: _note_miss(change, step, problem))
 
         def note(change: Change) -> bool:
-            who = people.learn(change, account)
+            who = learn(change, account)
             for (email, elsewhere), problem in missed.items():
                 if email == who.id and elsewhere != step.platform:
-                    people.miss(change, who, elsewhere, problem)
+                    miss(change, who, elsewhere, problem)
             # An alias is not taken from someone who has an account of their own under it.
             return person(change, step.email).id == who.id
 
@@ -135,8 +134,8 @@ class Directory:
 
 def member(change: Change, platform: str, user: str) -> Person | None:
     """The person behind an account, unless it has been deactivated or has become a guest's."""
-    login = change.look(Login, f"{platform}:{user}")
-    who = change.look(Person, login.email) if login else None
+    login = change.read(Login, f"{platform}:{user}")
+    who = change.read(Person, login.email) if login else None
     reach = who.reach.get(platform) if who else None
     return who if reach and reach.account and reach.account.user == user and not reach.problem else None
 
@@ -149,9 +148,9 @@ def _note_miss(change: Change, step: Find, problem: str) -> str:
     reach = who.reach.get(step.platform)
     if reach and reach.account and not reach.problem:
         # They were reachable until now, so what already waits for them must move on too.
-        people.lose(change, step.platform, reach.account.user, problem)
+        lose(change, step.platform, reach.account.user, problem)
         return problem
     # "Has removed the app" says more than the look-up that follows it.
     problem = reach.problem if reach and reach.account and reach.problem else problem
-    people.miss(change, who, step.platform, problem)
+    miss(change, who, step.platform, problem)
     return problem

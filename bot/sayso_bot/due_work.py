@@ -6,9 +6,9 @@ from functools import partial
 import structlog
 from redis.exceptions import RedisError
 
-from sayso_bot.desk import Desk
 from sayso_bot.logs import where
-from sayso_core.rules import Held, revisit
+from sayso_bot.transactions import Transactions
+from sayso_core.requests.receive import Held, revisit
 from sayso_core.sweeps import Sweep, advance_sweep
 from sayso_store import due
 from sayso_store.backlog import caught_up
@@ -21,43 +21,43 @@ TURN_LEASE = 2.0
 """It only has to last until the commit, which takes a delivery's own lease."""
 
 
-async def turn(desk: Desk, kind: str) -> float:
+async def turn(transactions: Transactions, kind: str) -> float:
     """Do the "clock" or "mail" work that is due, and return the seconds until it is worth looking again."""
 
     async def work(name: str) -> None:
         try:
             if name.startswith(f"{Sweep.kind}:"):
-                await _sweep(desk, name.partition(":")[2])
+                await _sweep(transactions, name.partition(":")[2])
             else:
-                await _revisit(desk, name, kind)
+                await _revisit(transactions, name, kind)
         except RedisError:
             raise
         except Exception as error:
             log.error("due_work_failed", error=where(error))
 
-    names, wait = await due.take(desk.store, kind, lease=TURN_LEASE)
+    names, wait = await due.take(transactions.store, kind, lease=TURN_LEASE)
     await asyncio.gather(*map(work, names))
     return 0 if names else min(wait, LONGEST_PAUSE)
 
 
-async def _revisit(desk: Desk, name: str, kind: str) -> None:
+async def _revisit(transactions: Transactions, name: str, kind: str) -> None:
     try:
-        await desk.act(partial(revisit, name=name, due=kind), name)
+        await transactions.run(partial(revisit, name=name, due=kind), name)
     except Held as held:
         # Otherwise it comes due again when its lease runs out.
-        if await caught_up(desk.store.redis, held.agent, held.until):
-            await desk.act(partial(revisit, name=name, due=kind, caught_up=True), name)
+        if await caught_up(transactions.store.redis, held.agent, held.until):
+            await transactions.run(partial(revisit, name=name, due=kind, caught_up=True), name)
 
 
-async def _sweep(desk: Desk, listed: str) -> None:
+async def _sweep(transactions: Transactions, listed: str) -> None:
     """Look at the next page of a list that is being swept."""
-    sweep = await desk.store.change(lambda change: change.get(Sweep, listed))
+    sweep = await transactions.store.change(lambda change: change.get(Sweep, listed))
     if sweep is None:
         return
-    call, key = desk.store.redis.call, list_key(listed)
+    call, key = transactions.store.redis.call, list_key(listed)
     last = await call("ZRANGE", key, f"({sweep.after!r}", "+inf", "BYSCORE", "LIMIT", PAGE, 1, "WITHSCORES")
     # A page ends after a score, not within one: the items of a batch share theirs.
     end = float(last[1]) if last else None
-    names = await desk.store.names(listed, low=f"({sweep.after!r}", high=end or "+inf")
-    await asyncio.gather(*(_revisit(desk, name, "clock") for name in names))
-    await desk.act(lambda change: advance_sweep(change, sweep, end))
+    names = await transactions.store.names(listed, low=f"({sweep.after!r}", high=end or "+inf")
+    await asyncio.gather(*(_revisit(transactions, name, "clock") for name in names))
+    await transactions.run(lambda change: advance_sweep(change, sweep, end))

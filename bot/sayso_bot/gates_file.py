@@ -13,11 +13,11 @@ from typing import Any
 import structlog
 
 from sayso_core import exact_json
-from sayso_core.chat import Misconfigured
-from sayso_core.envelope import overlay, read_envelope
-from sayso_core.gates import ANY_AGENT, Gates
-from sayso_core.in_force import adopt_rules, in_force
 from sayso_core.model import explain
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.policy.envelope import overlay, read_envelope
+from sayso_core.policy.gates import ANY_AGENT, Gates
+from sayso_core.policy.in_force import adopt_rules, in_force
 from sayso_store import agents
 from sayso_store.store import Store
 

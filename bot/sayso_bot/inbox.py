@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sayso_bot import lists
-from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory
-from sayso_core import inbox, people, preferences
-from sayso_core.answering import Mistake
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.chat import Interaction, Reply
-from sayso_core.forms import corrected
-from sayso_core.pages import Reader
-from sayso_core.people import Person
-from sayso_core.view import Action, Button, Buttons
+from sayso_core.outbox.platform import Interaction, Reply
+from sayso_core.people.person import Person, person
+from sayso_core.requests.answer import FormError
+from sayso_core.views import inbox
+from sayso_core.views.forms import corrected
+from sayso_core.views.pages import Reader
+from sayso_core.views.settings import away_form, read_email, save_settings, set_away, settings_form
+from sayso_core.views.view import Action, Button, Buttons
 
 WORDS = {"inbox", "pending", "list", "settings", "away", "sayso", "/sayso"}
 STRANGER = "Sayso does not know you as a member here, so nothing was changed."
@@ -22,8 +23,10 @@ STRANGER = "Sayso does not know you as a member here, so nothing was changed."
 class Inbox:
     VERBS = ("inbox", "say", "settings", "away", "back")
 
-    def __init__(self, desk: Desk, directory: Directory, platforms: list[str], email_digests: bool) -> None:
-        self._desk = desk
+    def __init__(
+        self, transactions: Transactions, directory: Directory, platforms: list[str], email_digests: bool
+    ) -> None:
+        self._transactions = transactions
         self._directory = directory
         self._platforms = platforms
         self._email_digests = email_digests
@@ -31,15 +34,15 @@ class Inbox:
     async def respond(self, event: Interaction) -> Reply:
         verb, sent, problem = event.action.verb, event.inputs or {}, None
         if verb == "say" and sent.get("text", "").strip().lower() not in WORDS:
-            await self._desk.act(lambda change: self._directory.identify(change, event))
+            await self._transactions.run(lambda change: self._directory.identify(change, event))
             return Reply(view=inbox.pointer())
         if verb == "away":
             problem = await self._directory.cannot_take(sent.get("deputy", ""), even_if_away=True)
-        result = await self._desk.act(lambda change: self._adjust(change, event, problem))
+        result = await self._transactions.run(lambda change: self._adjust(change, event, problem))
         if isinstance(result, Reply):
             return result
         skip = int(event.action.arg[:5]) if event.action.arg.isdecimal() else 0
-        view = await lists.inbox_view(self._desk.store, *result, skip)
+        view = await lists.inbox_view(self._transactions.store, *result, skip)
         # Where a stored message cannot show it, the inbox opens beside that message.
         return Reply(view=view) if event.shows_view else Reply(dialog=view)
 
@@ -50,25 +53,25 @@ class Inbox:
         known = self._directory.identify(change, event)
         if known is None:
             return Reply(STRANGER)
-        who, verb = people.person(change, known[0].id), event.action.verb
+        who, verb = person(change, known[0].id), event.action.verb
         if verb in ("settings", "away") and event.inputs is None:
             return self._form(event, who, {})
         try:
             if verb == "back":
-                preferences.set_away(change, who.id, "", who.preferences.deputy, by=who.id)
+                set_away(change, who.id, "", who.preferences.deputy, by=who.id)
             elif verb == "away":
                 _go_away(change, who, event.inputs or {}, problem)
             elif verb == "settings":
-                preferences.save_settings(change, who, event.inputs or {}, self._platforms)
-        except Mistake as mistake:
+                save_settings(change, who, event.inputs or {}, self._platforms)
+        except FormError as mistake:
             return self._form(event, who, mistake.errors)
-        return who, replace(known[1], zone=who.zone(change.rules.zone))
+        return who, replace(known[1], zone=who.zone(change.setup.zone))
 
     def _form(self, event: Interaction, who: Person, errors: dict[str, str]) -> Reply:
         if event.action.verb == "settings":
-            form = preferences.settings_form(who, self._platforms, self._email_digests)
+            form = settings_form(who, self._platforms, self._email_digests)
         else:
-            form = preferences.away_form(who)
+            form = away_form(who)
         if event.shows_view and event.message:
             form.blocks.append(Buttons([Button("Back", Action("inbox"))]))
         return Reply(dialog=corrected(form, event.inputs or {}, errors))
@@ -76,7 +79,7 @@ class Inbox:
 
 def _go_away(change: Change, who: Person, sent: Mapping[str, str], problem: str | None) -> None:
     typed = sent.get("deputy", "").strip()
-    deputy = preferences.read_email(typed, "deputy") if typed else None
+    deputy = read_email(typed, "deputy") if typed else None
     if problem:
-        raise Mistake({"deputy": problem})
-    preferences.set_away(change, who.id, sent.get("until", ""), deputy, by=who.id)
+        raise FormError({"deputy": problem})
+    set_away(change, who.id, sent.get("until", ""), deputy, by=who.id)

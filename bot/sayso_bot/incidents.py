@@ -7,8 +7,8 @@ import time
 import structlog
 
 from sayso_bot.tasks import Tasks
-from sayso_core.chat import Finding
-from sayso_core.keys import PREFIX
+from sayso_core.outbox.platform import Finding
+from sayso_core.protocol.keys import PREFIX
 from sayso_core.text import stamp
 from sayso_store.store import Store
 

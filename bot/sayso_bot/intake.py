@@ -9,15 +9,16 @@ import structlog
 from redis.exceptions import RedisError, ResponseError
 
 from sayso_bot.admission import AT_ONCE, Admission
-from sayso_bot.desk import Desk
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.queries import Queries
 from sayso_bot.tasks import Budget, Tasks
-from sayso_core import messages, rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.messages import Command, Query
 from sayso_core.model import explain
+from sayso_core.protocol import messages
+from sayso_core.protocol.messages import Command, Query
+from sayso_core.requests.receive import TooEarly, turn_away
 from sayso_store import agents, queues
 from sayso_store.commit import Entry
 from sayso_store.connection import Connection
@@ -29,12 +30,17 @@ SOON = 0.05
 
 class Intake:
     def __init__(
-        self, desk: Desk, reader: Connection, queries: Queries, admission: Admission, metrics: Metrics
+        self,
+        transactions: Transactions,
+        reader: Connection,
+        queries: Queries,
+        admission: Admission,
+        metrics: Metrics,
     ) -> None:
         self.tasks = Tasks()
         self.agents: list[str] = []
-        self._desk = desk
-        self._store = desk.store
+        self._transactions = transactions
+        self._store = transactions.store
         self._reader = queues.Reader(reader)
         self._queries = queries
         self._admission = admission
@@ -103,7 +109,7 @@ class Intake:
                 await self._set_aside(entry, explain(error))
                 return None
             if isinstance(message, Command):
-                with suppress(rules.TooEarly):
+                with suppress(TooEarly):
                     await self._admission.admit(entry.agent, message, entry)
                     return None
             return message
@@ -130,13 +136,13 @@ class Intake:
         seeds = [part.get("seed") for part in [found, *(items or [])[:200]] if isinstance(part, dict)]
 
         def tell(change: Change) -> None:
-            rules.turn_away(change, entry.agent, list(filter(_is_id, seeds)), told)
+            turn_away(change, entry.agent, list(filter(_is_id, seeds)), told)
             if _is_id(found.get("mid")):
                 receipt = messages.Receipt(error="Unavailable", message=told)
                 change.answers[entry.agent, messages.receipt_id(found["mid"])] = receipt
 
         with suppress(Taken, RedisError):
-            await self._desk.act(tell, entry=entry)
+            await self._transactions.run(tell, entry=entry)
             await queues.set_aside(self._store.redis, entry, reason)
 
 

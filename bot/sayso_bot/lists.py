@@ -2,12 +2,12 @@
 
 import asyncio
 
-from sayso_core import inbox
-from sayso_core.inbox import LISTED, Listing
-from sayso_core.pages import Reader
-from sayso_core.people import Person
-from sayso_core.request import Batch, Request
-from sayso_core.view import View
+from sayso_core.people.person import Person
+from sayso_core.requests.request import Batch, Request
+from sayso_core.views import inbox
+from sayso_core.views.inbox import LISTED, Listing
+from sayso_core.views.pages import Reader
+from sayso_core.views.view import View
 from sayso_store.store import Store
 
 RECENT = 5
@@ -24,7 +24,7 @@ async def load(store: Store, names: list[str]) -> list[Request | Batch]:
 
 def plain_reader(store: Store, who: Person) -> Reader:
     """For email and the terminal, which have room for anything."""
-    return Reader(who.id, who.zone(store.rules.zone), store.now(), lambda block: 0)
+    return Reader(who.id, who.zone(store.setup.zone), store.now(), lambda block: 0)
 
 
 async def _listing(

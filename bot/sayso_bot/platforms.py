@@ -14,9 +14,9 @@ from sayso_bot.incidents import Incidents
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.storage import Storage
 from sayso_bot.tasks import Tasks
-from sayso_core.chat import ChatError, Host, Misconfigured, Outage, Platform
-from sayso_core.keys import PREFIX
-from sayso_core.model import digest
+from sayso_core.model import short_hash
+from sayso_core.outbox.platform import ChatError, Host, Misconfigured, Outage, Platform
+from sayso_core.protocol.keys import PREFIX
 
 RECONNECT_SECONDS = 2.0
 
@@ -71,7 +71,7 @@ async def connect(platform: Platform, host: Host, calls: Calls, loops: Tasks, st
     """Connect a platform, retrying in the background. Only settings that never worked stop the start."""
     redis, accepted = storage.store.redis, f"{PREFIX}accepted:{platform.name}"
     own = [(name, value) for name, value in storage.settings if name.startswith(platform.name)]
-    mark = digest(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))
+    mark = short_hash(*(f"{name}={reveal(v) if isinstance(v, SecretStr) else v}" for name, v in own))
     incidents = Incidents(storage.store, loops)
 
     async def attempt() -> None:

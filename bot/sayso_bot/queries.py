@@ -3,15 +3,23 @@
 from typing import Any
 
 from sayso_bot import lists
-from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory
-from sayso_core import rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.chat import ChatError
-from sayso_core.decision import By
-from sayso_core.mail import Mailed
-from sayso_core.messages import AskReviewer, CancelRun, ListPending, Query, ReadFeed, Receipt, receipt_id
-from sayso_core.request import Request
+from sayso_core.outbox.owed import WithOutbox
+from sayso_core.outbox.platform import ChatError
+from sayso_core.protocol.decision import By
+from sayso_core.protocol.messages import (
+    AskReviewer,
+    CancelRun,
+    ListPending,
+    Query,
+    ReadFeed,
+    Receipt,
+    receipt_id,
+)
+from sayso_core.requests.receive import pending
+from sayso_core.requests.request import Request
 from sayso_store import feed, queues
 from sayso_store.commit import Entry
 from sayso_store.pacing import Wait
@@ -19,20 +27,20 @@ from sayso_store.pacing import Wait
 PAGE = 500
 
 
-async def cancel_all(desk: Desk, listed: str, by: By, agent: str | None = None) -> int:
+async def cancel_all(transactions: Transactions, listed: str, by: By, agent: str | None = None) -> int:
     """Withdraw the requests on a list, or only those of one agent, and count them."""
 
-    def withdraw(change: Change, request: Mailed) -> bool:
+    def withdraw(change: Change, request: WithOutbox) -> bool:
         assert isinstance(request, Request)
-        return agent in (None, request.agent) and rules.withdraw(change, request, by)
+        return agent in (None, request.agent) and withdraw(change, request, by)
 
-    return sum([sum(page) async for page in desk.act_on_list(listed, withdraw)])
+    return sum([sum(page) async for page in transactions.act_on_list(listed, withdraw)])
 
 
 class Queries:
-    def __init__(self, desk: Desk, directory: Directory) -> None:
-        self._desk = desk
-        self._store = desk.store
+    def __init__(self, transactions: Transactions, directory: Directory) -> None:
+        self._transactions = transactions
+        self._store = transactions.store
         self._directory = directory
 
     async def answer(self, entry: Entry, query: Query) -> None:
@@ -49,11 +57,11 @@ class Queries:
         def tell(change: Change) -> None:
             change.answers[entry.agent, receipt_id(query.mid)] = receipt
 
-        await self._desk.act(tell, entry=entry)
+        await self._transactions.run(tell, entry=entry)
 
     async def _data(self, agent: str, query: Query) -> Any:
         if isinstance(query, CancelRun):
-            return await cancel_all(self._desk, f"run:{query.run}", "agent", agent)
+            return await cancel_all(self._transactions, f"run:{query.run}", "agent", agent)
         if isinstance(query, AskReviewer):
             return await self._directory.reviewer(query.email)
         if isinstance(query, ListPending):
@@ -68,6 +76,6 @@ class Queries:
         if last is not None and last == after:
             last += 1e-6
         return {
-            "requests": [rules.pending(request) for request in requests if not request.verdict],
+            "requests": [pending(request) for request in requests if not request.verdict],
             "next": last,
         }

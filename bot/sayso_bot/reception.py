@@ -6,18 +6,18 @@ from typing import Any
 
 import structlog
 
-from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory, member
 from sayso_bot.inbox import Inbox
 from sayso_bot.tasks import Tasks
-from sayso_core import people
-from sayso_core.answering import NOT_YOURS, may_read
-from sayso_core.asking import file_name
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.chat import FILE_ARRIVED, Account, File, Interaction, Reply
-from sayso_core.clicks import BATCH_VERBS, Click
-from sayso_core.request import Request
-from sayso_core.routing import file_went
+from sayso_core.outbox.plan import file_went
+from sayso_core.outbox.platform import FILE_ARRIVED, Account, File, Interaction, Reply
+from sayso_core.people.person import learn, lose
+from sayso_core.requests.answer import NOT_YOURS, may_read
+from sayso_core.requests.request import Request
+from sayso_core.requests.submit import file_name
+from sayso_core.views.clicks import BATCH_VERBS, Click
 
 log = structlog.get_logger()
 
@@ -26,10 +26,10 @@ NOT_STORED = "Your answer could not be saved just now. If the card keeps its but
 
 
 class Reception:
-    def __init__(self, desk: Desk, directory: Directory, inbox: Inbox) -> None:
+    def __init__(self, transactions: Transactions, directory: Directory, inbox: Inbox) -> None:
         self.tasks = Tasks()
-        self._desk = desk
-        self._store = desk.store
+        self._transactions = transactions
+        self._store = transactions.store
         self._directory = directory
         self._inbox = inbox
 
@@ -58,10 +58,10 @@ class Reception:
         return bool(seen or await self._store.change(lambda change: member(change, platform, user)))
 
     async def learn(self, account: Account) -> None:
-        await self._desk.act(lambda change: people.learn(change, account))
+        await self._transactions.run(lambda change: learn(change, account))
 
     async def forget(self, platform: str, user: str, reason: str) -> None:
-        await self._desk.act(lambda change: people.lose(change, platform, user, reason))
+        await self._transactions.run(lambda change: lose(change, platform, user, reason))
 
     async def _click(self, event: Interaction, given_up: asyncio.Event) -> Reply:
         action, problem = event.action, None
@@ -79,7 +79,7 @@ class Reception:
             return Reply(NOT_YOURS)
 
         kind = "batch" if action.verb in BATCH_VERBS else "request"
-        return await self._desk.act(respond, f"{kind}:{action.id}", urgent=True)
+        return await self._transactions.run(respond, f"{kind}:{action.id}", urgent=True)
 
     async def _file(self, event: Interaction) -> Reply:
         """Hand over an attachment that its reviewer has accepted, or note that it has reached them."""
@@ -94,7 +94,7 @@ class Reception:
                 file_went(change, request, known[0].id, event.platform, int(action.arg), "arrived")
             return name
 
-        name = await self._desk.act(entitled, f"request:{action.id}", urgent=True)
+        name = await self._transactions.run(entitled, f"request:{action.id}", urgent=True)
         if name and action.verb == FILE_ARRIVED:
             return Reply()
         data = name and await self._store.file(file_name(action.id, int(action.arg)))

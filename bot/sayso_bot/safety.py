@@ -4,7 +4,7 @@ from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
 from sayso_bot.settings import Settings, reveal
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
 
 
 def check(settings: Settings) -> None:

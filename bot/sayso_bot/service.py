@@ -13,7 +13,6 @@ from sayso_bot import api, due_work, platforms, web
 from sayso_bot.admission import Admission
 from sayso_bot.calls import Calls
 from sayso_bot.delivery import Delivery
-from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory
 from sayso_bot.gates_file import Watch
 from sayso_bot.inbox import Inbox
@@ -24,6 +23,7 @@ from sayso_bot.reception import Reception
 from sayso_bot.settings import Settings, http_url
 from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
+from sayso_bot.transactions import Transactions
 from sayso_store import fitness, presence
 from sayso_store.connection import StoreError
 
@@ -35,7 +35,7 @@ DRAIN_SECONDS = 3
 class Bot:
     url: str
     storage: Storage
-    desk: Desk
+    transactions: Transactions
 
 
 @asynccontextmanager
@@ -54,14 +54,17 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         reader = Link(storage.url)
         stack.push_async_callback(reader.close)
 
-        desk, calls = Desk(store, metrics), Calls(store, adapters, settings.sayso_pacing, metrics)
+        transactions, calls = (
+            Transactions(store, metrics),
+            Calls(store, adapters, settings.sayso_pacing, metrics),
+        )
         directory = Directory(store, calls)
-        delivery = Delivery(desk, calls, directory, metrics)
-        inbox = Inbox(desk, directory, list(adapters), email_digests=settings.smtp_url is not None)
-        reception = Reception(desk, directory, inbox)
-        queries, access = Queries(desk, directory), api.Access(store)
-        admission = Admission(desk, settings.sayso_max_open, settings.sayso_max_bytes)
-        intake = Intake(desk, reader, queries, admission, metrics)
+        delivery = Delivery(transactions, calls, directory, metrics)
+        inbox = Inbox(transactions, directory, list(adapters), email_digests=settings.smtp_url is not None)
+        reception = Reception(transactions, directory, inbox)
+        queries, access = Queries(transactions, directory), api.Access(store)
+        admission = Admission(transactions, settings.sayso_max_open, settings.sayso_max_bytes)
+        intake = Intake(transactions, reader, queries, admission, metrics)
         relay = api.Relay(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
@@ -76,9 +79,9 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             await intake.tasks.stop(1)
             await delivery.tasks.stop(DRAIN_SECONDS)
             # Clicks still count from here on. Their cards are left to another replica, or the next start.
-            desk.start = None
+            transactions.start = None
 
-        requests = api.Requests(access, desk, admission, queries, relay.session)
+        requests = api.Requests(access, transactions, admission, queries, relay.session)
         routes = [*health.routes(), *requests.routes(), *relay.routes()]
         routes += [route for adapter in adapters.values() for route in adapter.routes()]
         server = await web.listen(routes, settings.host, settings.port)
@@ -87,7 +90,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         first_tries = [platforms.connect(one, reception, calls, loops, storage) for one in adapters.values()]
         for failure in filter(None, await asyncio.gather(*first_tries, return_exceptions=True)):
             raise failure
-        store.rules.serving_since = store.now()
+        store.setup.serving_since = store.now()
         await intake.refresh()
         await admission.refresh()
         await _beat(storage, list(adapters))
@@ -96,8 +99,8 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             "limits": admission.refresh,
             "queues": intake.read,
             "take-over": intake.take_over,
-            "timers": partial(due_work.turn, desk, "clock"),
-            "mail": partial(due_work.turn, desk, "mail"),
+            "timers": partial(due_work.turn, transactions, "clock"),
+            "mail": partial(due_work.turn, transactions, "mail"),
             "log": storage.watch_log,
             "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage, list(adapters)),
@@ -107,7 +110,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         health.serving = True
         url = http_url(settings.host, server.addresses[0][1])
         log.info("ready", url=url, platforms=list(adapters))
-        yield Bot(url, storage, desk)
+        yield Bot(url, storage, transactions)
 
 
 async def _check_redis(storage: Storage) -> None:

@@ -8,9 +8,9 @@ from pydantic import ByteSize, Field, FilePath, SecretStr, ValidationError, fiel
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sayso.address import data_dir
-from sayso_core.chat import Misconfigured
 from sayso_core.model import Duration, Email, explain
-from sayso_core.people import find_zone
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.person import find_zone
 
 HOSTED = ("DYNO", "K_SERVICE", "RENDER", "RAILWAY_ENVIRONMENT_NAME", "FLY_APP_NAME")
 """Set by Heroku or Dokku, Cloud Run, Render, Railway and Fly, which wipe all but a volume at each deploy."""

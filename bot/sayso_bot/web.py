@@ -10,8 +10,8 @@ from redis.exceptions import RedisError
 from sayso_bot.calls import Calls
 from sayso_bot.intake import Intake
 from sayso_bot.metrics import Metrics
-from sayso_core import keys
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.protocol import keys
 from sayso_store.commit import list_key
 from sayso_store.store import Store
 

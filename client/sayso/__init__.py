@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sayso_core.errors import (
+from sayso_core.protocol.errors import (
     AlreadyRan,
     KeyConflict,
     NotApproved,
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from sayso.blocking import Batch, Sayso, Ticket
     from sayso.client import AsyncSayso
     from sayso.ticket import AsyncTicket, Claim
-    from sayso_core.ask import Run
-    from sayso_core.decision import Decision
+    from sayso_core.protocol.ask import Run
+    from sayso_core.protocol.decision import Decision
 
 __all__ = [
     "AlreadyRan",
@@ -48,4 +48,4 @@ if not TYPE_CHECKING:
         """Load the client, and pydantic with it, when it is first named."""
         if name not in __all__:
             raise AttributeError(f"module 'sayso' has no attribute {name!r}")
-        return getattr(import_module("sayso_core.ask" if name == "Run" else "sayso.blocking"), name)
+        return getattr(import_module("sayso_core.protocol.ask" if name == "Run" else "sayso.blocking"), name)

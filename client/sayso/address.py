@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from sayso_core.errors import Unavailable
 from sayso_core.model import NAME
+from sayso_core.protocol.errors import Unavailable
 
 SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel", "http", "https")
 LOCAL_URL = "agent.url"

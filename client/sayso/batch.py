@@ -11,9 +11,9 @@ from sayso.batch_options import BatchDraft
 from sayso.connection import Connection
 from sayso.sending import send, superseded
 from sayso.ticket import AsyncTicket, check_seconds, patience, withdrawn_if_interrupted
-from sayso_core.decision import Decision
-from sayso_core.errors import StillPending
-from sayso_core.messages import ticket_id
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import StillPending
+from sayso_core.protocol.messages import ticket_id
 
 T = TypeVar("T")
 Revise = Callable[[Any, str], Any]

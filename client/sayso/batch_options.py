@@ -7,10 +7,10 @@ from typing import Any, Never
 
 from sayso.options import CommonOptions, Draft
 from sayso.session import mint
-from sayso_core.ask import MAX_ITEMS, OnReject, Plan, Style, Trigger
-from sayso_core.messages import Item, SubmitBatch
-from sayso_core.model import digest, explain, seconds
+from sayso_core.model import explain, seconds, short_hash
 from sayso_core.payload import TEXT, label, members, snapshot
+from sayso_core.protocol.ask import MAX_ITEMS, OnReject, Plan, Style, Trigger
+from sayso_core.protocol.messages import Item, SubmitBatch
 
 Drafter = Callable[[str, Any, Mapping[str, Any]], Draft]
 PerItem = str | Callable[[Any], str | None] | None
@@ -45,7 +45,7 @@ class BatchDraft:
         key = self._options.pop("key", None)
         self.drafts = [self._draft(item, self._key(key, item, n)) for n, item in enumerate(self.items)]
         entries = [Item(seed=made.message.seed, ask=made.message.ask) for made in self.drafts]
-        seed = digest("batch", title, *(entry.seed for entry in entries))
+        seed = short_hash("batch", title, *(entry.seed for entry in entries))
         try:
             plan = Plan.model_validate(self._plan | {"release_at": _release_time(options.get("release_at"))})
             self.message = SubmitBatch(mid=mint(), seed=seed, title=title, plan=plan, items=entries)

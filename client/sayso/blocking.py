@@ -11,7 +11,7 @@ from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.client import AsyncSayso, Client
 from sayso.options import Options
 from sayso.ticket import AsyncTicket, Claim, Reporting
-from sayso_core.decision import Decision, Pending, Reviewer
+from sayso_core.protocol.decision import Decision, Pending, Reviewer
 
 
 class Ticket:

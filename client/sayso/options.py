@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Never, TypedDict, TypeVar
 
 from sayso.session import mint
-from sayso_core.ask import MAX_FILE_BYTES, MAX_FILES, SEALED_TEXT, Ask, Run
 from sayso_core.masks import mask
-from sayso_core.messages import Submit
-from sayso_core.model import digest, explain
+from sayso_core.model import explain, short_hash
 from sayso_core.payload import Unshowable, choice_label, snapshot
+from sayso_core.protocol.ask import MAX_FILE_BYTES, MAX_FILES, SEALED_TEXT, Ask, Run
+from sayso_core.protocol.messages import Submit
 from sayso_core.seals import seal
 from sayso_core.text import one_line
 
@@ -94,7 +94,7 @@ def draft(
         raise ValueError(explain(error)) from None
     if guessed:
         ask.seals = _seals(guessed, secret(), ask.key)
-    seed = digest(ask.key, ask.fingerprint()) if ask.key else mint()
+    seed = short_hash(ask.key, ask.fingerprint()) if ask.key else mint()
     local = {at: _kept(value) for at, value in local.items()}
     return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local)
 
@@ -115,7 +115,7 @@ def _mask_words(ask: Ask, reveal: Collection[str]) -> dict[str, str]:
 
 def _seals(guessed: Mapping[str, Any], secret: str, key: str | None) -> dict[str, str]:
     """With a key, the same values have the same seals in every process."""
-    seals, salt = {}, digest("salt", key) if key else mint()
+    seals, salt = {}, short_hash("salt", key) if key else mint()
     for at, value in guessed.items():
         try:
             seals[at] = seal(secret, salt, at, value)

@@ -11,8 +11,8 @@ import aiohttp
 
 from sayso.address import Address
 from sayso.transport import Denied
-from sayso_core.errors import Unavailable
-from sayso_core.messages import MAX_MESSAGE
+from sayso_core.protocol.errors import Unavailable
+from sayso_core.protocol.messages import MAX_MESSAGE
 
 CONNECTIONS = 4
 PULSE = 5.0

@@ -10,8 +10,8 @@ from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemory
 
 from sayso.link import Arg, Link
 from sayso.transport import Denied
-from sayso_core import keys
-from sayso_core.errors import Unavailable
+from sayso_core.protocol import keys
+from sayso_core.protocol.errors import Unavailable
 
 FAILOVER_PATIENCE = 10.0
 """How long a call is retried under Sentinel, while a new primary gets the agents' credentials."""

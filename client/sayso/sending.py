@@ -7,7 +7,7 @@ from pydantic_core import from_json
 from sayso.connection import Connection
 from sayso.options import Draft
 from sayso.ticket import ANSWERED, AsyncTicket, patience, withdrawn_if_interrupted
-from sayso_core.messages import ticket_id
+from sayso_core.protocol.messages import ticket_id
 
 
 def superseded(earlier: bytes | None, replace: bool = False) -> bytes | None:

@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from sayso.transport import Denied, Transport
 from sayso.waiters import Waiter, Waiters
-from sayso_core.decision import Decision
-from sayso_core.errors import BY_NAME, Unavailable, UnknownTicket
-from sayso_core.messages import Claim, Lookup, Message, Receipt, receipt_id
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import BY_NAME, Unavailable, UnknownTicket
+from sayso_core.protocol.messages import Claim, Lookup, Message, Receipt, receipt_id
 
 log = logging.getLogger("sayso")
 T = TypeVar("T")

@@ -15,11 +15,11 @@ from sayso.awaited import must_be_awaited
 from sayso.connection import Connection
 from sayso.hidden import Hidden
 from sayso.session import Session, log, mint
-from sayso_core import messages
-from sayso_core.decision import Decision
-from sayso_core.errors import BY_NAME, AlreadyRan, NotApproved, StillPending, Unavailable
 from sayso_core.masks import mask
 from sayso_core.payload import restore, rows
+from sayso_core.protocol import messages
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import BY_NAME, AlreadyRan, NotApproved, StillPending, Unavailable
 from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 

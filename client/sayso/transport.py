@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from typing import Protocol
 
-from sayso_core.errors import Unavailable
+from sayso_core.protocol.errors import Unavailable
 
 
 class Denied(Unavailable):

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
-from sayso_core.decision import Decision
-from sayso_core.errors import SaysoError, UnknownTicket
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import SaysoError, UnknownTicket
 
 RESEND_EVERY = 60.0
 """Were every reconnect to send everything again, a shaky network would flood the queue."""

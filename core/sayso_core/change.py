@@ -12,7 +12,7 @@ from sayso_core.model import Model
 from sayso_core.text import stamp
 
 if TYPE_CHECKING:
-    from sayso_core.gates import Rules
+    from sayso_core.policy.gates import Setup
 
 
 class Record(Model):
@@ -45,7 +45,7 @@ def _parse(kind: Any, raw: bytes) -> Any:
 
 
 class Change:
-    def __init__(self, now: float, rules: "Rules", read: Callable[[str], bytes | None]) -> None:
+    def __init__(self, now: float, rules: "Setup", read: Callable[[str], bytes | None]) -> None:
         self.now = now
         self.rules = rules
         self.written: dict[str, Record | None] = {}

@@ -69,7 +69,7 @@ Reviewers = Annotated[list[Email], Field(min_length=1, max_length=20)]
 Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
 
 
-def digest(*parts: str) -> str:
+def short_hash(*parts: str) -> str:
     """A short id that nobody can collide with on purpose."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:24]
 

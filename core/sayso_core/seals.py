@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from sayso_core.decision import Decision
+from sayso_core.protocol.decision import Decision
 from sayso_core.text import clip, one_line
 
 SALT = 24

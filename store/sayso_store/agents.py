@@ -10,10 +10,10 @@ from typing import ClassVar
 
 from redis.exceptions import ResponseError
 
-from sayso_core import keys
 from sayso_core.change import Change, Record
 from sayso_core.model import NAME
-from sayso_core.people import Agent
+from sayso_core.people.person import Agent
+from sayso_core.protocol import keys
 from sayso_store import queues
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError

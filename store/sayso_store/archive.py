@@ -20,8 +20,8 @@ from sayso_store.audit import (
     read_id,
     write_id,
 )
-from sayso_store.commit import LOG
 from sayso_store.connection import Connection, Script, StoreError
+from sayso_store.soundness import LOG
 from sayso_store.verify import verify
 
 DAY = 86400

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from sayso_core.keys import PREFIX
-from sayso_store.commit import LOG
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Connection, StoreError
+from sayso_store.soundness import LOG
 
 ARCHIVED = PREFIX + "log-archived"
 PAGE = 500

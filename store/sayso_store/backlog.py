@@ -1,6 +1,6 @@
 """Whether an agent's queue still holds messages from before some moment."""
 
-from sayso_core import keys
+from sayso_core.protocol import keys
 from sayso_store.connection import Connection, Script
 
 # A script, so that the message itself, which can be large, stays in Redis.

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import hiredis
 
-from sayso_core import keys
+from sayso_core.protocol import keys
 from sayso_store.audit import ARCHIVED
 from sayso_store.commit import LANES, list_key
 from sayso_store.connection import Arg, Connection, Script, StoreError

@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from sayso_core.keys import PREFIX
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import StoreError
 
 START = b"0:"

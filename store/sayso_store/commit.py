@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from sayso_core import keys
 from sayso_core.change import Change, Record
-from sayso_core.decision import Decision
-from sayso_core.keys import PREFIX
-from sayso_core.mail import Mailed
+from sayso_core.outbox.owed import WithOutbox
+from sayso_core.protocol import keys
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.keys import PREFIX
 from sayso_store import counters
 from sayso_store.connection import Arg, Script
 from sayso_store.soundness import DAMAGE, TOUCHED, UNFINISHED
@@ -151,6 +151,6 @@ def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record |
             out += (4, "ZADD", list_key(listed), score, name)
             if listed.startswith("waiting:"):
                 out += (3, "SADD", WAITING, listed)
-    if isinstance(record, Mailed):
-        for lane, until in record.mail.lanes.items():
+    if isinstance(record, WithOutbox):
+        for lane, until in record.outbox.lanes.items():
             out += (4, "ZADD", LANES, until, lane)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from sayso_core.change import Change
-from sayso_core.keys import PREFIX
+from sayso_core.protocol.keys import PREFIX
 from sayso_store import held
 from sayso_store.connection import Arg, Connection
 

@@ -17,7 +17,7 @@ local time = call('TIME')
 local now = time[1] + time[2] / 1e6
 local function first(key) return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now + 3600 end
 local soonest = now + 3600
-if list == '{list_key("due:mail")}' then
+if list == '{list_key("due:outbox")}' then
   local lanes = call('ZRANGE', '{LANES}', '-inf', now, 'BYSCORE', 'LIMIT', 0, 64)
   lanes[#lanes + 1] = call('ZRANGE', '{LANES}', now + {LONGEST_WAIT} + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1]
   for _, lane in ipairs(lanes) do

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from pydantic_core import from_json
 
-from sayso_core import keys
 from sayso_core.change import Change, Record
-from sayso_core.messages import ReadFeed
-from sayso_core.model import digest
+from sayso_core.model import short_hash
+from sayso_core.protocol import keys
+from sayso_core.protocol.messages import ReadFeed
 from sayso_store import agents
 from sayso_store.audit import FIRST, Id, read_id, write_id
 from sayso_store.commit import feed_key
@@ -30,7 +30,7 @@ async def read(store: Store, agent: str, query: ReadFeed) -> list[tuple[str, Any
     """Acknowledge, and read on: each entry's position and decision, or None if that is no longer stored."""
 
     def advance(change: Change) -> Id:
-        id = digest(agent, query.consumer)
+        id = short_hash(agent, query.consumer)
         cursor = change.get(Cursor, id) or Cursor(id=id)
         if query.ack:
             cursor.position, cursor.moved = max(cursor.position, read_id(query.ack)), change.now

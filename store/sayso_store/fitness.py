@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from redis.exceptions import ResponseError
 
-from sayso_core.chat import Finding
-from sayso_core.keys import PREFIX
 from sayso_core.model import FORMAT
+from sayso_core.outbox.platform import Finding
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Connection, StoreError
 from sayso_store.held import readable
 

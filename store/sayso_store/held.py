@@ -8,7 +8,7 @@ from pydantic import ByteSize
 from pydantic_core import to_json
 
 from sayso_core.change import Change
-from sayso_core.keys import PREFIX
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Arg, Connection
 
 HELD = PREFIX + "held"

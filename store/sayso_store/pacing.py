@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from sayso_core.chat import Rate
-from sayso_core.keys import PREFIX
+from sayso_core.outbox.platform import Rate
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Arg, Script
 from sayso_store.store import Store
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import structlog
 
-from sayso_core import keys
+from sayso_core.protocol import keys
 from sayso_store.commit import GROUP, LANES, list_key
 from sayso_store.connection import Script, StoreError
 from sayso_store.store import Store

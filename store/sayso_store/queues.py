@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from redis.exceptions import ResponseError
 
-from sayso_core import keys
+from sayso_core.protocol import keys
 from sayso_store.commit import GROUP, Entry
 from sayso_store.connection import Connection, Script
 

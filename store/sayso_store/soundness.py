@@ -1,6 +1,6 @@
 """Whether the store still has every change that was committed. Each commit checks this before it writes."""
 
-from sayso_core.keys import PREFIX
+from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Script
 
 LOG = PREFIX + "log"

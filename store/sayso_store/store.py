@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 from redis.exceptions import ResponseError
 
 from sayso_core.change import Change
-from sayso_core.gates import Rules
-from sayso_core.keys import PREFIX, queue
-from sayso_core.rollback import Cause
+from sayso_core.policy.gates import Setup
+from sayso_core.protocol.keys import PREFIX, queue
+from sayso_core.requests.rollback import Cause
 from sayso_store.chain import Signer
 from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, Entry, commands, list_key
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
@@ -57,7 +57,7 @@ class Locks:
 class Store:
     """The records in one Redis, with a cache of those that this process has used."""
 
-    def __init__(self, redis: Connection, signer: Signer, rules: Rules) -> None:
+    def __init__(self, redis: Connection, signer: Signer, rules: Setup) -> None:
         self.redis = redis
         self.signer = signer
         self.rules = rules

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from sayso_core.asking import key_id
 from sayso_core.change import Change
-from sayso_core.people import Agent
-from sayso_core.request import Request
+from sayso_core.people.person import Agent
+from sayso_core.requests.request import Request
+from sayso_core.requests.submit import key_id
 
 FOLDER = "witness"
 DEEDS_BYTES = 16 * 1024 * 1024

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from sayso_adapters.teams.messages import Connector
 from sayso_bot import incidents
-from sayso_core import people
-from sayso_core.chat import Account
+from sayso_core.outbox.platform import Account
+from sayso_core.people.person import learn, miss, person
 from sayso_sandbox import Person
 from sayso_sandbox.slack import people as users
 from sayso_sandbox.slack.state import Workspace
@@ -28,7 +28,7 @@ async def teams_world(build):
 
 
 async def reach(world, email):
-    return await world.store.change(lambda change: people.person(change, email).reach[world.chat.name])
+    return await world.store.change(lambda change: person(change, email).reach[world.chat.name])
 
 
 @pytest.mark.parametrize("clicks_carry", ["U", "W"])
@@ -54,7 +54,7 @@ async def test_someone_wrongly_marked_unreachable_can_still_click(world):
     ticket, card = await world.ask()
     await world.settled()
     name = world.chat.name
-    await world.store.change(lambda change: people.miss(change, people.person(change, ANA), name, "is gone"))
+    await world.store.change(lambda change: miss(change, person(change, ANA), name, "is gone"))
     await world.restart()
     await world.chat.until(lambda: name == "teams" or world.chat.connections)
     await world.chat.press(card, "Approve")
@@ -81,8 +81,8 @@ async def test_slack_user_found_by_a_second_address_is_one_person(second_address
 
 async def test_second_address_that_is_someone_elses_is_not_looked_up_for_ever(second_address, slack_world):
     def known_elsewhere(change):
-        people.learn(change, Account("teams", "someone", OTHER, "a:1"))
-        people.miss(change, people.person(change, OTHER), "teams", "has removed the app")
+        learn(change, Account("teams", "someone", OTHER, "a:1"))
+        miss(change, person(change, OTHER), "teams", "has removed the app")
 
     await slack_world.store.change(known_elsewhere)
     ticket = await slack_world.sayso.submit("Refund", reviewers=[OTHER])
@@ -117,7 +117,7 @@ async def test_requests_of_someone_who_has_left_go_to_the_deputy(teams_world):
     chat.leave_company(ANA)
 
     def checked_long_ago(change):
-        ana = people.person(change, ANA)
+        ana = person(change, ANA)
         ana.reach["teams"].checked -= 601
         change.put(ana)
 
@@ -161,7 +161,7 @@ async def test_404_that_is_not_from_teams_holds_the_card(teams_world, monkeypatc
 
         async def tried():
             request = await teams_world.request(ticket)
-            return request and (request.mail.failures or request.verdict)
+            return request and (request.outbox.failures or request.verdict)
 
         await eventually(tried)
         assert (await reach(teams_world, CY)).problem is None

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from sayso_adapters.slack import Slack, api, draw, inbound
 from sayso_adapters.slack.auth import NEEDED_SCOPES, OPTIONAL_SCOPES
 from sayso_adapters.slack.manifest import manifest
-from sayso_core.chat import (
+from sayso_core.outbox.platform import (
     File,
     Gone,
     Interaction,
@@ -30,7 +30,7 @@ from sayso_core.chat import (
     TooLarge,
     Unreachable,
 )
-from sayso_core.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
+from sayso_core.views.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
 from sayso_sandbox import Person, Sandbox
 from sayso_sandbox.slack import SlackChat, limits
 from sayso_sandbox.slack.wire import Refusal

@@ -20,8 +20,18 @@ from hypothesis import strategies as st
 
 from sayso_adapters.teams import Teams, api, draw
 from sayso_adapters.teams.manifest import package
-from sayso_core.chat import File, Gone, Misconfigured, Outage, Ref, Reply, Throttled, TooLarge, Unreachable
-from sayso_core.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
+from sayso_core.outbox.platform import (
+    File,
+    Gone,
+    Misconfigured,
+    Outage,
+    Ref,
+    Reply,
+    Throttled,
+    TooLarge,
+    Unreachable,
+)
+from sayso_core.views.view import Action, Button, Buttons, Field, Heading, Input, Moment, Note, View
 from sayso_sandbox import Person, Sandbox
 from sayso_sandbox.teams.files import Drive
 from sayso_sandbox.teams.link import FORGERIES, Link

@@ -7,10 +7,10 @@ from datetime import datetime
 from typer.testing import CliRunner
 
 from sayso_bot.cli import app
-from sayso_core.people import Person
+from sayso_core.people.person import Person
 from sayso_store.audit import FIRST, LAST, live
 from sayso_store.chain import link
-from sayso_store.commit import LOG, LOG_HEAD
+from sayso_store.soundness import LOG, LOG_HEAD
 from world import Ran
 
 

@@ -5,8 +5,9 @@ import json
 from operator_desk import as_json, audited, sayso
 
 from sayso import AsyncSayso
-from sayso_core import answering, rules
-from sayso_core.request import Request
+from sayso_core.requests.answer import approve, decline
+from sayso_core.requests.receive import purge
+from sayso_core.requests.request import Request
 from world import ANA, BEN, CY
 
 
@@ -159,7 +160,7 @@ async def test_a_purged_request_is_still_in_the_log(slack_world):
     ticket, _ = await world.ask()
     await ticket.cancel()
     await world.settled()
-    assert await world.store.change(lambda change: rules.purge(change, f"request:{ticket.id}"))
+    assert await world.store.change(lambda change: purge(change, f"request:{ticket.id}"))
     ran = await sayso(world, "show", ticket.id)
     assert ran.status == 1 and "sayso audit --request" in ran.err
     assert {e["event"] for e in await audited(world, "--request", ticket.id)} == {"asked", "shown", "decided"}
@@ -175,15 +176,15 @@ async def test_stats_count_by_gate_and_reviewer_and_flag_who_does_not_read(slack
 
         def later(change):
             request = change.get(Request, ticket.id)
-            change.now = max(copy.at for copy in request.mail.copies) + after
+            change.now = max(copy.at for copy in request.outbox.posted) + after
             verb(change, request, who, 0)
 
         await world.store.change(later)
 
     for _ in range(3):
-        await answered(ANA, answering.approve, 10)
-        await answered(BEN, answering.approve, 40)
-    await answered(BEN, answering.decline, 0)
+        await answered(ANA, approve, 10)
+        await answered(BEN, approve, 40)
+    await answered(BEN, decline, 0)
     await (await world.ask(gate="pay"))[0].cancel()
     await world.ask()
 

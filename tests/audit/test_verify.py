@@ -109,7 +109,7 @@ async def test_a_commit_whose_reply_was_lost_is_logged_once(quiet):
             await quiet.store.redis.call(*command, **options)
             return await quiet.store.redis.call(*command, **options)
 
-    await note(Store(Repeating(), quiet.store.signer, quiet.store.rules))
+    await note(Store(Repeating(), quiet.store.signer, quiet.store.setup))
     assert len(await entries(quiet)) == 9 and await problems(quiet) == []
 
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from sayso import NotApproved, Sayso, StillPending
-from sayso_core.preferences import set_away
+from sayso_core.views.settings import set_away
 from world import ANA, BEN, CY, told
 
 
@@ -173,7 +173,7 @@ async def test_a_timeout_is_one_notice_or_one_card_for_the_deputy(world):
 
 async def test_a_batch_follows_someone_who_goes_away(world):
     batch, _ = await start(world)
-    await world.bot.desk.act(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
+    await world.bot.transactions.run(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
     await world.chat.press(await world.chat.message(BEN, f"acting for {ANA}"), "Approve this page")
     assert await statuses(batch) == ["approved"] * 3
 

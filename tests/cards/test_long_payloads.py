@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from sayso_adapters.slack.draw import weigh as slack_weight
 from sayso_adapters.teams.draw import weigh as teams_weight
-from sayso_core.ask import Ask
-from sayso_core.card import card, field, page
-from sayso_core.pages import CONTINUED, Reader
 from sayso_core.payload import rows, spell
-from sayso_core.request import Request, Seat
-from sayso_core.view import Buttons, Field
+from sayso_core.protocol.ask import Ask
+from sayso_core.requests.request import Request, Seat
+from sayso_core.views.card import card, field, page
+from sayso_core.views.pages import CONTINUED, Reader
+from sayso_core.views.view import Buttons, Field
 from world import ANA, told
 
 LINES = "".join(f"line {n} of the contract\n" for n in range(2500))

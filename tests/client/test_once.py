@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from sayso import AlreadyRan, AsyncSayso, NotApproved, OutcomeUnknown, Sayso, address
 from sayso.connection import open_transport
-from sayso_core import messages
+from sayso_core.protocol import messages
 from world import ANA, eventually
 
 

@@ -8,8 +8,8 @@ import pytest
 from pydantic import SecretStr
 
 from sayso import AsyncSayso, NotApproved, OutcomeUnknown, StillPending, Unavailable, UnknownTicket, session
-from sayso_core import keys
-from sayso_core.request import Request
+from sayso_core.protocol import keys
+from sayso_core.requests.request import Request
 from world import ANA, NOBODY, eventually
 
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 
 from sayso import AsyncSayso
 from sayso.options import draft
-from sayso_core import messages
 from sayso_core.payload import restore
+from sayso_core.protocol import messages
 from sayso_core.text import one_line, visible
 from world import ANA, BEN
 

@@ -3,14 +3,16 @@ from dataclasses import replace
 import pytest
 
 from sayso import AsyncSayso, Run
-from sayso_core.people import learn, person
-from sayso_core.preferences import set_away
+from sayso_core.people.person import learn, person
+from sayso_core.views.settings import set_away
 from sayso_sandbox import Person
 from world import ANA, BEN, CY, DEE, GUEST, NOBODY, ROBOT, told
 
 
 async def away(world, email, deputy=None):
-    await world.bot.desk.act(lambda change: set_away(change, email, world.next_week, deputy, by="test"))
+    await world.bot.transactions.run(
+        lambda change: set_away(change, email, world.next_week, deputy, by="test")
+    )
 
 
 async def test_someone_away_is_covered_by_their_deputy(world):

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from sayso import AsyncSayso, Unavailable
-from sayso_core import keys
-from sayso_core.messages import ticket_id
+from sayso_core.protocol import keys
+from sayso_core.protocol.messages import ticket_id
 from sayso_store import queues
 from world import ANA, eventually
 

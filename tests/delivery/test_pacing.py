@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from sayso_core.chat import Rate
+from sayso_core.outbox.platform import Rate
 from sayso_store.pacing import Pacer, Wait
 from world import ANA, BEN, eventually
 
@@ -58,7 +58,7 @@ async def test_a_429_is_obeyed_with_pacing_off(world):
 
     async def parked():
         request = await world.request(ticket)
-        return request and request.mail.lanes
+        return request and request.outbox.lanes
 
     [until] = (await eventually(parked)).values()
     await world.chat.message(ANA, "Refund")

@@ -1,6 +1,6 @@
 import pytest
 
-from sayso_bot import desk
+from sayso_bot import transactions
 from world import ANA, BEN, eventually
 
 
@@ -49,8 +49,8 @@ async def test_a_twin_in_teams_closes_when_touched(build):
 
 
 async def test_mail_that_a_dead_replica_held_is_taken_over(world, monkeypatch):
-    monkeypatch.setattr(desk, "LEASE", 0.2)
-    world.bot.desk.start = lambda *job: None
+    monkeypatch.setattr(transactions, "LEASE", 0.2)
+    world.bot.transactions.start = lambda *job: None
     ticket = await world.sayso.submit("Refund")
     await eventually(lambda: world.request(ticket))
     await world.restart()

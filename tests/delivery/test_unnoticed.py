@@ -1,7 +1,7 @@
 """Ways in which a request could come to wait with nobody knowing."""
 
-from sayso_core.people import send_digest
-from sayso_core.preferences import set_away
+from sayso_core.people.person import send_digest
+from sayso_core.views.settings import set_away
 from world import ANA, BEN, CY, NOBODY
 
 NO_SLACK = {"SLACK_BOT_TOKEN": "", "SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": ""}
@@ -25,7 +25,7 @@ async def test_a_digest_that_reaches_nobody_hands_the_requests_on(build):
     await world.ask(expires_in=None, deputy=BEN)
     await world.settled()
     await world.restart(**NO_SLACK)
-    await world.bot.desk.act(lambda change: send_digest(change, ANA, True, now=True))
+    await world.bot.transactions.run(lambda change: send_digest(change, ANA, True, now=True))
     await world.sandbox.teams.message(BEN, f"acting for {ANA}", timeout=5)
 
 
@@ -36,14 +36,14 @@ async def test_a_card_on_a_platform_that_was_turned_off_is_not_owed_for_ever(bui
     await world.settled()
     await world.restart(**NO_SLACK)
     await ticket.cancel()
-    assert not (await world.request(ticket)).mail.owed
+    assert not (await world.request(ticket)).outbox.owed
 
 
 async def test_someone_whose_vote_lapses_is_told_or_covered(slack_world):
     world = slack_world
     _, anas = await world.ask(reviewers=[ANA, BEN], quorum=2, editable=["amount"], expires_in=None)
     await world.chat.press(anas, "Approve")
-    await world.bot.desk.act(lambda change: set_away(change, ANA, world.next_week, CY, by="test"))
+    await world.bot.transactions.run(lambda change: set_away(change, ANA, world.next_week, CY, by="test"))
     await world.settled()
     await world.fill(await world.next_message(BEN, 0), "Edit…", {"amount": "60"}, "Save")
     await world.chat.message(CY, f"acting for {ANA}", timeout=5)

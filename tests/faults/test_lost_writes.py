@@ -11,7 +11,7 @@ from sayso import AsyncSayso, OutcomeUnknown
 from sayso_bot import settings
 from sayso_bot.operating import durability
 from sayso_bot.storage import open_storage
-from sayso_core.people import Person
+from sayso_core.people.person import Person
 from sayso_store import agents, backup
 from sayso_store.audit import Log
 from sayso_store.connection import CommitFailed

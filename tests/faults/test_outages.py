@@ -11,7 +11,7 @@ from harness.processes import redis_server, reserve_port
 from sayso import AsyncSayso, Unavailable, session
 from sayso_bot import platforms, settings
 from sayso_bot.storage import open_storage
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
 from sayso_sandbox import Person
 from sayso_sandbox.teams import keys
 from sayso_store import agents
@@ -136,7 +136,7 @@ async def test_sigterm_finishes_the_post_in_hand_and_logs_and_metrics_reveal_not
     await eventually(lambda: world.chat.calls["post"] > posts)
     bot.terminate()
     assert await bot.wait() == 0
-    mail = (await world.request(last)).mail
+    mail = (await world.request(last)).outbox
     assert (len(mail.copies), mail.owed, mail.courier) == (1, False, "")
 
     await eventually(lambda: len(bot.log) > 3)

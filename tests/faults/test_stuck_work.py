@@ -6,9 +6,9 @@ import pytest
 
 from sayso import AsyncSayso, Unavailable
 from sayso_adapters.slack.platform import Slack
-from sayso_bot import desk, intake, reception
-from sayso_core.people import Person
-from sayso_core.preferences import set_away
+from sayso_bot import intake, reception, transactions
+from sayso_core.people.person import Person
+from sayso_core.views.settings import set_away
 from sayso_store.commit import DONE
 from world import ANA, BEN, eventually, told
 
@@ -48,7 +48,7 @@ async def test_a_click_whose_commit_lands_late_still_closes_the_card(slack_world
             await replying.wait()
         return reply
 
-    monkeypatch.setattr(desk, "LEASE", 3600)
+    monkeypatch.setattr(transactions, "LEASE", 3600)
     monkeypatch.setattr(reception, "PATIENCE", 0.3)
     monkeypatch.setattr(link, "call", slow_to_reply)
     assert reception.NOT_STORED in told(await world.chat.press(card, "Approve"))
@@ -63,7 +63,7 @@ async def test_a_click_that_was_given_up_on_is_not_committed_afterwards(slack_wo
     await world.settled()
     with monkeypatch.context() as patch:
         patch.setattr(reception, "PATIENCE", 0.05)
-        async with world.bot.desk._locks[f"request:{ticket.id}"]:
+        async with world.bot.transactions._locks[f"request:{ticket.id}"]:
             assert reception.NOT_STORED in told(await world.chat.press(card, "Approve"))
     await world.chat.press(card, "Decline")
     assert (await ticket.wait()).status == "declined"
@@ -74,15 +74,15 @@ async def test_a_long_reroute_keeps_its_lease(slack_world, monkeypatch):
     for number in range(3):
         await world.ask(f"Refund {number}")
     await world.settled()
-    act = world.bot.desk.act
+    act = world.bot.transactions.act
 
     async def note_lease(rule, *locks, **options):
         if not options and locks and locks[0].startswith("request:"):
-            leases.add((await world.store.change(lambda change: change.get(Person, ANA))).mail.due)
+            leases.add((await world.store.change(lambda change: change.get(Person, ANA))).outbox.due)
         return await act(rule, *locks, **options)
 
-    monkeypatch.setattr(desk, "TOGETHER", 1)
-    monkeypatch.setattr(world.bot.desk, "act", note_lease)
+    monkeypatch.setattr(transactions, "TOGETHER", 1)
+    monkeypatch.setattr(world.bot.transactions, "act", note_lease)
     await act(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
     await world.chat.until(lambda: len(world.chat.messages(BEN)) == 3)
     assert len(leases - {None}) >= 3

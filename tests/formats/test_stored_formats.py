@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sayso import AlreadyRan, AsyncSayso, Run
-from sayso_core.asking import Case, Key
-from sayso_core.ledger import Ledger
-from sayso_core.people import Agent, Login, Person
-from sayso_core.request import Batch, Request
+from sayso_core.people.person import Agent, Login, Person
+from sayso_core.policy.ledger import Ledger
+from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.submit import Case, Key
 from sayso_store.feed import Cursor
 from world import ANA, BEN, CY
 

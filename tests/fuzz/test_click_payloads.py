@@ -4,7 +4,7 @@ from generated import for_all, one, paths, spoil, typed, values
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from sayso_core.people import person
+from sayso_core.people.person import person
 from sayso_sandbox import Person
 from sayso_sandbox.slack.wire import TEAM
 from world import ANA, CY, GUEST

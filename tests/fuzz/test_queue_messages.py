@@ -16,15 +16,18 @@ from sayso.ticket import read_decision
 from sayso_adapters.slack import draw as slack
 from sayso_adapters.teams import api
 from sayso_adapters.teams import draw as teams
-from sayso_core import answering, forms, messages, rules
-from sayso_core.batch_card import batch_card
-from sayso_core.card import card, page
 from sayso_core.change import Change
-from sayso_core.decision import Decision
-from sayso_core.gates import Rules
 from sayso_core.model import LONGEST, explain, seconds
-from sayso_core.pages import Reader
-from sayso_core.request import Batch, Request
+from sayso_core.policy.gates import Setup
+from sayso_core.protocol import messages
+from sayso_core.protocol.decision import Decision
+from sayso_core.requests.answer import ClickRefused, FormError, approve, edit
+from sayso_core.requests.receive import apply, receive
+from sayso_core.requests.request import Batch, Request
+from sayso_core.views import forms
+from sayso_core.views.card import card, page
+from sayso_core.views.pages import Reader
+from sayso_core.views.review import batch_card
 from sayso_sandbox.teams.messages import check_message
 from world import ANA
 
@@ -50,14 +53,14 @@ class Life:
 
     def __init__(self, message):
         self.stored, self.kinds = {}, {}
-        self.step(lambda change: rules.receive(change, "agent", message, NOW))
+        self.step(lambda change: receive(change, "agent", message, NOW))
 
     def change(self):
-        return Change(NOW, Rules(), self.stored.get)
+        return Change(NOW, Setup(), self.stored.get)
 
     def step(self, rule):
         change = self.change()
-        rules.apply(change, rule)
+        apply(change, rule)
         to_json(change.events)
         for name, record in change.written.items():
             self.stored[name], self.kinds[name] = to_json(record), type(record)
@@ -93,9 +96,9 @@ class Life:
         def rule(change):
             for request in self.requests(change):
                 for email in request.holders()[:1]:
-                    with suppress(answering.Mistake, answering.Rebuff):
+                    with suppress(FormError, ClickRefused):
                         values = forms.read_edits(request, {"field_0": text})
-                        answering.edit(change, request, email, request.revision, values)
+                        edit(change, request, email, request.revision, values)
 
         self.step(rule)
 
@@ -105,7 +108,7 @@ class Life:
                 for email in request.holders():
                     who = change, request, email, request.revision
                     if not request.verdict:
-                        answering.answer(*who, "0") if request.ask.question else answering.approve(*who)
+                        answer(*who, "0") if request.ask.question else approve(*who)
 
         self.step(rule)
 

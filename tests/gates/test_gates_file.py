@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from sayso_bot import gates_file
 from sayso_bot.cli import app
 from sayso_bot.gates_file import STEADY_LOOKS, Watch, load
-from sayso_core.chat import Misconfigured
-from sayso_core.in_force import in_force
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.policy.in_force import in_force
 from world import ANA, BEN, eventually
 
 ROOT = Path(__file__).parents[2]

@@ -9,14 +9,18 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from sayso_core import answering, messages, routing, rules, seats
-from sayso_core.ask import Ask, Plan
 from sayso_core.change import Change
-from sayso_core.chat import Ref
-from sayso_core.gates import Gates, Rules
-from sayso_core.in_force import adopt_rules
-from sayso_core.model import digest
-from sayso_core.request import Batch, Request
+from sayso_core.model import short_hash
+from sayso_core.outbox.plan import posted
+from sayso_core.outbox.platform import Ref
+from sayso_core.policy.gates import Gates, Setup
+from sayso_core.policy.in_force import adopt_rules
+from sayso_core.protocol import messages
+from sayso_core.protocol.ask import Ask, Plan
+from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit, pass_to
+from sayso_core.requests.assign import absent
+from sayso_core.requests.receive import apply, receive, revisit
+from sayso_core.requests.request import Batch, Request
 
 ANA, BEN, CY, DEE, EVE = PEOPLE = [f"{name}@example.com" for name in ("ana", "ben", "cy", "dee", "eve")]
 HOUR = 3600
@@ -42,7 +46,7 @@ expires_in = "4h"
 valid_for = "2h"
 on_timeout = "proceed"
 """
-RULES, GATES = Rules(), Gates.model_validate(tomllib.loads(FILE))
+RULES, GATES = Setup(), Gates.model_validate(tomllib.loads(FILE))
 people, picks = st.sampled_from(PEOPLE), st.integers(0, 50)
 amounts = st.sampled_from([120, 900, 49, 900, 40, 9000, -1])
 gates = st.sampled_from(["refund", "refund", "refund", "drop", "post"])
@@ -74,7 +78,7 @@ class Promises(RuleBasedStateMachine):
 
     def act(self, work):
         change = Change(self.now, RULES, self.records.get)
-        result = rules.apply(change, work)
+        result = apply(change, work)
         self.records |= {name: record.model_dump_json().encode() for name, record in change.written.items()}
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         for _, event in change.events:
@@ -96,10 +100,10 @@ class Promises(RuleBasedStateMachine):
         return pool[number % len(pool)]
 
     def mint(self):
-        return digest(str(next(self.serial)))
+        return short_hash(str(next(self.serial)))
 
     def send(self, message, agent="support"):
-        self.act(lambda change: rules.receive(change, agent, message, self.now))
+        self.act(lambda change: receive(change, agent, message, self.now))
         self.sent.append((agent, message))
         return self.answers.get(messages.receipt_id(message.mid))
 
@@ -107,7 +111,7 @@ class Promises(RuleBasedStateMachine):
         ask = Ask(
             title="Do it", payload={"amount": amount}, gate=gate, author=ANA, editable=["amount"], **extra
         )
-        seed = digest(ask.key, ask.fingerprint()) if ask.key else self.mint()
+        seed = short_hash(ask.key, ask.fingerprint()) if ask.key else self.mint()
         if (id := messages.ticket_id("support", seed)) not in self.ids:
             self.ids.append(id)
         return {"seed": seed, "ask": ask}
@@ -138,11 +142,11 @@ class Promises(RuleBasedStateMachine):
         who = who or (request.holders() or [ANA])[0]
 
         def press(change):
-            with suppress(answering.Rebuff):
+            with suppress(ClickRefused):
                 verb(change, change.get(Request, request.id), who, request.revision - lag, *more)
                 return True
 
-        with suppress(answering.Mistake):
+        with suppress(FormError):
             if self.act(press):
                 assert lag == 0 and who in request.holders() and not request.verdict
                 return request, who
@@ -151,28 +155,28 @@ class Promises(RuleBasedStateMachine):
     @rule(**clicks, times=st.integers(1, 3))
     def approve(self, pick, who, lag, times):
         for _ in range(times):
-            request, by = self.click(answering.approve, pick, who, lag)
+            request, by = self.click(approve, pick, who, lag)
             if request:
                 seen = (self.life(request), request.revision, request.ask.payload["amount"])
                 self.yeses.setdefault(seen, set()).add(by)
 
     @rule(**clicks)
     def decline(self, pick, who, lag):
-        if request := self.click(answering.decline, pick, who, lag)[0]:
+        if request := self.click(decline, pick, who, lag)[0]:
             self.noes.add(request.id)
 
     @rule(**clicks, amount=amounts)
     def edit(self, pick, who, lag, amount):
-        self.click(answering.edit, pick, who, lag, {"amount": amount})
+        self.click(edit, pick, who, lag, {"amount": amount})
 
     @rule(**clicks, to=people)
     def pass_on(self, pick, who, lag, to):
-        self.click(answering.pass_to, pick, who, lag, to)
+        self.click(pass_to, pick, who, lag, to)
 
     @rule(pick=picks, who=people)
     def absent(self, pick, who):
         id = self.pick(pick).id
-        self.act(lambda change: seats.absent(change, change.get(Request, id), who, "is away"))
+        self.act(lambda change: absent(change, change.get(Request, id), who, "is away"))
 
     @rule(pick=picks, agent=st.sampled_from(["support", "other"]))
     def cancel(self, pick, agent):
@@ -189,13 +193,13 @@ class Promises(RuleBasedStateMachine):
         for moment in sorted({end} | {at for at in deadlines if timers and self.now < at < end}):
             self.now = moment
             for name in [name for name in self.records if timers and name.startswith(("request", "batch"))]:
-                self.act(lambda change, name=name: rules.revisit(change, name, "clock"))
+                self.act(lambda change, name=name: revisit(change, name, "clock"))
 
     def deliver(self, change, request):
         record = request.post(change)
-        for errand in [errand for errand in record.mail.errands if errand.kind == "card"]:
-            routing.posted(change, record, errand, Ref(errand.person, self.mint()), record.mail.look)
-        if any(not copy.moved for copy in record.mail.copies):
+        for errand in [errand for errand in record.outbox.outgoing if errand.kind == "card"]:
+            posted(change, record, errand, Ref(errand.person, self.mint()), record.outbox.card_version)
+        if any(not copy.moved for copy in record.outbox.posted):
             self.shown.add(self.life(request))
 
     @rule(pick=picks, agent=st.sampled_from(["support", "support", "other"]))

@@ -13,7 +13,7 @@ import redis
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
-from sayso_core.people import Person
+from sayso_core.people.person import Person
 from sayso_store import agents, fitness, private
 from sayso_store.audit import Log
 from sayso_store.connection import StoreError

@@ -9,7 +9,7 @@ from sayso_bot import settings
 from sayso_bot.cli import app
 from sayso_bot.jobs.retention import Retention
 from sayso_bot.service import running
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
 from sayso_store import agents
 from sayso_store.connection import StoreError
 from world import ANA, BEN, GUEST, NOBODY

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sayso_bot.cli import app, shell
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
 from sayso_store.connection import StoreError
 
 APP_ID = "0b0e7f0c-52a1-4a53-9f0e-3c1d2b4a5e6f"

@@ -2,7 +2,7 @@
 
 from sayso_bot import settings
 from sayso_bot.worker import working
-from sayso_core.people import person
+from sayso_core.people.person import person
 from world import ANA
 
 

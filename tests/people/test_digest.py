@@ -3,14 +3,14 @@ import re
 from reviewers import digest_time_comes, digests, record, worker
 
 from sayso_bot.jobs.digest import prepare
-from sayso_core.people import person
+from sayso_core.people.person import person
 from world import ANA, BEN, CY, eventually
 
 HOSTILE = "<!channel> *now* [x](https://evil.example) <at>Ben</at> :tada: {{DATE(2027-02-14T06:00:00Z)}}"
 
 
 async def send_now(world, email=ANA):
-    await prepare(world.bot.desk, f"person:{email}", now=True)
+    await prepare(world.bot.transactions, f"person:{email}", now=True)
     return await world.chat.message(email, "Daily digest:")
 
 
@@ -50,7 +50,7 @@ async def test_500_pending_fit_one_message_on_each_platform(build):
         who.preferences.cards, who.preferences.platforms = "digest", ["slack", "teams"]
         change.put(who)
 
-    await world.bot.desk.act(digest_only)
+    await world.bot.transactions.run(digest_only)
     for n in range(500):
         costly = "<🙂*&_" * 30 if n < 2 else ""
         await world.sayso.submit(f"No. {n} {costly}", target=f"Visa {costly}")
@@ -96,6 +96,6 @@ async def test_samples_alone_make_a_digest_and_appear_in_only_one(slack_world):
     digest = await send_now(world, CY)
     assert "1 automatic approval" in digest.text and "Small refund" in digest.text
     await world.settled()
-    assert not await prepare(world.bot.desk, f"person:{CY}", now=True)
+    assert not await prepare(world.bot.transactions, f"person:{CY}", now=True)
     await world.chat.press(digest, "Show card")
     assert (await world.chat.message(CY, "Small refund", "amount")).buttons == ()

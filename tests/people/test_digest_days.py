@@ -5,19 +5,19 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sayso_core import people
 from sayso_core.change import Change
-from sayso_core.chat import Account
-from sayso_core.gates import Rules
-from sayso_core.preferences import save_settings
+from sayso_core.outbox.platform import Account
+from sayso_core.people.person import learn, person, send_digest, try_email
+from sayso_core.policy.gates import Setup
+from sayso_core.views.settings import save_settings
 from world import ANA
 
 
 class Calendar:
     def __init__(self, start, zone, default="UTC"):
-        self.records, self.rules = {}, Rules(zone=default)
+        self.records, self.rules = {}, Setup(zone=default)
         self.now = datetime.fromisoformat(start + "Z").timestamp()
-        self.do(lambda change: people.learn(change, Account("slack", "U1", ANA, "D1", zone=zone)))
+        self.do(lambda change: learn(change, Account("slack", "U1", ANA, "D1", zone=zone)))
 
     def do(self, rule):
         change = Change(self.now, self.rules, self.records.get)
@@ -27,14 +27,14 @@ class Calendar:
 
     def choose(self, time="09:00", days="0,1,2,3,4,5,6", **more):
         sent = {"time": time, "days": days, **more}
-        self.do(lambda change: save_settings(change, people.person(change, ANA), sent, ["slack"]))
+        self.do(lambda change: save_settings(change, person(change, ANA), sent, ["slack"]))
 
     def run(self, hours, pending=True, shown_in=UTC):
         """Look every quarter of an hour, twice as two workers would. Returns when digests went out."""
         sent = []
         for _ in range(hours * 4):
             for _ in range(2):
-                if self.do(lambda change: people.send_digest(change, ANA, pending)):
+                if self.do(lambda change: send_digest(change, ANA, pending)):
                     sent.append(f"{datetime.fromtimestamp(self.now, shown_in):%a %H:%M}")
             self.now += 900
         return sent
@@ -116,16 +116,16 @@ def test_without_a_usable_zone_the_operators_counts(zone):
 def test_a_digest_that_never_left_gives_way_to_the_next_with_its_samples():
     calendar = Calendar("2027-06-07T00:00", "UTC")
     calendar.run(48)
-    who = calendar.do(lambda change: people.person(change, ANA))
-    assert ([errand.kind for errand in who.mail.errands], who.samples_since) == (["digest"], 0)
+    who = calendar.do(lambda change: person(change, ANA))
+    assert ([errand.kind for errand in who.outbox.outgoing], who.samples_since) == (["digest"], 0)
 
 
 def test_an_email_is_tried_at_growing_intervals_and_then_given_up():
     calendar = Calendar("2027-06-07T00:00", "UTC")
     calendar.choose(digest="email")
-    calendar.do(lambda change: people.send_digest(change, ANA, True, now=True))
+    calendar.do(lambda change: send_digest(change, ANA, True, now=True))
     minutes = []
     for minute in range(300):
-        minutes += [minute for _ in range(2) if calendar.do(lambda change: people.try_email(change, ANA))]
+        minutes += [minute for _ in range(2) if calendar.do(lambda change: try_email(change, ANA))]
         calendar.now += 60
     assert minutes == [0, 1, 3, 7, 15, 31, 63, 127]

@@ -13,9 +13,9 @@ from reviewers import digest_time_comes, record, save, worker
 
 from sayso_bot import settings
 from sayso_bot.jobs.email import Relay, compose, relay
-from sayso_core.chat import Misconfigured
-from sayso_core.people import person
-from sayso_core.view import View
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.person import person
+from sayso_core.views.view import View
 from world import ANA, BEN, eventually
 
 SENDER = "sayso@example.com"

@@ -72,7 +72,7 @@ async def test_the_zone_follows_the_profile_or_activities(world):
             await world.chat.join(ANA)
         assert f"Digest at 09:00 ({zone})" in (await world.chat.inbox(ANA)).text
         # Nine o'clock may have passed there, which makes today's digest due at once.
-        await prepare(world.bot.desk, f"person:{ANA}")
+        await prepare(world.bot.transactions, f"person:{ANA}")
         assert datetime.fromtimestamp((await record(world)).digest_at, ZoneInfo(zone)).hour == 9
 
 
@@ -82,7 +82,7 @@ async def test_digest_only_holds_cards_back(world):
     ticket = await world.sayso.submit("Quiet one", {"amount": 7})
     await world.settled()
     assert len(world.chat.messages(ANA)) == before
-    await prepare(world.bot.desk, f"person:{ANA}", now=True)
+    await prepare(world.bot.transactions, f"person:{ANA}", now=True)
     await world.chat.press(await world.next_message(ANA, before), "Show card")
     await world.chat.press(await world.next_message(ANA, before + 1), "Approve")
     assert (await ticket.wait()).approved

@@ -12,8 +12,8 @@ from deployment import command, outside_redis
 from sayso import AlreadyRan, AsyncSayso, OutcomeUnknown
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
-from sayso_core.keys import ALIVE
-from sayso_core.ledger import Ledger
+from sayso_core.policy.ledger import Ledger
+from sayso_core.protocol.keys import ALIVE
 from sayso_store import agents, backup
 from sayso_store.audit import Log
 from sayso_store.connection import StoreError

@@ -11,7 +11,7 @@ from deployment import command, worker
 from sayso import AsyncSayso, Unavailable
 from sayso_bot.jobs.retention import Retention
 from sayso_bot.tasks import Budget
-from sayso_core import keys
+from sayso_core.protocol import keys
 from sayso_store import archive, queues
 from world import ANA, eventually
 

@@ -4,7 +4,7 @@ import pytest
 from redis.exceptions import NoScriptError
 
 from sayso.link import Link
-from sayso_core.chat import Rate
+from sayso_core.outbox.platform import Rate
 from sayso_store import due, presence
 from sayso_store.pacing import Pacer
 from world import ANA, eventually

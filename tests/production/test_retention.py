@@ -5,7 +5,7 @@ from deployment import command, worker
 
 from sayso import AlreadyRan, NotApproved, Unavailable, UnknownTicket
 from sayso_bot.jobs import retention
-from sayso_core.request import Request
+from sayso_core.requests.request import Request
 from sayso_store.connection import StoreError
 from world import ANA, eventually
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from sayso_bot import safety, settings
 from sayso_bot.cli import app
-from sayso_core.chat import Misconfigured
+from sayso_core.outbox.platform import Misconfigured
 from sayso_store.connection import StoreError
 
 GUARDED = "redis://:hush@127.0.0.1:1/0"

@@ -10,8 +10,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from sayso import AsyncSayso
 from sayso_bot.jobs import webhook
+from sayso_core.requests.receive import purge
 from sayso_core.retry import Retry
-from sayso_core.rules import purge
 from world import ANA, eventually
 
 
@@ -99,7 +99,7 @@ async def test_tries_are_spaced_and_end_after_a_day(slack_world, receiver, monke
     await point(world, f"{receiver.url}/hangs")
     ticket = await decided(world.sayso)
     await world.settled()
-    name, send = f"request:{ticket.id}", webhook.Webhooks(world.bot.desk).send
+    name, send = f"request:{ticket.id}", webhook.Webhooks(world.bot.transactions).send
     await send(name)
     await send(name)
     assert await world.store.count("due:webhook", world.store.now() + 300) == 1
@@ -140,7 +140,7 @@ async def test_an_endpoint_that_hangs_holds_up_no_other_agent(slack_world, recei
 
 
 async def test_a_key_that_is_asked_again_is_a_new_message_and_off_stops_the_posts(slack_world, receiver):
-    world, send = slack_world, webhook.Webhooks(slack_world.bot.desk).send
+    world, send = slack_world, webhook.Webhooks(slack_world.bot.transactions).send
     await point(world, f"{receiver.url}/hook")
     for _ in range(2):
         ticket = await decided(world.sayso, key="k", replace=True)
@@ -181,7 +181,7 @@ async def test_the_documented_feed_loop_runs_each_approval_once(slack_world):
 
 
 async def test_a_post_that_gets_no_turn_is_put_off_and_not_lost(slack_world, receiver, monkeypatch):
-    world, send = slack_world, webhook.Webhooks(slack_world.bot.desk).send
+    world, send = slack_world, webhook.Webhooks(slack_world.bot.transactions).send
     monkeypatch.setattr(webhook, "AT_ONCE", 1)
     monkeypatch.setattr(webhook, "TURN_WITHIN", 0.05)
     await point(world, f"{receiver.url}/hangs")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 
 from office import ANA, BEN, CY, DAY, DEE, HOUR, TIERS, Office
-from sayso_core.patterns import matches
+from sayso_core.policy.patterns import matches
 
 
 def test_tiers_compare_decimals_and_refuse_what_is_no_amount():

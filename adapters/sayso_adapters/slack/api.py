@@ -14,7 +14,7 @@ import aiohttp
 from pydantic_core import to_json
 from slack_sdk.web.async_client import AsyncWebClient
 
-from sayso_core.chat import (
+from sayso_core.outbox.platform import (
     ChatError,
     Finding,
     Gone,

@@ -2,7 +2,7 @@
 
 from sayso_adapters.slack.api import BAD_TOKEN, Api, Refused
 from sayso_adapters.slack.people import Workspace
-from sayso_core.chat import Finding, Misconfigured, Outage, Throttled
+from sayso_core.outbox.platform import Finding, Misconfigured, Outage, Throttled
 
 NEEDED_SCOPES = ("chat:write", "im:write", "users:read", "users:read.email")
 OPTIONAL_SCOPES = {

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.text import Page, caption, fits, has_markup, plain, preview, size, small_print
-from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
 BYTES = 9000

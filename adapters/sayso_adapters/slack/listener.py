@@ -16,7 +16,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
 from sayso_adapters.slack.inbound import Inbound
 from sayso_adapters.slack.people import Workspace
-from sayso_core.chat import Finding, Host
+from sayso_core.outbox.platform import Finding, Host
 
 DRAIN_WITHIN = 3.0
 

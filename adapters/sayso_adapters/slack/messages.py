@@ -3,8 +3,8 @@
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import UNREACHABLE, Json, Refused, in_time
 from sayso_adapters.slack.people import Workspace
-from sayso_core.chat import Account, Gone, Ref, Unreachable
-from sayso_core.view import View
+from sayso_core.outbox.platform import Account, Gone, Ref, Unreachable
+from sayso_core.views.view import View
 
 # Slack drops metadata whose type has a dot in it.
 _EVENT_TYPE = "sayso_card"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from sayso_adapters.slack.api import Api, Json
-from sayso_core.chat import Account, Unreachable
+from sayso_core.outbox.platform import Account, Unreachable
 
 NAME = "slack"
 

@@ -7,7 +7,7 @@ from sayso_adapters.slack.api import Api, in_time
 from sayso_adapters.slack.listener import Listener
 from sayso_adapters.slack.manifest import EVENTS_PATH
 from sayso_adapters.slack.people import NAME, Workspace
-from sayso_core.chat import (
+from sayso_core.outbox.platform import (
     Account,
     Call,
     File,
@@ -19,7 +19,7 @@ from sayso_core.chat import (
     Report,
     unreported,
 )
-from sayso_core.view import Action, Block, View
+from sayso_core.views.view import Action, Block, View
 
 # Each window is a little longer than Slack's, since calls do not arrive as evenly as they leave.
 _RATES: dict[Call, Rate] = {

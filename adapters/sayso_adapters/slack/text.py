@@ -4,7 +4,7 @@ import re
 from json.encoder import encode_basestring
 
 from sayso_adapters.slack.api import Json
-from sayso_core.view import Moment
+from sayso_core.views.view import Moment
 
 # Slack does not say whether plain_text decodes entities or keeps white space.
 _UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]")

@@ -14,7 +14,7 @@ from yarl import URL
 
 from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import Finding, Misconfigured, Outage, Report, Throttled, unreported
+from sayso_core.outbox.platform import Finding, Misconfigured, Outage, Report, Throttled, unreported
 
 TIMEOUT = 9.0
 

@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
-from sayso_core.chat import ChatError, Misconfigured, Outage
+from sayso_core.outbox.platform import ChatError, Misconfigured, Outage
 
 _RENEW_AHEAD = 300
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from sayso_adapters.teams.text import Json, is_plain, runs, runs_size, size
-from sayso_core.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Note, View
 
 CARD = "application/vnd.microsoft.card.adaptive"
 

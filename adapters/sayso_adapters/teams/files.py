@@ -2,8 +2,8 @@
 
 from sayso_adapters.teams.api import dig
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import File
-from sayso_core.view import Action
+from sayso_core.outbox.platform import File
+from sayso_core.views.view import Action
 
 
 def consent(file: File, fetch: Action) -> Json:

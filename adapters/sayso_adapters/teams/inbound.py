@@ -13,7 +13,7 @@ from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import dig, encode
 from sayso_adapters.teams.messages import REMOVED, Connector, Outsider
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import (
+from sayso_core.outbox.platform import (
     FILE_ARRIVED,
     Account,
     ChatError,
@@ -24,7 +24,7 @@ from sayso_core.chat import (
     Throttled,
     read_button,
 )
-from sayso_core.view import Action, Note, View
+from sayso_core.views.view import Action, Note, View
 
 # Teams waits 5 s for the answer to an invoke, and the bot may take 2 s of that.
 _PATIENCE = 2.0

@@ -16,7 +16,7 @@ from sayso_adapters.teams.api import dig
 from sayso_adapters.teams.inbound import Inbound, Sender
 from sayso_adapters.teams.messages import Connector
 from sayso_adapters.teams.text import Json
-from sayso_core.chat import ChatError, Finding, Host, Outage, Report
+from sayso_core.outbox.platform import ChatError, Finding, Host, Outage, Report
 
 _KEY_LIFETIME = 24 * 3600
 _KEY_COOLDOWN = 10

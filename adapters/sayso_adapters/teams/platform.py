@@ -12,7 +12,7 @@ from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.listener import Listener, Verifier
 from sayso_adapters.teams.messages import Connector, NoChat
 from sayso_adapters.teams.people import Graph
-from sayso_core.chat import (
+from sayso_core.outbox.platform import (
     Account,
     Call,
     ChatError,
@@ -27,7 +27,7 @@ from sayso_core.chat import (
     Report,
     unreported,
 )
-from sayso_core.view import Action, Block, View
+from sayso_core.views.view import Action, Block, View
 
 LOGIN_URL = "https://login.microsoftonline.com"
 OPENID_URL = "https://login.botframework.com/v1/.well-known/openidconfiguration"

@@ -12,9 +12,9 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from sayso_bot.api.shapes import Problem, encode
 from sayso_bot.tasks import Budget
-from sayso_core.errors import Unavailable
-from sayso_core.messages import MAX_MESSAGE
-from sayso_core.people import Agent
+from sayso_core.people.person import Agent
+from sayso_core.protocol.errors import Unavailable
+from sayso_core.protocol.messages import MAX_MESSAGE
 from sayso_store import agents
 from sayso_store.store import Store
 

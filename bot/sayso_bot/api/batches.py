@@ -15,20 +15,25 @@ from sayso_bot.api import shapes
 from sayso_bot.api.access import Access, credential, refuse, respond
 from sayso_bot.api.locking import locked_draft
 from sayso_bot.api.reading import bad_request, given_in, id_in, parse, wait_in
-from sayso_bot.desk import Desk
-from sayso_core import messages, rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.errors import Unavailable
-from sayso_core.request import Batch
+from sayso_core.protocol import messages
+from sayso_core.protocol.errors import Unavailable
+from sayso_core.requests.receive import handle
+from sayso_core.requests.request import Batch
 from sayso_store import queues
 
 
 class Batches:
     def __init__(
-        self, access: Access, desk: Desk, admission: Admission, session: Callable[[str], Session]
+        self,
+        access: Access,
+        transactions: Transactions,
+        admission: Admission,
+        session: Callable[[str], Session],
     ) -> None:
         self._access = access
-        self._desk = desk
+        self._transactions = transactions
         self._admission = admission
         self._session = session
 
@@ -36,7 +41,7 @@ class Batches:
         wait, take_in = wait_in(request), partial(self._take_in, agent, credential(request)[1])
         id, turned_away = await self._access.with_body(request, take_in)
         state = await self._state(agent, id, request, wait, turned_away)
-        state.items = [item.as_of(self._desk.store.now()) for item in state.items]
+        state.items = [item.as_of(self._transactions.store.now()) for item in state.items]
         return respond(state)
 
     async def read(self, agent: str, request: web.Request) -> web.Response:
@@ -52,7 +57,7 @@ class Batches:
         payloads = [item["payload"] for item in exact["items"]]
         with bad_request():
             message = BatchDraft(title, payloads, options, partial(locked_draft, agent, secret)).message
-        await queues.check_room(self._desk.store.redis)
+        await queues.check_room(self._transactions.store.redis)
         return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
 
     async def _state(
@@ -65,15 +70,15 @@ class Batches:
                     raise refuse(429, "Unavailable", turned_away)
                 raise refuse(404, "UnknownTicket", f"The agent {agent} has no batch {id}.")
             lookups = [messages.Lookup(mid=mint(), id=entry.id) for entry in batch.entries]
-            items = [shapes.State.of(item.id, rules.handle(change, agent, item)) for item in lookups]
+            items = [shapes.State.of(item.id, handle(change, agent, item)) for item in lookups]
             return shapes.BatchState(id=id, released=bool(batch.released), items=items)
 
-        state = await self._desk.act(look)
+        state = await self._transactions.run(look)
         if wait and not state.released:
             with suppress(TimeoutError, Unavailable):
                 await asyncio.wait_for(self._session(agent).wait(id), wait)
             await self._access.agent(request)
-            state = await self._desk.act(look)
+            state = await self._transactions.run(look)
         return state
 
 

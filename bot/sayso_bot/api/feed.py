@@ -11,8 +11,8 @@ from sayso.ticket import read_decision
 from sayso_bot.api import shapes
 from sayso_bot.api.access import Access, respond
 from sayso_bot.api.reading import parse, wait_in
-from sayso_core.decision import Decision
-from sayso_core.messages import ReadFeed
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.messages import ReadFeed
 from sayso_store import feed
 from sayso_store.store import Store
 

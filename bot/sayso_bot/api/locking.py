@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.options import Draft, draft
 from sayso_core import exact_json
-from sayso_core.ask import MAX_LOCKED
-from sayso_core.messages import ticket_id
+from sayso_core.protocol.ask import MAX_LOCKED
+from sayso_core.protocol.messages import ticket_id
 
 NONCE = 12
 BLOCK = 64

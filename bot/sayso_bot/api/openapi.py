@@ -6,8 +6,8 @@ from pydantic.json_schema import models_json_schema
 
 from sayso_bot.api import shapes
 from sayso_bot.api.shapes import BatchState, Granted, NewBatch, NewClaim, NewRequest, Outcome, Problem, State
-from sayso_core.decision import INTERNAL
 from sayso_core.model import LONGEST, UNITS, Model
+from sayso_core.protocol.decision import INTERNAL
 
 
 class Operation(NamedTuple):

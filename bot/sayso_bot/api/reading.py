@@ -10,8 +10,9 @@ from aiohttp import web
 
 from sayso_bot.api.access import refuse
 from sayso_bot.api.shapes import LONGEST_WAIT
-from sayso_core import exact_json, messages
+from sayso_core import exact_json
 from sayso_core.model import Model, explain
+from sayso_core.protocol import messages
 
 M = TypeVar("M", bound=Model)
 

@@ -12,7 +12,7 @@ from sayso.over_redis import RedisTransport
 from sayso.session import Session, session_for
 from sayso_bot.api.access import Access, Refusal, refuse
 from sayso_bot.tasks import Tasks
-from sayso_core.errors import Unavailable
+from sayso_core.protocol.errors import Unavailable
 
 MAX_LINES = 2000
 BACKLOG = 10_000

@@ -17,14 +17,15 @@ from sayso_bot.api.feed import Feed
 from sayso_bot.api.locking import locked_draft, unlock
 from sayso_bot.api.reading import bad_request, given_in, id_in, number_in, parse, wait_in
 from sayso_bot.api.shapes import Problem, State
-from sayso_bot.desk import Desk
 from sayso_bot.queries import Queries
-from sayso_core import messages, rules
-from sayso_core.decision import Decision
-from sayso_core.errors import Unavailable
+from sayso_bot.transactions import Transactions
 from sayso_core.masks import mask
 from sayso_core.payload import restore
-from sayso_core.request import Request
+from sayso_core.protocol import messages
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import Unavailable
+from sayso_core.requests.receive import handle
+from sayso_core.requests.request import Request
 from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 from sayso_store import queues
@@ -34,20 +35,20 @@ class Requests:
     def __init__(
         self,
         access: Access,
-        desk: Desk,
+        transactions: Transactions,
         admission: Admission,
         queries: Queries,
         session: Callable[[str], Session],
     ) -> None:
         self._access = access
-        self._desk = desk
+        self._transactions = transactions
         self._admission = admission
         self._queries = queries
         self._session = session
 
     def routes(self) -> list[web.RouteDef]:
         """Every operation of the API, and its description."""
-        batches = Batches(self._access, self._desk, self._admission, self._session)
+        batches = Batches(self._access, self._transactions, self._admission, self._session)
         handlers = {
             "submit": self._submit,
             "list": self._list,
@@ -57,7 +58,7 @@ class Requests:
             "report": self._report,
             "submitBatch": batches.submit,
             "readBatch": batches.read,
-            "readFeed": Feed(self._access, self._desk.store, self._session).read,
+            "readFeed": Feed(self._access, self._transactions.store, self._session).read,
         }
         routes = [
             web.route(method.upper(), path, self._access.guard(handlers[name]))
@@ -79,7 +80,7 @@ class Requests:
             if turned_away and refusal.problem.error == "UnknownTicket":
                 raise refuse(429, "Unavailable", turned_away) from None
             raise
-        return respond(state.as_of(self._desk.store.now()))
+        return respond(state.as_of(self._transactions.store.now()))
 
     async def _take_in(self, agent: str, secret: str, body: bytes) -> tuple[str, str | None]:
         """Submit a body. Returns the request's id, and the reason if a limit turned it away."""
@@ -90,7 +91,7 @@ class Requests:
         with bad_request():
             message = locked_draft(agent, secret, options.pop("title"), exact.get("payload"), options).message
         del given, exact
-        await queues.check_room(self._desk.store.redis)
+        await queues.check_room(self._transactions.store.redis)
         return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
@@ -124,7 +125,7 @@ class Requests:
             return None
         sealed, values = hidden_labels(decision) & set(decision.seals or ()), given
         if sealed:
-            record = await self._desk.store.change(lambda change: change.get(Request, decision.id))
+            record = await self._transactions.store.change(lambda change: change.get(Request, decision.id))
             values = unlock(secret, decision.id, record.ask.locked if record else None) | given
         with bad_request():
             check_secrets(decision, values, secret)
@@ -146,8 +147,8 @@ class Requests:
         return respond(await self._look(agent, id_in(request)))
 
     async def _tell(self, agent: str, message: messages.About) -> messages.Receipt:
-        receipt = await self._desk.act(
-            lambda change: rules.handle(change, agent, message), f"request:{message.id}"
+        receipt = await self._transactions.run(
+            lambda change: handle(change, agent, message), f"request:{message.id}"
         )
         if receipt.error:
             raise refuse(404 if receipt.error == "UnknownTicket" else 409, receipt.error, receipt.message)

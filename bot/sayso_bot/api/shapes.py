@@ -8,10 +8,10 @@ from pydantic_core import to_jsonable_python
 
 from sayso.ticket import read_decision
 from sayso_core import exact_json
-from sayso_core.ask import MAX_ITEMS, Ask, Plan
-from sayso_core.decision import INTERNAL, Decision, Pending, Status
-from sayso_core.messages import Id, Note, ReadFeed, Receipt
 from sayso_core.model import Line, Model, Prose
+from sayso_core.protocol.ask import MAX_ITEMS, Ask, Plan
+from sayso_core.protocol.decision import INTERNAL, Decision, Pending, Status
+from sayso_core.protocol.messages import Id, Note, ReadFeed, Receipt
 
 LONGEST_WAIT = 25
 """Routers and load balancers often give up on a call after 30 seconds."""

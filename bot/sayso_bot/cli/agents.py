@@ -7,9 +7,9 @@ import typer
 from sayso_bot.cli import shell
 
 if TYPE_CHECKING:
-    from sayso_bot.desk import Desk
     from sayso_bot.storage import Storage
-    from sayso_core.people import Agent
+    from sayso_bot.transactions import Transactions
+    from sayso_core.people.person import Agent
 
 app = typer.Typer()
 group = typer.Typer(help="Make and revoke agents' credentials.", no_args_is_help=True)
@@ -35,7 +35,7 @@ def add(
     """Make a credential, and print its SAYSO_URL."""
     from sayso_store import agents
 
-    async def work(storage: "Storage", desk: "Desk") -> None:
+    async def work(storage: "Storage", transactions: "Transactions") -> None:
         _print_url(storage, *await agents.add(storage.store, name, http))
 
     shell.with_store(work)
@@ -58,7 +58,7 @@ def rotate(name: str) -> None:
     """
     from sayso_store import agents
 
-    async def work(storage: "Storage", desk: "Desk") -> None:
+    async def work(storage: "Storage", transactions: "Transactions") -> None:
         _print_url(storage, *await agents.rotate(storage.store, name))
 
     shell.with_store(work)
@@ -80,7 +80,9 @@ def webhook(
 
     if url is not None and not acceptable(url):
         shell.fail("Use an https:// URL, or http:// on loopback, without spaces, a user or a password.", 2)
-    secret = shell.with_store(lambda _, desk: desk.act(lambda change: point(change, name, url)))
+    secret = shell.with_store(
+        lambda _, transactions: transactions.run(lambda change: point(change, name, url))
+    )
     if secret:
         typer.echo(secret)
         typer.echo("Verify each post with this secret. It is not shown again.", err=True)
@@ -94,5 +96,5 @@ def remove(name: str) -> None:
     from sayso_bot.operating.cancelling import remove_agent
     from sayso_core.text import plural
 
-    cancelled = shell.with_store(lambda _, desk: remove_agent(desk, name))
+    cancelled = shell.with_store(lambda _, transactions: remove_agent(transactions, name))
     typer.echo(f"Removed {name}, and cancelled {plural(cancelled, 'open request')}.")

@@ -100,7 +100,7 @@ def ask(
 ) -> None:
     """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none."""
     from sayso import Sayso
-    from sayso_core.decision import INTERNAL
+    from sayso_core.protocol.decision import INTERNAL
 
     with _asking(context) as options:
         decision = Sayso().ask(title, None if payload is None else read_payload(payload), **options)

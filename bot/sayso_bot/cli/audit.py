@@ -9,8 +9,8 @@ import typer
 from sayso_bot.cli import shell
 
 if TYPE_CHECKING:
-    from sayso_bot.desk import Desk
     from sayso_bot.storage import Storage
+    from sayso_bot.transactions import Transactions
     from sayso_store.verify import Report
 
 app = typer.Typer()
@@ -61,7 +61,7 @@ def audit(
     form = Format.jsonl if as_json else form
     choice = export.Choice(gate, agent, reviewer and reviewer.strip().lower(), request)
 
-    async def work(storage: "Storage", desk: "Desk") -> None:
+    async def work(storage: "Storage", transactions: "Transactions") -> None:
         after = FIRST if since is None else before(_moment("--since", since, storage))
         end = storage.store.now() + 1 if until is None else _moment("--until", until, storage, closing=True)
         # After Redis's clock has stepped back, the latest entries are dated in the future.
@@ -95,7 +95,7 @@ def verify(
     if head is not None and not checks.HEAD.fullmatch(head):
         shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
 
-    async def work(storage: "Storage", desk: "Desk") -> "Report":
+    async def work(storage: "Storage", transactions: "Transactions") -> "Report":
         with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
             return await checks.verify(log, storage.store.signer.keys, head)
 
@@ -124,7 +124,7 @@ def archive(
     from sayso_core.text import one_line, plural
     from sayso_store.archive import archive
 
-    async def work(storage: "Storage", desk: "Desk") -> tuple[int, Path]:
+    async def work(storage: "Storage", transactions: "Transactions") -> tuple[int, Path]:
         if folder is None and not storage.settings.archive_lasts:
             # On a hosted platform the data folder is often gone at the next deploy.
             shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)

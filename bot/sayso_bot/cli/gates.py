@@ -7,6 +7,7 @@ import typer
 
 from sayso_bot.cli import shell
 from sayso_bot.cli.asking import read_payload
+from sayso_core.policy.explanation import bindings, flags
 
 if TYPE_CHECKING:
     from sayso_bot.gates_file import GatesFile
@@ -42,16 +43,15 @@ def check(file: File = None) -> None:
     """
     from datetime import UTC, datetime
 
-    from sayso_core import gate_card
     from sayso_core.text import plural
 
     loaded = _load(file)
     for name, gate in loaded.rules.gates.items():
-        rows = gate_card.rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
-        rows += [("Warning", flag) for flag in gate_card.flags(gate, datetime.now(UTC).date())]
+        rows = rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
+        rows += [("Warning", flag) for flag in flags(gate, datetime.now(UTC).date())]
         _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
     _say(
-        *gate_card.bindings(loaded.rules),
+        *bindings(loaded.rules),
         f"{loaded.path} is valid: {plural(len(loaded.rules.gates), 'gate')}.",
     )
 
@@ -75,7 +75,7 @@ def test(
     import os
 
     from sayso.options import draft
-    from sayso_core.gate_card import forecast
+    from sayso_core.policy.explanation import forecast
 
     rules = _load(file).rules
     options = {"gate": name, "reviewers": reviewer or None, "target": target, "why": why, "run": run}

@@ -7,8 +7,8 @@ import typer
 from sayso_bot.cli import shell
 
 if TYPE_CHECKING:
-    from sayso_bot.desk import Desk
     from sayso_bot.storage import Storage
+    from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
 group = typer.Typer(help="See reviewers, and mark them as away or back.", no_args_is_help=True)
@@ -41,7 +41,9 @@ def away(
 
     if not until:
         shell.fail("Give --until a date such as 2030-01-31.")
-    who = shell.with_store(lambda storage, desk: leave.begin(desk, storage.settings, email, until, deputy))
+    who = shell.with_store(
+        lambda storage, transactions: leave.begin(transactions, storage.settings, email, until, deputy)
+    )
     cover = f"Their deputy is {who.preferences.deputy}."
     if not who.preferences.deputy:
         cover = "They have no deputy, so requests that name none end as undeliverable."
@@ -53,7 +55,9 @@ def back(email: str) -> None:
     """End someone's leave. What was handed on stays with the deputy."""
     from sayso_bot.operating import leave
 
-    who, was_away = shell.with_store(lambda _, desk: desk.act(lambda change: leave.end(change, email)))
+    who, was_away = shell.with_store(
+        lambda _, transactions: transactions.run(lambda change: leave.end(change, email))
+    )
     _say(f"{who.id} is {'back' if was_away else 'not away'}.")
 
 
@@ -73,18 +77,18 @@ def digest(
     if not (now or preview):
         shell.fail("Pass --now to send the digest, or --preview to print it.", 2)
 
-    async def work(storage: "Storage", desk: "Desk") -> None:
+    async def work(storage: "Storage", transactions: "Transactions") -> None:
         if email is None:
-            chosen = [who for who in await roster.everyone(desk.store) if who.preferences.digest]
+            chosen = [who for who in await roster.everyone(transactions.store) if who.preferences.digest]
         else:
-            chosen = [await desk.store.change(lambda change: known(change, email))]
+            chosen = [await transactions.store.change(lambda change: known(change, email))]
         if preview and (
-            texts := [text for who in chosen if (text := await digests.preview(desk.store, who))]
+            texts := [text for who in chosen if (text := await digests.preview(transactions.store, who))]
         ):
             _say("\n".join(texts))
-        elif not preview and (count := await digests.send_extra(desk, chosen)):
+        elif not preview and (count := await digests.send_extra(transactions, chosen)):
             _say(f"Queued {plural(count, 'digest')}.")
-            if not (await presence.running(desk.store))[0]:
+            if not (await presence.running(transactions.store))[0]:
                 _say("The bot is not running. It sends them when it starts.", err=True)
         else:
             _say(f"Nothing waits for {'anyone' if email is None else chosen[0].id}, so there is no digest.")

@@ -8,8 +8,8 @@ from sayso_bot.cli import shell
 from sayso_bot.cli.audit import ELSEWHERE, Archive
 
 if TYPE_CHECKING:
-    from sayso_bot.desk import Desk
     from sayso_bot.storage import Storage
+    from sayso_bot.transactions import Transactions
     from sayso_store.audit import Event
 
 app = typer.Typer()
@@ -53,7 +53,9 @@ def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None
     from sayso_store.audit import open_log
     from sayso_store.queries import requests
 
-    async def work(storage: "Storage", desk: "Desk") -> tuple[requests.Detail, list["Event"], int]:
+    async def work(
+        storage: "Storage", transactions: "Transactions"
+    ) -> tuple[requests.Detail, list["Event"], int]:
         record = await requests.find(storage.store, id)
         with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
             return requests.detail(record), *await requests.timeline(storage.store, log, record)
@@ -101,11 +103,13 @@ def cancel(
 
     if id is None:
         count, status = (
-            shell.with_store(lambda _, desk: cancel_all(desk, f"run:{run}", "operator", agent)),
+            shell.with_store(
+                lambda _, transactions: cancel_all(transactions, f"run:{run}", "operator", agent)
+            ),
             None,
         )
     else:
-        count, status = shell.with_store(lambda _, desk: cancelling.cancel(desk, id))
+        count, status = shell.with_store(lambda _, transactions: cancelling.cancel(transactions, id))
     if as_json:
         shell.print_json({"cancelled": count} | ({"status": status} if status else {}))
     if status not in (None, "cancelled"):

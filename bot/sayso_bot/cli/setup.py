@@ -28,8 +28,8 @@ def doctor(
     from pydantic import TypeAdapter
 
     from sayso_bot.operating.doctor import examine
-    from sayso_core.chat import Finding
     from sayso_core.model import Email, explain
+    from sayso_core.outbox.platform import Finding
     from sayso_core.text import one_line
 
     try:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 import typer
 
 if TYPE_CHECKING:
-    from sayso_bot.desk import Desk
     from sayso_bot.settings import Settings
     from sayso_bot.storage import Storage
+    from sayso_bot.transactions import Transactions
 
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -51,15 +51,15 @@ def plain_errors() -> Iterator[None]:
     """Turn an error that the operator can mend into one line and an exit status."""
     from redis.exceptions import RedisError
 
-    from sayso_core.answering import Mistake
-    from sayso_core.chat import ChatError
+    from sayso_core.outbox.platform import ChatError
+    from sayso_core.requests.answer import FormError
     from sayso_store.connection import StoreError
 
     try:
         yield
     except (ChatError, StoreError) as error:
         fail(error)
-    except Mistake as mistake:
+    except FormError as mistake:
         fail(" ".join(mistake.errors.values()))
     except RedisError as error:
         fail(f"Redis failed: {error}")
@@ -73,16 +73,16 @@ def settings() -> "Settings":
         return load()
 
 
-def with_store(work: Callable[["Storage", "Desk"], Awaitable[T]]) -> T:
+def with_store(work: Callable[["Storage", "Transactions"], Awaitable[T]]) -> T:
     """Open the store and run `work` on it. The running bot sends any messages that this leaves owing."""
     import asyncio
 
-    from sayso_bot.desk import Desk
     from sayso_bot.storage import open_storage
+    from sayso_bot.transactions import Transactions
 
     async def session(chosen: "Settings") -> T:
         async with open_storage(chosen) as storage:
-            return await work(storage, Desk(storage.store))
+            return await work(storage, Transactions(storage.store))
 
     with plain_errors():
         return asyncio.run(session(settings()))

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from sayso_bot.desk import Desk
 from sayso_bot.jobs import archiving, digest, email, retention, webhook
 from sayso_bot.settings import Settings
+from sayso_bot.transactions import Transactions
 from sayso_store import due
 from sayso_store.store import Store
 
@@ -29,13 +29,13 @@ class Kind:
     """Seconds after which the next job may start, while this one's slow records run on to their lease."""
 
 
-def kinds(desk: Desk, settings: Settings) -> list[Kind]:
+def kinds(transactions: Transactions, settings: Settings) -> list[Kind]:
     found = [
-        Kind("digest", partial(digest.prepare, desk), together=200),
-        Kind("webhook", webhook.Webhooks(desk).send, together=200, lease=webhook.LEASE, patience=0.1),
+        Kind("digest", partial(digest.prepare, transactions), together=200),
+        Kind("webhook", webhook.Webhooks(transactions).send, together=200, lease=webhook.LEASE, patience=0.1),
     ]
     if relay := email.relay(settings):
-        found.append(Kind("email", partial(email.send, desk, relay), together=4, lease=45))
+        found.append(Kind("email", partial(email.send, transactions, relay), together=4, lease=45))
     return found
 
 

@@ -3,30 +3,33 @@
 import asyncio
 
 from sayso_bot import lists
-from sayso_bot.desk import Desk
-from sayso_core import inbox, people
-from sayso_core.people import Person
+from sayso_bot.transactions import Transactions
+from sayso_core.people.person import Person, send_digest
+from sayso_core.views import inbox
 from sayso_store.queries import load
 from sayso_store.store import Store
 
 
-async def prepare(desk: Desk, name: str, now: bool = False) -> bool:
+async def prepare(transactions: Transactions, name: str, now: bool = False) -> bool:
     """Order this person's digest if it is due, or `now` an extra one. Returns whether one goes out."""
-    store = desk.store
+    store = transactions.store
     if not (found := await load(store, Person, [name])):
         return False
     [who] = found
     counts = await asyncio.gather(
         store.count(f"inbox:{who.id}"), store.count(f"sampled:{who.id}", f"({who.samples_reported()}")
     )
-    return bool(await desk.act(lambda change: people.send_digest(change, who.id, any(counts), now), name))
+    return bool(await transactions.run(lambda change: send_digest(change, who.id, any(counts), now), name))
 
 
-async def send_extra(desk: Desk, chosen: list[Person]) -> int:
+async def send_extra(transactions: Transactions, chosen: list[Person]) -> int:
     """Send these people a digest now, and count those who get one."""
     pages = (chosen[start : start + 200] for start in range(0, len(chosen), 200))
     return sum(
-        [sum(await asyncio.gather(*(prepare(desk, who.name, True) for who in page))) for page in pages]
+        [
+            sum(await asyncio.gather(*(prepare(transactions, who.name, True) for who in page)))
+            for page in pages
+        ]
     )
 
 

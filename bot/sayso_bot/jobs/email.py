@@ -16,11 +16,12 @@ from urllib.parse import unquote, urlsplit
 import structlog
 
 from sayso_bot import lists
-from sayso_bot.desk import Desk
 from sayso_bot.settings import Settings, reveal
-from sayso_core import inbox, people
-from sayso_core.chat import Misconfigured
-from sayso_core.view import View
+from sayso_bot.transactions import Transactions
+from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.person import emailed, try_email
+from sayso_core.views import inbox
+from sayso_core.views.view import View
 
 log = structlog.get_logger()
 TIMEOUT = 15
@@ -93,17 +94,17 @@ def compose(view: View, sender: str, to: str) -> EmailMessage:
     return message
 
 
-async def send(desk: Desk, relay: Relay, name: str) -> None:
-    who = await desk.act(lambda change: people.try_email(change, name.partition(":")[2]), name)
+async def send(transactions: Transactions, relay: Relay, name: str) -> None:
+    who = await transactions.run(lambda change: try_email(change, name.partition(":")[2]), name)
     if who is None:
         return
-    if view := await lists.digest_view(desk.store, who, lists.plain_reader(desk.store, who)):
+    if view := await lists.digest_view(transactions.store, who, lists.plain_reader(transactions.store, who)):
         try:
             await _deliver(relay, compose(view, relay.sender, who.id), who.id)
         except OSError as error:
             log.warning("email_failed", error=repr(error), tries=who.email_tries, again=bool(who.email_at))
             return
-    await desk.act(lambda change: people.emailed(change, who, sent=view is not None), name)
+    await transactions.run(lambda change: emailed(change, who, sent=view is not None), name)
 
 
 async def _deliver(relay: Relay, message: EmailMessage, to: str) -> None:

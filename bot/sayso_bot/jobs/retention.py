@@ -7,7 +7,7 @@ import structlog
 from redis.exceptions import RedisError
 
 from sayso_bot.logs import where
-from sayso_core import rules
+from sayso_core.requests.receive import purge
 from sayso_store import feed, waiting
 from sayso_store.store import Store
 
@@ -41,7 +41,7 @@ class Retention:
 
     async def _purge(self, name: str, before: float) -> bool:
         try:
-            return await self._store.change(partial(rules.purge, name=name, before=before))
+            return await self._store.change(partial(purge, name=name, before=before))
         except RedisError:
             raise
         except Exception as error:

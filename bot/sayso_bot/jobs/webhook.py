@@ -17,13 +17,13 @@ from yarl import URL
 
 from sayso.ticket import read_decision
 from sayso_bot.api.shapes import encode
-from sayso_bot.desk import Desk
-from sayso_core import rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change, Record
-from sayso_core.closing import DAY, decision
-from sayso_core.model import digest
-from sayso_core.people import Agent
-from sayso_core.request import Request
+from sayso_core.model import short_hash
+from sayso_core.people.person import Agent
+from sayso_core.requests.close import DAY, decision
+from sayso_core.requests.receive import named
+from sayso_core.requests.request import Request
 from sayso_core.retry import Retry
 from sayso_store import agents, due
 
@@ -92,11 +92,11 @@ def acceptable(url: str) -> bool:
 
 
 def _owed(change: Change, name: str) -> tuple[Request, Attempts] | None:
-    request = rules.named(change, name)
+    request = named(change, name)
     if not (isinstance(request, Request) and request.verdict and request.webhook == "due"):
         return None
     # A key that is asked again keeps its request's id, and its next decision is another message.
-    id = "msg_" + digest(request.id, repr(request.verdict.at))
+    id = "msg_" + short_hash(request.id, repr(request.verdict.at))
     return request, change.get(Attempts, id) or Attempts(id=id, first=change.now)
 
 
@@ -169,9 +169,9 @@ class _Endpoint:
 
 
 class Webhooks:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._store = desk.store
+    def __init__(self, transactions: Transactions) -> None:
+        self._transactions = transactions
+        self._store = transactions.store
         self._endpoints: dict[str, _Endpoint] = {}
 
     async def send(self, name: str) -> None:
@@ -196,12 +196,12 @@ class Webhooks:
             await due.postpone(self._store, "webhook", name, again)
 
     async def _try(self, name: str, agent: str, endpoint: _Endpoint) -> float | None:
-        post = await self._desk.act(partial(_begin, name), name)
+        post = await self._transactions.run(partial(_begin, name), name)
         if not isinstance(post, Post):
             return post
         if problem := await endpoint.post(post, self._store.now()):
             log.warning("webhook_failed", request=name.partition(":")[2], agent=agent, problem=problem)
-        return await self._desk.act(partial(_end, name, post.id, problem), name)
+        return await self._transactions.run(partial(_end, name, post.id, problem), name)
 
     @asynccontextmanager
     async def _endpoint(self, agent: str) -> AsyncIterator[_Endpoint]:

@@ -17,8 +17,8 @@ from redis.exceptions import ResponseError
 
 from sayso_bot.settings import Settings
 from sayso_bot.storage import AUDIT_KEY, open_redis, open_storage
-from sayso_core.keys import ALIVE
 from sayso_core.model import FORMAT
+from sayso_core.protocol.keys import ALIVE
 from sayso_store import agents, backup
 from sayso_store.audit import ARCHIVED, FIRST, LAST, Id, Log, open_log, read_id
 from sayso_store.connection import Connection, StoreError

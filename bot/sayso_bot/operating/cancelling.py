@@ -1,31 +1,30 @@
 """Withdrawing requests on the operator's word."""
 
-from sayso_bot.desk import Desk
 from sayso_bot.queries import cancel_all
-from sayso_core import rules
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.decision import Status
-from sayso_core.request import Request
+from sayso_core.protocol.decision import Status
+from sayso_core.requests.request import Request
 from sayso_store import agents, feed
 from sayso_store.queries import requests
 
 
-async def cancel(desk: Desk, id: str) -> tuple[int, Status | None]:
+async def cancel(transactions: Transactions, id: str) -> tuple[int, Status | None]:
     """Withdraw a request or a batch. Returns how many were open, and how a single request has ended."""
-    ids = requests.request_ids(await requests.find(desk.store, id))
+    ids = requests.request_ids(await requests.find(transactions.store, id))
 
     def withdraw(change: Change) -> tuple[int, Status | None]:
         found = change.all(Request, ids)
-        count = sum(rules.withdraw(change, request, "operator") for request in found)
+        count = sum(withdraw(change, request, "operator") for request in found)
         return count, next((one.verdict.status for one in found if one.id == id and one.verdict), None)
 
-    return await desk.act(withdraw)
+    return await transactions.run(withdraw)
 
 
-async def remove_agent(desk: Desk, name: str) -> int:
+async def remove_agent(transactions: Transactions, name: str) -> int:
     """Revoke an agent's credential, and withdraw its open requests. Returns how many there were."""
-    await agents.remove(desk.store, name)
-    cancelled = await cancel_all(desk, f"open:{name}", "operator")
+    await agents.remove(transactions.store, name)
+    cancelled = await cancel_all(transactions, f"open:{name}", "operator")
     # The cancellations began a new feed, which nothing would ever trim.
-    await feed.delete(desk.store, name)
+    await feed.delete(transactions.store, name)
     return cancelled

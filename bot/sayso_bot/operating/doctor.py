@@ -8,20 +8,20 @@ from contextlib import suppress
 from redis.exceptions import RedisError
 
 from sayso_bot import gates_file, incidents, platforms, safety
-from sayso_bot.desk import Desk
 from sayso_bot.jobs import email
 from sayso_bot.operating import durability, room
 from sayso_bot.settings import Settings, load
 from sayso_bot.storage import open_storage
-from sayso_core import rules
-from sayso_core.ask import Ask
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.chat import ChatError, Finding, Misconfigured, Platform
-from sayso_core.gates import Gates
-from sayso_core.in_force import in_force, version_of
-from sayso_core.messages import Submit, ticket_id
-from sayso_core.policy import DOCTOR
-from sayso_core.request import Request
+from sayso_core.outbox.platform import ChatError, Finding, Misconfigured, Platform
+from sayso_core.policy.evaluation import DOCTOR
+from sayso_core.policy.gates import Gates
+from sayso_core.policy.in_force import in_force, version_of
+from sayso_core.protocol.ask import Ask
+from sayso_core.protocol.messages import Submit, ticket_id
+from sayso_core.requests.receive import receive
+from sayso_core.requests.request import Request
 from sayso_core.text import plural, span
 from sayso_store import agents, feed, fitness, presence
 from sayso_store.connection import StoreError
@@ -134,12 +134,12 @@ async def _store(
             fix = f"Start `sayso serve`, or `sayso {part}`, with these settings."
             yield Finding(subject, "running") if alive else _failure(subject, f"None runs, so {loss}.", fix)
         if person and bot:
-            yield await _test_card(Desk(store), person, wait)
+            yield await _test_card(Transactions(store), person, wait)
         elif person:
             yield _failure("Test card", "It was not sent.", "Start the bot first.")
 
 
-async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
+async def _test_card(transactions: Transactions, person: str, wait: float) -> Finding:
     """Ask an ordinary request, which the running bot delivers, and judge how it ends."""
     mid = secrets.token_hex(12)
     ask = Ask(
@@ -158,20 +158,20 @@ async def _test_card(desk: Desk, person: str, wait: float) -> Finding:
         return request
 
     def withdraw(change: Change) -> Request:
-        rules.withdraw(change, current(change), "operator")
+        withdraw(change, current(change), "operator")
         return current(change)
 
-    await desk.act(
-        lambda change: rules.receive(change, DOCTOR, Submit(mid=mid, seed=mid, ask=ask), change.now)
+    await transactions.run(
+        lambda change: receive(change, DOCTOR, Submit(mid=mid, seed=mid, ask=ask), change.now)
     )
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(wait):
-                while not (await desk.store.change(current)).verdict:
+                while not (await transactions.store.change(current)).verdict:
                     await asyncio.sleep(0.1)
     finally:
-        request = await desk.act(withdraw)
-        await feed.delete(desk.store, DOCTOR)
+        request = await transactions.run(withdraw)
+        await feed.delete(transactions.store, DOCTOR)
     return _judge(request, person, wait)
 
 
@@ -189,7 +189,7 @@ def _judge(request: Request, person: str, wait: float) -> Finding:
             verdict.reason,
             "Check the address. In Teams, have them add the app and send it a message.",
         )
-    if not request.mail.copies:
+    if not request.outbox.posted:
         fix = "See the bot's /readyz and its log, and `sayso people` for someone who takes digests only."
         return _failure(subject, f"No card went to {person} within {span(wait)}.", fix)
     fix = (

@@ -10,8 +10,8 @@ from redis.exceptions import RedisError, ResponseError
 
 from sayso.link import pool
 from sayso_bot.storage import Storage
-from sayso_core.chat import Finding
-from sayso_core.rollback import LATEST, WHAT_HAPPENED, Rollback
+from sayso_core.outbox.platform import Finding
+from sayso_core.requests.rollback import LATEST, WHAT_HAPPENED, Rollback
 from sayso_store.store import Store
 
 NEWS_FOR = 7 * 86400
@@ -37,7 +37,7 @@ async def _history(store: Store) -> Finding:
         if cause == found:
             fix = "Start the bot, which voids the approvals from before. Then run `sayso audit verify`."
             return Finding(subject, f"{words}.", "failure", fix=fix)
-    rollback = await store.change(lambda change: change.look(Rollback, LATEST))
+    rollback = await store.change(lambda change: change.read(Rollback, LATEST))
     if rollback and store.now() < rollback.at + NEWS_FOR:
         fix = "Check what ran around then, and repeat what operators had changed, such as removing an agent."
         return Finding(subject, f"{rollback.describe()}.", "warning", fix=fix)

@@ -4,18 +4,20 @@ from contextlib import AsyncExitStack
 
 from sayso_bot import platforms
 from sayso_bot.calls import Calls
-from sayso_bot.desk import Desk
 from sayso_bot.directory import Directory
 from sayso_bot.metrics import Metrics
 from sayso_bot.settings import Settings
-from sayso_core.answering import Mistake
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.people import Person, person
-from sayso_core.preferences import read_email, set_away
+from sayso_core.people.person import Person, person
+from sayso_core.requests.answer import FormError
+from sayso_core.views.settings import read_email, set_away
 from sayso_store.pacing import Wait
 
 
-async def begin(desk: Desk, settings: Settings, typed: str, until: str, typed_deputy: str) -> Person:
+async def begin(
+    transactions: Transactions, settings: Settings, typed: str, until: str, typed_deputy: str
+) -> Person:
     """Mark someone as away. Without a deputy here, the one that they have named stays."""
     email = read_email(typed, "email")
     deputy = read_email(typed_deputy, "deputy") if typed_deputy else None
@@ -29,16 +31,16 @@ async def begin(desk: Desk, settings: Settings, typed: str, until: str, typed_de
         stand_in = deputy or person(change, email).preferences.deputy
         return set_away(change, email, until, stand_in, by="operator")
 
-    if emails := await desk.store.change(unconfirmed):
-        await _look_up(desk, settings, emails)
-    return await desk.act(mark)
+    if emails := await transactions.store.change(unconfirmed):
+        await _look_up(transactions, settings, emails)
+    return await transactions.run(mark)
 
 
 def known(change: Change, typed: str) -> Person:
     """The person with the address that an operator typed."""
     email = read_email(typed, "email")
     if change.get(Person, email) is None:
-        raise Mistake({"email": f"{email} is not on record. `sayso people list` shows who is."})
+        raise FormError({"email": f"{email} is not on record. `sayso people list` shows who is."})
     return person(change, email)
 
 
@@ -50,9 +52,11 @@ def end(change: Change, typed: str) -> tuple[Person, bool]:
     return who, was_away
 
 
-async def _look_up(desk: Desk, settings: Settings, emails: list[str]) -> None:
+async def _look_up(transactions: Transactions, settings: Settings, emails: list[str]) -> None:
     adapters = platforms.configured(settings)
-    directory = Directory(desk.store, Calls(desk.store, adapters, settings.sayso_pacing, Metrics()))
+    directory = Directory(
+        transactions.store, Calls(transactions.store, adapters, settings.sayso_pacing, Metrics())
+    )
     async with AsyncExitStack() as stack:
         # They never listen: Slack would hand this process a share of the running bot's clicks.
         for adapter in adapters.values():
@@ -62,6 +66,6 @@ async def _look_up(desk: Desk, settings: Settings, emails: list[str]) -> None:
             try:
                 _, problem = await directory.problem(email)
             except Wait:
-                raise Mistake({"email": f"{email} cannot be looked up just now. Try again."}) from None
+                raise FormError({"email": f"{email} cannot be looked up just now. Try again."}) from None
             if problem:
-                raise Mistake({"email": f"{email} {problem}, so nothing was changed. Check the address."})
+                raise FormError({"email": f"{email} {problem}, so nothing was changed. Check the address."})

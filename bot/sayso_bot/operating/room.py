@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from sayso_bot.settings import Settings
-from sayso_core.chat import Finding
+from sayso_core.outbox.platform import Finding
 from sayso_store import archive, fitness, held
 from sayso_store.held import readable
 from sayso_store.store import Store

@@ -13,10 +13,10 @@ from sayso.client import Client
 from sayso.options import CommonOptions
 from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
-from sayso_core.decision import Decision
-from sayso_core.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
-from sayso_core.model import digest
+from sayso_core.model import short_hash
 from sayso_core.payload import Unshowable, rows, snapshot
+from sayso_core.protocol.decision import Decision
+from sayso_core.protocol.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
 from sayso_core.text import clip, one_line
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Call:
     def key(self) -> str:
         """The request's key. Hosts and models repeat ids, so the visible content counts too."""
         content = [self.run, self.id, self.tool, snapshot(self.arguments).payload]
-        return f"call-{digest(json.dumps(content, sort_keys=True))}"
+        return f"call-{short_hash(json.dumps(content, sort_keys=True))}"
 
 
 Text = str | Callable[[Call], str | None] | None

@@ -14,8 +14,8 @@ from sayso.integrations.withdrawal import withdraw
 from sayso.options import Span
 from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
-from sayso_core.errors import StillPending
-from sayso_core.model import digest, seconds
+from sayso_core.model import seconds, short_hash
+from sayso_core.protocol.errors import StillPending
 
 BEFORE = "PreToolUse"
 AFTER = ("PostToolUse", "PostToolUseFailure")
@@ -48,7 +48,7 @@ class Hook:
     async def _approve(self, call: Call) -> dict[str, Any]:
         async with self._asking([(call, {})]) as [ticket]:
             permit = Permit(ticket, await ticket.begin())
-        self.claims.keep(digest(call.run, call.id), ticket.id, permit.claim.id)
+        self.claims.keep(short_hash(call.run, call.id), ticket.id, permit.claim.id)
         more = {"updatedInput": permit.arguments} if permit.edits else {}
         if permit.notice:
             more["additionalContext"] = permit.notice
@@ -82,7 +82,7 @@ class Hook:
     async def _report(self, event: Mapping[str, Any]) -> None:
         """Report the outcome of a tool. It has run by now, so trouble is only logged."""
         try:
-            if held := self.claims.take(digest(event["session_id"], event["tool_use_id"])):
+            if held := self.claims.take(short_hash(event["session_id"], event["tool_use_id"])):
                 ticket, error = self._client.ticket(held[0]), None
                 async with asyncio.timeout(MARGIN):
                     claim = Claim(await ticket.wait(), None, id=held[1])

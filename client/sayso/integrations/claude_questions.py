@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from sayso.integrations.calls import Call
-from sayso_core.ask import Ask
+from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip, one_line
 
 TOOL = "AskUserQuestion"

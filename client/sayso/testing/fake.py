@@ -10,15 +10,14 @@ from sayso.blocking import Sayso
 from sayso.connection import Connection
 from sayso.session import Session, mint
 from sayso.testing.memory import AGENT, MemoryBot, Move
-from sayso_core import answering
-from sayso_core.answering import Mistake, Rebuff
-from sayso_core.ask import Ask
 from sayso_core.change import Change
-from sayso_core.gates import Gates
-from sayso_core.in_force import adopt_rules
 from sayso_core.payload import choice_label, snapshot
-from sayso_core.request import Request
-from sayso_core.timers import tick
+from sayso_core.policy.gates import Gates
+from sayso_core.policy.in_force import adopt_rules
+from sayso_core.protocol.ask import Ask
+from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit
+from sayso_core.requests.request import Request
+from sayso_core.requests.timers import tick
 
 
 class _Impatient(Session):
@@ -74,17 +73,17 @@ class FakeSayso(Sayso):
         return len(self._bot.moves)
 
     def approve(self, by: str | None = None) -> None:
-        self._script(lambda change, r: answering.approve(*_click(change, r, by)))
+        self._script(lambda change, r: approve(*_click(change, r, by)))
 
     def decline(self, guidance: str | None = None, by: str | None = None) -> None:
-        self._script(lambda change, r: answering.decline(*_click(change, r, by), guidance))
+        self._script(lambda change, r: decline(*_click(change, r, by), guidance))
 
     def edit(self, values: Mapping[str, Any], by: str | None = None) -> None:
         """Change editable values. As on a real card, the result still needs `approve`."""
         plain = {
             label: snapshot({"value": value}, ["value"]).payload["value"] for label, value in values.items()
         }
-        self._script(lambda change, r: answering.edit(*_click(change, r, by), plain))
+        self._script(lambda change, r: edit(*_click(change, r, by), plain))
 
     def answer(self, value: Any, by: str | None = None) -> None:
         """Answer a question, with one of its choices or with text."""
@@ -92,7 +91,7 @@ class FakeSayso(Sayso):
         def move(change: Change, request: Request) -> None:
             text, choices = str(choice_label(value)), list(map(str, request.ask.choices or ()))
             assert not choices or text in choices, f"{text} is not one of {choices}."
-            answering.answer(*_click(change, request, by), str(choices.index(text)) if choices else text)
+            answer(*_click(change, request, by), str(choices.index(text)) if choices else text)
 
         self._script(move)
 
@@ -113,7 +112,7 @@ class FakeSayso(Sayso):
                 request.files[email] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
             try:
                 move(change, request)
-            except (Mistake, Rebuff) as refusal:
+            except (FormError, ClickRefused) as refusal:
                 raise AssertionError(f"A real reviewer could not do that: {refusal}") from None
 
         self._bot.moves.append(checked)

@@ -11,11 +11,12 @@ from typing import Any, TypeVar, cast
 
 from pydantic_core import from_json, to_json
 
-from sayso_core import messages, rules
 from sayso_core.change import Change
-from sayso_core.decision import Decision, Reviewer
-from sayso_core.gates import Rules
-from sayso_core.request import Batch, Request
+from sayso_core.policy.gates import Setup
+from sayso_core.protocol import messages
+from sayso_core.protocol.decision import Decision, Reviewer
+from sayso_core.requests.receive import apply, named, pending, revisit, withdraw
+from sayso_core.requests.request import Batch, Request
 
 T = TypeVar("T")
 AGENT = "test"
@@ -39,8 +40,8 @@ class MemoryBot:
 
     def change(self, rule: Callable[[Change], T]) -> T:
         with self._lock:
-            change = Change(time.time(), Rules(), self._records.get)
-            result = rules.apply(change, rule)
+            change = Change(time.time(), Setup(), self._records.get)
+            result = apply(change, rule)
             for name, record in change.written.items():
                 if record:
                     self._records[name] = record.encode()
@@ -73,19 +74,19 @@ class MemoryBot:
         """Fire the timers that are due, then give each waiting move to the oldest open request."""
         with self._lock:
             for name in [name for name, at in self._lists["due:clock"].items() if at <= time.time()]:
-                self.change(partial(rules.revisit, name=name, due="clock", caught_up=True))
+                self.change(partial(revisit, name=name, due="clock", caught_up=True))
             while self.moves and self._lists["open"]:
                 self.change(lambda change: self.moves.popleft()(change, next(self._open(change))))
 
     def _open(self, change: Change) -> Iterator[Request]:
-        return (cast(Request, rules.named(change, name)) for name in self._lists["open"])
+        return (cast(Request, named(change, name)) for name in self._lists["open"])
 
     async def send(self, message: bytes) -> None:
         parsed = messages.parse(message)
 
         def receive(change: Change) -> None:
             if isinstance(parsed, messages.Command):
-                rules.receive(change, AGENT, parsed, change.now)
+                receive(change, AGENT, parsed, change.now)
             else:
                 receipt = messages.Receipt(data=self._query(change, parsed))
                 change.answers[AGENT, messages.receipt_id(parsed.mid)] = receipt
@@ -97,10 +98,10 @@ class MemoryBot:
         waiting = self._open(change)
         if isinstance(query, messages.CancelRun):
             return sum(
-                rules.withdraw(change, r, "agent") for r in waiting if r.ask.run and r.ask.run.id == query.run
+                withdraw(change, r, "agent") for r in waiting if r.ask.run and r.ask.run.id == query.run
             )
         if isinstance(query, messages.ListPending):
-            return {"requests": [rules.pending(request) for request in waiting], "next": None}
+            return {"requests": [pending(request) for request in waiting], "next": None}
         if isinstance(query, messages.AskReviewer):
             return Reviewer(email=query.email, reachable=True, away=False, covered=True, reason="Scripted.")
         if query.ack:

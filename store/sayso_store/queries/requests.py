@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from sayso_core.keys import PREFIX
 from sayso_core.model import Model
-from sayso_core.request import Batch, Request
+from sayso_core.protocol.keys import PREFIX
+from sayso_core.requests.request import Batch, Request
 from sayso_core.text import stamp
 from sayso_store import waiting
 from sayso_store.audit import Event, Log

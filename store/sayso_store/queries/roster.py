@@ -4,7 +4,7 @@ import asyncio
 from datetime import date
 
 from sayso_core.model import Model
-from sayso_core.people import Person
+from sayso_core.people.person import Person
 from sayso_core.text import stamp
 from sayso_store import agents
 from sayso_store.queries import load
@@ -38,9 +38,9 @@ async def person_rows(store: Store) -> list[PersonRow]:
             email=who.id,
             platforms=who.platforms(),
             pending=await store.count(f"inbox:{who.id}"),
-            away_until=who.last_day_away(store.now(), store.rules.zone),
+            away_until=who.last_day_away(store.now(), store.setup.zone),
             deputy=who.preferences.deputy,
-            zone=str(who.zone(store.rules.zone)),
+            zone=str(who.zone(store.setup.zone)),
             next_digest=stamp(who.digest_at) if who.digest_at else None,
         )
 

@@ -16,7 +16,7 @@ from sayso.integrations.langgraph import replays
 from sayso.integrations.langgraph.guard import Guard, Use
 from sayso.integrations.langgraph.pauses import Answers, Pause, is_block, pauses
 from sayso.ticket import AsyncTicket
-from sayso_core.errors import AlreadyRan, OutcomeUnknown, StillPending, Unavailable
+from sayso_core.protocol.errors import AlreadyRan, OutcomeUnknown, StillPending, Unavailable
 
 T = TypeVar("T")
 Posted = Sequence[AsyncTicket | Refusal]

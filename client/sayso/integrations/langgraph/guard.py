@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 from sayso.integrations.calls import Call, Permit
 from sayso.integrations.langgraph.pauses import Actor
-from sayso_core.errors import AlreadyRan, OutcomeUnknown
+from sayso_core.protocol.errors import AlreadyRan, OutcomeUnknown
 
 USE_A_BLOCK = "`with approval(…)` around the action is safe under retries."
 STRAGGLERS = 2.0

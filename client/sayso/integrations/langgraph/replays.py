@@ -10,7 +10,7 @@ from langgraph.types import Interrupt, StateSnapshot
 
 from sayso.integrations.langgraph.guard import USE_A_BLOCK
 from sayso.integrations.langgraph.pauses import Actor, approved_actor, is_tool_approval
-from sayso_core.errors import OutcomeUnknown
+from sayso_core.protocol.errors import OutcomeUnknown
 
 Load = Callable[[RunnableConfig], Awaitable[CheckpointTuple | None]]
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"

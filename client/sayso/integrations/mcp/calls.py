@@ -14,8 +14,8 @@ from sayso.integrations.mcp.tools import Tools, add_notice
 from sayso.integrations.withdrawal import withdraw
 from sayso.session import mint
 from sayso.ticket import AsyncTicket
-from sayso_core.decision import Decision
-from sayso_core.model import digest
+from sayso_core.model import short_hash
+from sayso_core.protocol.decision import Decision
 
 PARAMS = {"name", "arguments", "_meta", "task"}
 ANSWERS = {"inputResponses", "requestState"}
@@ -83,7 +83,7 @@ class GatedCalls:
                 raise ValueError("A call takes a name and an object of arguments; no card shows more.")
             # What could not be written out again is refused before anyone is asked.
             encode(request)
-            content = digest(json.dumps([params["name"], arguments], sort_keys=True, default=repr))
+            content = short_hash(json.dumps([params["name"], arguments], sort_keys=True, default=repr))
             if any(params.get(name) is not None for name in ANSWERS):
                 await self._forward(request, self._resume(content, params))
                 return
@@ -234,4 +234,4 @@ class GatedCalls:
 
 
 def _state(part: Message) -> str:
-    return digest(json.dumps(part.get("requestState"), default=str))
+    return short_hash(json.dumps(part.get("requestState"), default=str))

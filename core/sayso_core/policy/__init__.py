@@ -1,0 +1,1 @@
+"""The operator's rules, which decide whether to ask a person."""

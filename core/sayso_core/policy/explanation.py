@@ -1,0 +1,127 @@
+"""The gates file in plain words, for the operator who reviews it."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from sayso_core.change import Change
+from sayso_core.policy.evaluation import evaluate
+from sayso_core.policy.fields import Refused
+from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Setup, Tier
+from sayso_core.policy.in_force import adopt_rules
+from sayso_core.policy.ledger import Ledger
+from sayso_core.policy.terms import DEFAULT_EXPIRY
+from sayso_core.protocol.ask import Ask
+from sayso_core.text import plural, span
+
+_TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
+_OPEN_HOST = re.compile(r"(://|@)[^/]*\*$")
+
+
+def _people(reviewers: list[str], quorum: int) -> str:
+    return f"{quorum} of {', '.join(reviewers)}" if quorum > 1 else " or ".join(reviewers)
+
+
+def _decider(gate: Gate, tier: Tier) -> str:
+    if tier.decide != "ask":
+        return "automatic" if tier.decide == "approve" else "refused"
+    named, quorum = tier.reviewers or gate.reviewers, tier.quorum or gate.quorum
+    if named or quorum > 1:
+        return _people(named or ["those whom the agent names"], quorum)
+    return "the author, or whom the agent names" if gate.self_approval else "whom the agent names"
+
+
+def _cap(gate: Gate) -> str | None:
+    allowed = [tier for tier in gate.tiers if tier.decide != "refuse"]
+    if gate.tiers and not allowed:
+        return "everything is refused"
+    return allowed[-1].condition() if allowed and allowed[-1].bounded else None
+
+
+def rows(gate: Gate) -> list[tuple[str, str]]:
+    allow = [
+        f"{field}: {', '.join(p or '(absent)' for p in patterns)}" for field, patterns in gate.allow.items()
+    ]
+    tiers = [f"{tier.condition()}: {_decider(gate, tier)}" for tier in gate.tiers]
+    batch = gate.batch.model_dump(exclude_none=True, exclude={"fields"})
+    first = f", {', '.join(gate.batch.fields)} first" if gate.batch.fields else ""
+    found = [
+        ("Tool", gate.tool or "not stated"),
+        ("Kind", (gate.kind or "not stated") + (", permanent" if gate.permanent else "")),
+        ("Shown", f"the whole payload{first}"),
+        ("Requires", ", ".join(gate.require)),
+        *(("Allowlist", line) for line in allow or ["none"]),
+        ("Cap", _cap(gate) or "none"),
+        ("Daily total", "" if gate.daily_total is None else f"{gate.daily_total} without a person"),
+        ("Expiry", f"{span(gate.expires_in or DEFAULT_EXPIRY)}, then it {_TIMEOUTS[gate.on_timeout]}"),
+        ("Valid for", span(gate.valid_for)),
+        *(("Reviewer", line) for line in tiers or [_decider(gate, Tier())]),
+        ("Reviewer", "" if gate.self_approval else "never the author"),
+        ("Deputies", ", ".join(filter(None, [gate.deputy, *gate.deputies]))),
+        ("Calibration", f"until people have approved {gate.calibrate}" if gate.calibrate else ""),
+        ("Sample", f"{gate.sample.share:%} to {gate.sample.owner}" if gate.sample else ""),
+        ("To undo", gate.reversal),
+        ("Check", gate.fail_line),
+        ("Batches", ", ".join(f"{key} {value}" for key, value in batch.items())),
+        ("Step", gate.steps()),
+        ("Review by", gate.review_by),
+    ]
+    return [(label, str(text)) for label, text in found if text]
+
+
+def flags(gate: Gate, today: date) -> Iterator[str]:
+    """What is unbounded or overdue, each with its fix."""
+    automatic = [tier for tier in gate.tiers if tier.decide == "approve"]
+    if not _cap(gate) and (gate.kind == "spend" or not gate.allow):
+        fix = "end" if gate.kind == "spend" else "add allow, or end"
+        yield f"unbounded: no cap; {fix} tiers with up_to"
+    if gate.kind == "send" and not gate.allow and _cap(gate):
+        yield "unbounded: it can send to anyone; add allow"
+    for field, patterns in gate.allow.items():
+        for pattern in patterns:
+            if pattern == "*" or _OPEN_HOST.search(pattern):
+                yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
+    if automatic and gate.daily_total is None:
+        yield "unbounded: any number of requests can be approved automatically; set daily_total"
+    if gate.on_timeout == "proceed" and gate.daily_total is None:
+        yield 'unbounded: silence approves; set daily_total, or prefer on_timeout = "escalate"'
+    if gate.review_by and gate.review_by < today:
+        yield f"past its review date of {gate.review_by}; review it and move review_by"
+
+
+def bindings(file: Gates) -> Iterator[str]:
+    for agent, bound in file.agents.items():
+        gates = "any gate, or none" if bound.gates is None else ", ".join(bound.gates) or "no gate"
+        people = "anyone" if bound.people is None else ", ".join(bound.people) or "nobody"
+        who = "Any other agent" if agent == ANY_AGENT else f"The agent {agent}"
+        yield f"{who} may ask at {gates}, and name {people}."
+    if ANY_AGENT not in file.agents:
+        which = "Any other agent, or one whose name is mistyped here," if file.agents else "Every agent"
+        where = "must ask at one of the gates" if file.gates else "asks with no gate"
+        yield f"{which} {where}, and may name anyone. Add [agents.NAME] to bind it."
+
+
+def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
+    """What the rules would do with this on a day when nothing else has been asked."""
+    change, gate = Change(0, Setup(), lambda name: None), file.gates.get(ask.gate or "")
+    adopt_rules(change, file, {})
+    if gate:
+        change.put(Ledger(id=ask.gate or "", calibrated=gate.calibrate))
+    try:
+        ruling = evaluate(change, agent, ask)
+    except Refused as refused:
+        yield f"refused: {refused}"
+        return
+    terms = ruling.terms
+    if not (ruling.automatic and gate):
+        window, then = span(terms.expires_in or DEFAULT_EXPIRY), _TIMEOUTS[terms.on_timeout]
+        if terms.on_timeout == "proceed" and terms.caution:
+            then = _TIMEOUTS["halt"]
+        yield f"asks {_people(terms.reviewers, terms.quorum)}: after {window} it {then}."
+        yield from filter(None, [terms.because])
+        return
+    yield f"approved: {ruling.automatic}"
+    if gate.calibrate:
+        yield f"A person is asked instead until people have approved {plural(gate.calibrate, 'request')}."
+    if gate.daily_total is not None:
+        yield f"A person is asked instead once the daily total of {gate.daily_total} is used up."

@@ -1,0 +1,206 @@
+"""The operator's rules, as the gates file states them."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from sayso_core.model import NAME, Count, Duration, Email, Line, Model, Reviewers
+from sayso_core.protocol.ask import OnReject, Style, Trigger
+
+MAX_STARS = 3
+ANY_AGENT = "*"
+"""The name of the table that binds every agent that has none of its own."""
+
+
+def _patterns(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise ValueError('put a dotted field in quotes, as in "customer.email" = ["*@acme.com"]')
+    if not (isinstance(value, list) and all(isinstance(pattern, str) for pattern in value)):
+        raise ValueError('give a list of patterns in quotes, as in ["*@acme.com"]')
+    if any(pattern.count("*") > MAX_STARS or len(pattern) > 300 for pattern in value):
+        raise ValueError(f"a pattern has up to {MAX_STARS} stars and 300 characters; split it")
+    return value
+
+
+def _addresses(patterns: list[str]) -> list[str]:
+    if not all(re.fullmatch(r"\*|[^\s,;@]+@[^\s,;@]+", pattern.strip()) for pattern in patterns):
+        raise ValueError('give one address or pattern in each string, as in ["*@example.com"]')
+    return [pattern.strip().lower() for pattern in patterns]
+
+
+def _path(name: str) -> str:
+    if not all(step and step == step.strip() for step in name.split(".")):
+        raise ValueError('name a payload field, as in "amount" or "customer.email"')
+    return name
+
+
+Amount = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
+Sentence = Annotated[str, Field(min_length=1, max_length=500)]
+Patterns = Annotated[list[str], BeforeValidator(_patterns)]
+People = Annotated[Patterns, AfterValidator(_addresses)]
+Place = Annotated[Line, AfterValidator(_path)]
+LabelText = Annotated[str, Field(min_length=1, max_length=30)]
+
+
+class Tier(Model):
+    field: Place | None = None
+    below: Amount | None = None
+    up_to: Amount | None = None
+    decide: Literal["approve", "ask", "refuse"] = "ask"
+    reviewers: Reviewers | None = None
+    quorum: Count | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.below is not None and self.up_to is not None:
+            raise ValueError("give below or up_to, not both")
+        if self.field is None and self.bounded:
+            raise ValueError('name the payload field to compare, as in field = "amount"')
+        if self.decide != "ask" and (self.reviewers or self.quorum):
+            raise ValueError(f'a tier with decide = "{self.decide}" asks nobody; remove reviewers and quorum')
+        return self
+
+    @property
+    def bounded(self) -> bool:
+        return (self.below, self.up_to) != (None, None)
+
+    def covers(self, later: "Tier") -> bool:
+        """Whether this leaves nothing for a tier that comes after it."""
+        if not self.bounded or self.field != later.field:
+            return not self.bounded
+        if later.below is not None:
+            return later.below == self.below or self.fits(later.below)
+        return later.up_to is not None and self.fits(later.up_to)
+
+    def fits(self, amount: Decimal) -> bool:
+        return (self.below is None or amount < self.below) and (self.up_to is None or amount <= self.up_to)
+
+    def condition(self) -> str:
+        if self.below is not None:
+            return f"{self.field} below {self.below}"
+        return "anything" if self.up_to is None else f"{self.field} up to {self.up_to}"
+
+
+class Sample(Model):
+    share: Annotated[Decimal, Field(gt=0, le=1)]
+    owner: Email
+
+
+class Label(Model):
+    text: LabelText
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+class BatchRules(Model):
+    """What the operator fixes about batches at this gate."""
+
+    type: Style | None = None
+    fields: list[Line] | None = None
+    trigger: Trigger | None = None
+    count: Count | None = None
+    on_reject: OnReject | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.trigger == "threshold" and self.count is None:
+            raise ValueError("the threshold trigger needs a number of items; set count, or thresholdCount")
+        return self
+
+
+class Gate(Model):
+    kind: Literal["send", "spend", "delete", "speak"] | None = None
+    tool: Line | None = None
+    review_by: date | None = None
+    reversal: Sentence | None = None
+    fail_line: Sentence | None = None
+    require: list[Place] = Field(default_factory=list)
+    allow: dict[Place, Patterns] = Field(default_factory=dict)
+    tiers: list[Tier] = Field(default_factory=list)
+    daily_total: Amount | None = None
+    calibrate: Annotated[int, Field(ge=0, strict=True)] = 0
+    sample: Sample | None = None
+    permanent: StrictBool = False
+    reviewers: Reviewers | None = None
+    quorum: Count = 1
+    self_approval: StrictBool = True
+    deputy: Email | None = None
+    deputies: People = Field(default_factory=list)
+    expires_in: Duration | None = None
+    remind_after: Duration | None = None
+    on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
+    valid_for: Duration = 86400
+    batch: BatchRules = Field(default_factory=BatchRules)
+    after_step: Line | None = None
+    triggers_step: Line | None = None
+    labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
+
+    def steps(self) -> str | None:
+        after = self.after_step and f"after {self.after_step}"
+        starts = self.triggers_step and f"starts {self.triggers_step}"
+        return ", ".join(filter(None, [after, starts])) or None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        automatic = [tier for tier in self.tiers if tier.decide == "approve"]
+        if self.permanent and (automatic or self.on_timeout == "proceed"):
+            raise ValueError(
+                'a permanent gate always needs a person; remove decide = "approve" and on_timeout = "proceed"'
+            )
+        if self.daily_total is not None and not all(tier.field for tier in automatic):
+            raise ValueError("daily_total adds up a field; give each automatic tier one")
+        if (
+            self.daily_total is not None
+            and self.on_timeout == "proceed"
+            and not (self.tiers and self.tiers[0].field)
+        ):
+            raise ValueError('what goes ahead counts towards daily_total; add tiers = [{ field = "amount" }]')
+        for index, tier in enumerate(self.tiers):
+            if any(earlier.covers(tier) for earlier in self.tiers[:index]):
+                raise ValueError(
+                    f"tiers[{index}] is never reached; order the tiers from the lowest amount up"
+                )
+        if len({label.text.strip().casefold() for label in self.labels.values()}) < len(self.labels):
+            raise ValueError("labels: two buttons would read the same; reword one")
+        for tier in [tier for tier in self.tiers if tier.decide == "ask"] or [Tier()]:
+            named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
+            if named and quorum > len(set(named)):
+                raise ValueError(f"a quorum of {quorum} needs as many different reviewers; name more")
+        return self
+
+
+class Binding(Model):
+    """What one agent may ask, and whom. None allows anything."""
+
+    gates: list[Line] | None = None
+    people: People | None = None
+
+
+class Gates(Model):
+    gates: dict[Line, Gate] = Field(default_factory=dict)
+    agents: dict[str, Binding] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        for agent, binding in self.agents.items():
+            if agent != ANY_AGENT and not re.fullmatch(NAME, agent):
+                raise ValueError(f'agents.{agent}: use an agent\'s exact name, or "*" for all the others')
+            if unknown := sorted(set(binding.gates or ()) - set(self.gates)):
+                raise ValueError(
+                    f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
+                )
+        return self
+
+
+@dataclass
+class Setup:
+    """The settings of this process that the life cycle depends on."""
+
+    zone: str = "UTC"
+    contact: str | None = None
+    """Who is told when a request reaches nobody."""
+    serving_since: float = 0
+    """When this process began to read the agents' queues."""

@@ -1,0 +1,44 @@
+"""The rules in force. They are stored, so that every replica applies the same ones."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from pydantic import Field
+
+from sayso_core.change import Change, Record
+from sayso_core.model import short_hash
+from sayso_core.policy.gates import Gates
+from sayso_core.sweeps import begin_sweep
+
+
+class RulesInForce(Record):
+    """The gates file that was adopted last, by any replica."""
+
+    kind: ClassVar[str] = "rules"
+    id: str = "gates"
+    version: str = ""
+    """A hash of the rules, which the audit log's `rules_changed` event ties to their text."""
+    file: Gates = Field(default_factory=Gates)
+
+
+_NO_RULES = RulesInForce()
+
+
+def in_force(change: Change) -> RulesInForce:
+    """The rules in force, for reading only."""
+    return change.read(RulesInForce, _NO_RULES.id) or _NO_RULES
+
+
+def version_of(file: Gates) -> str:
+    return "" if file == Gates() else short_hash(file.model_dump_json(exclude_defaults=True))
+
+
+def adopt_rules(change: Change, file: Gates, texts: Mapping[str, str]) -> bool:
+    """Put these rules in force, and log the texts that they were read from. False if they already were."""
+    before, rules = in_force(change).version, RulesInForce(version=version_of(file), file=file)
+    if rules.version == before:
+        return False
+    change.put(rules)
+    begin_sweep(change, "open")
+    change.log(rules, "rules_changed", rules=rules.version, replaces=before or None, files=dict(texts))
+    return True

@@ -1,0 +1,115 @@
+"""The terms of one request: who may answer it, by when, and what its card says."""
+
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import Field
+
+from sayso_core.change import Change
+from sayso_core.model import Model
+from sayso_core.people.person import whois
+from sayso_core.policy.fields import Refused
+from sayso_core.policy.gates import Gate, Tier
+from sayso_core.protocol.ask import Ask
+
+DEFAULT_EXPIRY = 72 * 3600
+DEFAULT_VALIDITY = 86400
+_STRICTEST_FIRST = ["halt", "escalate", "proceed"]
+
+
+class Terms(Model):
+    """What the operator's rules and the agent's arguments came to."""
+
+    rules: str = ""
+    """The version of the rules that these terms follow from."""
+    amount: Decimal = Decimal(0)
+    """What the gate's tiers compared."""
+    reviewers: list[str] = Field(default_factory=list)
+    quorum: int = 1
+    deputies: list[str] = Field(default_factory=list)
+    allowed: list[str] | None = None
+    """Patterns for everyone who may ever hold this request. None allows anyone."""
+    barred: str | None = None
+    """The author, where they may not approve their own request."""
+    expires_in: float | None = None
+    hurried: bool = False
+    """The agent gave less time than the gate does."""
+    remind_after: float | None = None
+    on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
+    valid_for: float = DEFAULT_VALIDITY
+    reversal: str | None = None
+    fail_line: str | None = None
+    because: str | None = None
+    """Why this goes to these people."""
+    caution: str | None = None
+    """Why no rule may approve this request."""
+    calibrating: bool = False
+    steps: str | None = None
+    labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The operator's label and style for a button, by verb."""
+
+    def who(self) -> tuple[object, ...]:
+        """The part of the terms that says who may answer."""
+        return self.reviewers, self.quorum, self.allowed, self.barred
+
+
+def conditions(ask: Ask, gate: Gate | None) -> Terms:
+    """Terms that name nobody yet: the gate's, or the agent's where those are stricter."""
+    asked = ask.expires_in
+    terms = Terms(
+        expires_in=DEFAULT_EXPIRY if asked == "default" else asked,
+        remind_after=ask.remind_after,
+        on_timeout=ask.on_timeout or "halt",
+        valid_for=ask.valid_for or DEFAULT_VALIDITY,
+        reversal=ask.reversal,
+    )
+    window = (gate and gate.expires_in) or DEFAULT_EXPIRY
+    if gate:
+        # A gate that escalates or proceeds depends on its deadline, even if that is only the default one.
+        fixed = gate.expires_in or gate.on_timeout != "halt"
+        if fixed and (asked == "default" or (terms.expires_in or window) >= window):
+            terms.expires_in = window
+        terms.on_timeout = min(gate.on_timeout, ask.on_timeout or gate.on_timeout, key=_STRICTEST_FIRST.index)
+        terms.valid_for = min(gate.valid_for, ask.valid_for or gate.valid_for)
+        terms.remind_after = gate.remind_after or ask.remind_after
+        terms.reversal = gate.reversal or ask.reversal
+        terms.fail_line = gate.fail_line
+        terms.labels = {verb: (label.text, label.style) for verb, label in gate.labels.items()}
+        terms.steps = gate.steps()
+    if ask.gives_up_after:
+        # A deputy gets the second half of the agent's patience.
+        most = ask.gives_up_after / (2 if terms.on_timeout == "escalate" else 1)
+        terms.expires_in = min(terms.expires_in or most, most)
+        terms.remind_after = min(terms.remind_after or most, terms.expires_in / 2)
+    terms.hurried = gate is not None and (terms.expires_in or window) < window
+    return terms
+
+
+def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier: Tier) -> None:
+    """Fill in who is asked, and who else may answer. Raises `Refused` if that leaves too few."""
+    terms.reviewers = list(ask.reviewers or filter(None, [ask.author]))
+    terms.quorum = max(ask.quorum, tier.quorum or (gate.quorum if gate else 1))
+    terms.deputies = list(filter(None, [gate.deputy if gate else None, ask.deputy]))
+    if gate and (named := tier.reviewers or gate.reviewers):
+        if outsiders := [email for email in ask.reviewers or () if email not in named]:
+            raise Refused(
+                f"The gate {ask.gate} names its own reviewers, and {outsiders[0]} is not among them."
+            )
+        terms.reviewers = list(ask.reviewers or named)
+        terms.allowed = [*named, *filter(None, [gate.deputy]), *gate.deputies]
+        terms.because = f"The gate {ask.gate} sends {tier.condition()} to {', '.join(named)}."
+    if gate and not gate.self_approval:
+        if ask.author is None:
+            raise Refused(f"The gate {ask.gate} forbids self-approval, so it needs to know the author.")
+        terms.barred = whois(change, ask.author).id
+        terms.reviewers = [email for email in terms.reviewers if whois(change, email).id != terms.barred]
+        if not terms.reviewers:
+            raise Refused(
+                f"The gate {ask.gate} forbids self-approval; name a reviewer other than the author."
+            )
+    # Two addresses of one person are one reviewer.
+    terms.reviewers = list({whois(change, email).id: email for email in terms.reviewers}.values())
+    if not terms.reviewers:
+        raise Refused("Nobody is named to review this; pass author= or reviewers=, or set SAYSO_AUTHOR.")
+    if terms.quorum > len(terms.reviewers):
+        raise Refused(f"This needs {terms.quorum} different reviewers, and has {len(terms.reviewers)}.")

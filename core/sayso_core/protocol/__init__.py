@@ -1,0 +1,1 @@
+"""What agents and the bot exchange."""

@@ -1,0 +1,192 @@
+"""What a reviewer can do to a request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sayso_core.change import Change
+from sayso_core.payload import changes, rebuild
+from sayso_core.people.person import whois
+from sayso_core.policy.evaluation import evaluate
+from sayso_core.policy.fields import Refused
+from sayso_core.protocol.decision import Vote
+from sayso_core.requests.assign import (
+    MAX_HANDOVERS,
+    appeal,
+    move,
+    objection,
+    seat_of,
+    take_ruling,
+    void_votes,
+)
+from sayso_core.requests.close import close, instant
+from sayso_core.requests.request import Batch, Edited, Request, Seat, Verdict
+from sayso_core.requests.timers import tick
+
+MAX_GUIDANCE = 3000
+GLANCE, READING_SPEED = 2, 100
+"""Nobody takes in a card in fewer seconds, or reads more characters a second (about 1,000 words a minute)."""
+NOT_YOURS = "This request is not yours to answer."
+
+
+class ClickRefused(Exception):
+    """The click counts for nothing. The message is for the person who clicked."""
+
+
+class FormError(Exception):
+    """A form must be corrected. `errors` has a sentence for each input at fault."""
+
+    def __init__(self, errors: dict[str, str]) -> None:
+        self.errors = errors
+
+
+def outcome(verdict: Verdict) -> str:
+    """Completes "This request …"."""
+    if verdict.reviewer:
+        how = "answered" if verdict.answer is not None else verdict.status
+        return f"was already {how} by {verdict.reviewer}"
+    if verdict.status == "approved":
+        return "was already approved without review"
+    return "has expired" if verdict.status == "expired" else f"was {verdict.status}"
+
+
+def may_read(change: Change, request: Request | Batch, email: str) -> bool:
+    readers = request.readers()
+    return email in readers or any(whois(change, reader).id == email for reader in readers)
+
+
+def entitled(change: Change, request: Request, email: str, revision: int) -> Seat:
+    """The seat from which this person may answer this version now, or a `ClickRefused`."""
+    if not may_read(change, request, email):
+        raise ClickRefused(NOT_YOURS)
+    tick(change, request)
+    if request.verdict:
+        raise ClickRefused(f"This request {outcome(request.verdict)}.")
+    seat = seat_of(change, request, email)
+    if seat is None:
+        raise ClickRefused(
+            f"This request is no longer yours to answer. {request.left.get(email, '')}".strip()
+        )
+    if request.terms.barred and whois(change, request.terms.barred).id == email:
+        raise ClickRefused("You are the author, and may not approve your own request.")
+    if seat.voted or any(vote.reviewer == email for vote in request.votes):
+        raise ClickRefused("You have already answered this request.")
+    if revision != request.revision:
+        raise ClickRefused(
+            "This request has changed since that card was drawn. Read it again before you answer."
+        )
+    return seat
+
+
+def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool, words: str | None) -> None:
+    if yes and request.files_missing(email):
+        raise ClickRefused("You cannot open every attached file yet, so nothing was approved.")
+    acting_for = seat.trail[0] if seat.trail and seat.trail[0] != email else None
+    vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
+    request.votes.append(vote)
+    seat.voted = True
+    request.outbox.card_version += 1
+    change.put(request)
+    ask, waited = request.ask, _time_with(change, request, seat)
+    length = len(ask.title) + len(ask.target or "") + len(str(ask.payload or ""))
+    hasty = yes and not ask.question and waited < max(GLANCE, length / READING_SPEED)
+    request.log(
+        change,
+        "voted",
+        reviewer=email,
+        acting_for=acting_for,
+        approved=yes,
+        guidance=words,
+        question=ask.question or None,
+        waited=round(waited, 3),
+        hasty=hasty or None,
+    )
+
+
+def _time_with(change: Change, request: Request, seat: Seat) -> float:
+    """Seconds since this reviewer's first card, or since the asking if they answer without one."""
+    carriers: list[Request | Batch] = [request, *change.all(Batch, request.batches)]
+    shown = [copy.at for record in carriers for copy in record.outbox.posted if copy.person == seat.holder]
+    return max(0, change.now - max(request.created, min(shown, default=0)))
+
+
+def approve(change: Change, request: Request, email: str, revision: int) -> None:
+    seat = entitled(change, request, email, revision)
+    if request.ask.question:
+        raise ClickRefused("This is a question: choose or type an answer.")
+    _record(change, request, seat, email, True, None)
+    approvers = [vote.reviewer for vote in request.votes if vote.approved]
+    if len(approvers) >= request.terms.quorum:
+        edits = changes(request.edited.original, request.ask.payload) if request.edited else []
+        with_edits = f" with edits ({'; '.join(edits)})" if edits else ""
+        reason = f"Approved by {' and '.join(approvers)}{with_edits}."
+        close(change, request, "approved", "reviewer", reason, reviewer=email)
+
+
+def decline(change: Change, request: Request, email: str, revision: int, guidance: str | None = None) -> None:
+    seat = entitled(change, request, email, revision)
+    guidance = None if guidance is None else _typed(guidance)
+    _record(change, request, seat, email, False, guidance)
+    batch = None if request.solo else change.get(Batch, request.batches[0])
+    if batch and batch.plan.on_reject == "escalate" and appeal(change, request, seat):
+        return
+    reason = f"Declined by {email}: {' '.join(guidance.split())}" if guidance else f"Declined by {email}."
+    close(change, request, "declined", "reviewer", reason, reviewer=email, guidance=guidance)
+
+
+def answer(change: Change, request: Request, email: str, revision: int, text: str) -> None:
+    """`text` is the position of a choice, where the question has choices."""
+    seat = entitled(change, request, email, revision)
+    if not request.ask.question:
+        raise ClickRefused("This is not a question: approve or decline it.")
+    value = _chosen(request.ask.choices, text, "text") if request.ask.choices else _typed(text)
+    _record(change, request, seat, email, True, None)
+    close(change, request, "approved", "reviewer", f"{email} answered: {value}", reviewer=email, answer=value)
+
+
+def _typed(text: str) -> str:
+    if not 0 < len(text.strip()) <= MAX_GUIDANCE:
+        raise FormError({"text": f"Write something, in up to {MAX_GUIDANCE:,} characters."})
+    return text.strip().encode(errors="replace").decode()
+
+
+def _chosen(choices: list[Any], position: str, input: str) -> Any:
+    by_position = {str(index): choice for index, choice in enumerate(choices)}
+    if position not in by_position:
+        raise FormError({input: "Choose one of these."})
+    return by_position[position]
+
+
+def pass_to(change: Change, request: Request, email: str, revision: int, colleague: str) -> None:
+    seat = entitled(change, request, email, revision)
+    if len(seat.trail) >= MAX_HANDOVERS:
+        raise ClickRefused("This request has been passed on too often. Please answer it.")
+    if problem := objection(change, request, colleague):
+        raise FormError({"email": problem})
+    move(change, request, seat, colleague, "passed it on")
+
+
+def edit(change: Change, request: Request, email: str, revision: int, values: Mapping[str, Any]) -> None:
+    """Replace editable values, by label. Mistakes are keyed by label too. The result still needs a yes."""
+    entitled(change, request, email, revision)
+    before = request.ask
+    if fixed := [at for at in values if at not in before.editable]:
+        raise FormError({fixed[0]: "This cannot be edited."})
+    payload = rebuild(before.payload, lambda at, old: values.get(at, old))
+    after = before.model_copy(update={"payload": payload})
+    if after.payload == before.payload:
+        return
+    try:
+        after.check_values()
+        ruling = evaluate(change, request.agent, after, request.terms.caution, new=False)
+    except (Refused, ValueError) as refused:
+        field = getattr(refused, "field", "")
+        raise FormError({field if field in values else next(iter(values)): str(refused)}) from None
+
+    request.log(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
+    request.edited = Edited(by=email, original=request.as_asked())
+    request.ask = after
+    request.revision += 1
+    request.outbox.card_version += 1
+    void_votes(request)
+    take_ruling(change, request, ruling, "after an edit")
+    change.put(request)

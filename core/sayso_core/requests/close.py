@@ -1,0 +1,100 @@
+"""The one way in which a request ends."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sayso_core.change import Change
+from sayso_core.payload import rows
+from sayso_core.people.person import Agent, enrol
+from sayso_core.policy.in_force import in_force
+from sayso_core.policy.ledger import count_automatic, count_calibration
+from sayso_core.protocol.decision import By, Decision, Status
+from sayso_core.requests.history import last_run, remember_answer
+from sayso_core.requests.request import Request, Verdict
+from sayso_core.text import one_line, stamp
+
+DAY = 86400
+
+
+def instant(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC)
+
+
+def close(change: Change, request: Request, status: Status, by: By, reason: str, **more: Any) -> None:
+    """Settle the outcome: the state, the agent's answer, the cards and the log change together."""
+    assert request.verdict is None
+    verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
+    request.outbox.card_version += 1
+    request.ran_at = None if request.ask.question else last_run(change, request)
+    change.put(request)
+    change.answers[request.agent, request.id] = decision(request)
+    request.log(
+        change,
+        "decided",
+        status=status,
+        by=by,
+        reviewer=verdict.reviewer,
+        guidance=verdict.guidance,
+        answer=verdict.answer,
+        reason=verdict.reason,
+        revision=request.revision,
+        waited=round(change.now - request.created, 3),
+        rules=request.terms.rules or None,
+        terms=request.terms.model_dump(mode="json", exclude_defaults=True, exclude={"rules"}),
+    )
+    if by == "reviewer" and not request.ask.question:
+        remember_answer(change, request)
+        if status == "approved" and request.terms.calibrating:
+            count_calibration(change, request.ask.gate or "")
+    agent = change.read(Agent, request.agent)
+    if agent and agent.webhook and not verdict.error:
+        request.webhook = "due"
+
+
+def cancel(change: Change, request: Request, by: By, reason: str) -> bool:
+    """Whether it was still open."""
+    if request.verdict:
+        return False
+    close(change, request, "cancelled", by, reason)
+    return True
+
+
+def decision(request: Request) -> Decision:
+    verdict, ask = request.verdict, request.ask
+    assert verdict
+    approved = verdict.status == "approved"
+    before = dict(rows(request.edited.original)) if request.edited and approved else None
+    # The agent's host may have given up on a call that then ran.
+    ran = f" The same action already ran at {stamp(request.ran_at)}." if request.ran_at else ""
+    return Decision(
+        id=request.id,
+        status=verdict.status,
+        by=verdict.by,
+        reason=verdict.reason + ran,
+        reviewer=verdict.reviewer,
+        votes=request.votes,
+        guidance=verdict.guidance,
+        payload=ask.payload if approved else None,
+        types=ask.types if approved else {},
+        edited=[at for at, value in rows(ask.payload) if before.get(at) != value] if before else [],
+        answer=verdict.answer,
+        at=instant(verdict.at),
+        valid_until=instant(verdict.at + request.terms.valid_for) if approved else None,
+        title=ask.title,
+        key=ask.key,
+        gate=ask.gate,
+        run=ask.run,
+        error=verdict.error,
+        seals=(ask.seals or None) if approved else None,
+        question=ask.question or None,
+    )
+
+
+def approve_by_rule(change: Change, request: Request, by: By, reason: str) -> None:
+    """Approve without a person. That counts towards the gate's daily total, and may be sampled."""
+    name = request.ask.gate or ""
+    if owner := count_automatic(change, name, in_force(change).file.gates[name], request.terms.amount):
+        request.sampled_for = owner
+        request.log(change, "sampled", person=owner)
+        enrol(change, owner)
+    close(change, request, "approved", by, reason)

@@ -1,0 +1,190 @@
+"""What became of the same action before: a decline within a day, or a run within the hour."""
+
+import json
+import unicodedata
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from sayso_core.change import Change, Record
+from sayso_core.model import Model, short_hash
+from sayso_core.payload import changes
+from sayso_core.people.person import whois
+from sayso_core.policy.fields import NUMBER, Refused
+from sayso_core.policy.in_force import in_force
+from sayso_core.requests.request import Earlier, Request
+
+STANDS_FOR = 86400
+RAN_WITHIN = 3600
+DESCRIPTIONS = ("description", "explanation", "justification", "rationale", "reason", "why")
+"""Where models put their own words about a call, which differ at every try."""
+
+
+class Decline(Model):
+    request: str
+    round: str
+    """The request, or its batch: items that were asked together could not heed each other's guidance."""
+    at: float
+    title: str
+    guidance: str | None
+    counts: bool = True
+    """Towards the stop after two. An approval ends that."""
+
+
+class LastDecline(Record):
+    """The latest decline of one action, whoever it was asked for."""
+
+    kind: ClassVar[str] = "declined"
+    keep_for: ClassVar[int | None] = 7 * STANDS_FOR
+    request: str
+    at: float
+
+
+class Declines(Record):
+    """The last two rounds of declines of one author's action."""
+
+    kind: ClassVar[str] = "declines"
+    keep_for: ClassVar[int | None] = 7 * STANDS_FOR
+    declines: list[Decline] = Field(default_factory=list)
+
+
+class LastRun(Record):
+    """When an action was last claimed with one payload."""
+
+    kind: ClassVar[str] = "ran"
+    keep_for: ClassVar[int | None] = RAN_WITHIN
+    at: float
+
+
+def name_action(change: Change, request: Request) -> None:
+    """Give a new request the ids by which later ones are known to be the same.
+
+    The same action is the same agent, gate and target, in any run. With no target the payload stands in,
+    apart from the tiers' amounts and the model's description.
+    """
+    ask, gist = request.ask, _gist(_undescribed(request.ask.payload))
+    if ask.target:
+        what: Any = " ".join(unicodedata.normalize("NFKC", ask.target).casefold().split())
+    elif ask.payload:
+        gate, what = in_force(change).file.gates.get(ask.gate or ""), gist
+        for field in {tier.field for tier in gate.tiers if tier.field} if gate else ():
+            what = _without(what, field.split("."))
+        what = [what]
+    else:
+        what = {"title": ask.title}
+    request.action = short_hash(request.agent, ask.gate or "", json.dumps(what, sort_keys=True))
+    request.content = short_hash(request.action, json.dumps(gist, sort_keys=True))
+
+
+def _undescribed(payload: Any) -> Any:
+    if not isinstance(payload, dict):
+        return payload
+    rest = {key: part for key, part in payload.items() if not (key in DESCRIPTIONS and isinstance(part, str))}
+    # A description that is all there is, is the action itself.
+    return rest or payload
+
+
+def _gist(value: Any) -> Any:
+    """A plain value with each number, and each gap between words, spelt one way."""
+    if isinstance(value, dict):
+        return {key: _gist(part) for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return list(map(_gist, value))
+    text = " ".join(str(value).split())
+    return Decimal(text).as_integer_ratio() if NUMBER.fullmatch(text.removeprefix("-")) else text
+
+
+def _without(value: Any, steps: list[str]) -> Any:
+    if not (steps and isinstance(value, dict) and steps[0] in value):
+        return value if steps else None
+    return value | {steps[0]: _without(value[steps[0]], steps[1:])}
+
+
+def declined_lately(change: Change, request: Request) -> bool:
+    """Whether a person has declined the same action within a day."""
+    last = change.get(LastDecline, request.action)
+    return last is not None and last.at > change.now - STANDS_FOR
+
+
+def _authors(change: Change, request: Request) -> Declines:
+    author = request.ask.author and whois(change, request.ask.author).id
+    id = short_hash(request.action, author or "")
+    # Without a last decline there are none, which spares most requests a second read.
+    return (change.get(LastDecline, request.action) and change.get(Declines, id)) or Declines(id=id)
+
+
+def stop_after_two(change: Change, request: Request) -> None:
+    """Raise `Refused` if this author's action was declined twice in a day, with no approval since."""
+    lately = (d for d in _authors(change, request).declines if d.counts and d.at > change.now - STANDS_FOR)
+    rounds = {decline.round: decline.guidance for decline in lately}
+    if len(rounds) >= 2:
+        first, second = (f"“{words}”" if words else "no reason" for words in rounds.values())
+        raise Refused(
+            f"This was declined twice within a day, first with {first} and then with {second}; "
+            "stop asking and tell a person."
+        )
+
+
+def remember_answer(change: Change, request: Request) -> None:
+    """Note a reviewer's approval or decline."""
+    assert request.verdict
+    past = _authors(change, request)
+    if request.declined:
+        new = Decline(
+            request=request.id,
+            round=request.id if request.solo else request.batches[0],
+            at=request.verdict.at,
+            title=request.ask.title,
+            guidance=request.verdict.guidance,
+        )
+        before = next((old.round for old in reversed(past.declines) if old.round != new.round), None)
+        past.declines = [*(old for old in past.declines if old.round in (before, new.round)), new]
+        change.put(LastDecline(id=request.action, request=request.id, at=new.at))
+    for decline in () if request.declined else past.declines:
+        decline.counts = False
+    if past.declines:
+        change.put(past)
+
+
+def earlier_decline(change: Change, request: Request, replaced: Request | None) -> Earlier | None:
+    """What the card says of the decline that this request follows."""
+    old = replaced if replaced and replaced.declined else _revised(change, request)
+    if not (old and old.verdict and old.declined):
+        return None
+    # One agent can work for many people, and a shared target must not show one's payload to another.
+    if not (_owners(old) & _owners(request) or set(request.terms.reviewers) <= set(old.readers())):
+        return (
+            Earlier(reviewer=old.verdict.reviewer, private=True) if declined_lately(change, request) else None
+        )
+    return Earlier(
+        reviewer=old.verdict.reviewer,
+        guidance=old.verdict.guidance,
+        changes=changes(old.ask.payload, request.ask.payload),
+        title=None if old.ask.title == request.ask.title else old.ask.title,
+    )
+
+
+def _revised(change: Change, request: Request) -> Request | None:
+    """The author's own declined request that this one follows, or else anyone's from the last day."""
+    declines, lately = _authors(change, request).declines, declined_lately(change, request)
+    last = [d for d in declines if d.round == declines[-1].round and (d.counts or lately)]
+    if own := [decline for decline in last if decline.title == request.ask.title] or last:
+        return change.get(Request, own[-1].request)
+    anyones = change.get(LastDecline, request.action)
+    return change.get(Request, anyones.request) if anyones and lately else None
+
+
+def _owners(request: Request) -> set[str]:
+    ask = request.ask
+    return set(filter(None, [ask.author, f"run {ask.run.id}" if ask.run else None]))
+
+
+def remember_run(change: Change, request: Request) -> None:
+    change.put(LastRun(id=request.content, at=change.now))
+
+
+def last_run(change: Change, request: Request) -> float | None:
+    """When the same action, with the same payload, was claimed within the last hour."""
+    last = change.get(LastRun, request.content)
+    return last.at if last and last.at > change.now - RAN_WITHIN else None

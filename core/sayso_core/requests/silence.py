@@ -1,0 +1,36 @@
+"""Whether a request may go ahead because nobody answered. Nothing else decides that."""
+
+from sayso_core.change import Change
+from sayso_core.policy.in_force import in_force
+from sayso_core.policy.ledger import within_total
+from sayso_core.requests.history import declined_lately
+from sayso_core.requests.request import Request
+
+LATE = 60
+"""Seconds past a deadline that show that no bot was running, so that a decline could not be stored."""
+
+
+def may_go_ahead(request: Request) -> bool:
+    """Whether the card must warn that silence could approve."""
+    terms = request.terms
+    # A shorter deadline must not be a quicker way through. An edit is an objection to the original, and a
+    # replaced request's dead card gave nobody a chance to object.
+    untouched = request.revision == 0 and all(vote.approved for vote in request.votes)
+    return terms.on_timeout == "proceed" and not (terms.caution or terms.hurried) and untouched
+
+
+def silence_approves(change: Change, request: Request) -> bool:
+    """Silence is consent only if someone had time to say no, and did not. An outage approves nothing."""
+    name, terms = request.ask.gate or "", request.terms
+    gate = in_force(change).file.gates.get(name)
+    if not (gate and may_go_ahead(request)) or change.now - (request.deadline or 0) > LATE:
+        return False
+    informed = [
+        at for who, at in request.shown.items() if request.seat(who) and not request.files_missing(who)
+    ]
+    long_enough = any(change.now - at >= (terms.expires_in or 0) / 2 for at in informed)
+    return (
+        long_enough
+        and not declined_lately(change, request)
+        and within_total(change, name, gate, terms.amount)
+    )

@@ -1,0 +1,1 @@
+"""What people see, in a form that fits any chat platform, and what their clicks do."""
