@@ -6,14 +6,15 @@ from unittest.mock import patch
 from sayso_adapters.slack.platform import Slack
 from sayso_bot.__main__ import main
 from sayso_core.change import Change
-from sayso_core.outbox.platform import Ref
+from sayso_core.outbox.owed import Ref
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.messages import Command, Receipt, Submit
 from sayso_core.requests.claims import claim
+from sayso_core.requests.close import decision
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
 
-receive, decision, update = receive, closing.decision, Slack.update
+update = Slack.update
 
 
 def drop_a_request(change: Change, agent: str, message: Command, *rest: Any) -> None:
@@ -43,8 +44,9 @@ async def never_find_a_lost_post(*args: Any) -> None:
 
 if __name__ == "__main__":
     with (
-        patch.multiple(rules, receive=drop_a_request, claim=forget_earlier_claims),
-        patch.multiple(closing, decision=misreport_declines),
+        patch("sayso_bot.admission.receive", drop_a_request),
+        patch("sayso_core.requests.receive.claim", forget_earlier_claims),
+        patch("sayso_core.requests.close.decision", misreport_declines),
         patch.multiple(Slack, update=skip_some_redraws, recover=never_find_a_lost_post),
     ):
         main()

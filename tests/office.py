@@ -1,23 +1,42 @@
 """Core's rules over a dict, with a clock that the test moves. No Redis, bot or chat platform runs."""
 
 import tomllib
-from datetime import UTC
+from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 
 from sayso.options import draft
-from sayso_core.change import Change
+from sayso_core.change import Change, Setup
+from sayso_core.due import revisit, sweep_request
 from sayso_core.model import short_hash
-from sayso_core.outbox.plan import posted
-from sayso_core.outbox.platform import Ref
-from sayso_core.policy.gates import Gates, Setup
+from sayso_core.outbox import results
+from sayso_core.outbox.leases import take_leases
+from sayso_core.outbox.notices import Notice
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.plan import Redraw, Unreached
+from sayso_core.outbox.platform import Interaction
+from sayso_core.people.availability import set_away
+from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.people.identity import learn
+from sayso_core.people.person import Account
+from sayso_core.people.reach import Find
+from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.protocol import messages
 from sayso_core.protocol.ask import Plan
-from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit, pass_to
-from sayso_core.requests.receive import apply, named, receive, revisit
+from sayso_core.requests.answer import approve, decline, edit, pass_to
+from sayso_core.requests.assign import unreachable
+from sayso_core.requests.queue import Group, Section
+from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
+from sayso_core.sweeps import Sweep, advance_sweep
+from sayso_core.transaction import apply
 from sayso_core.views.card import card
+from sayso_core.views.clicks import Click
+from sayso_core.views.listing import review_button
 from sayso_core.views.pages import Reader
+from sayso_core.views.review import Turn, review_screen
+from sayso_core.views.view import Action, Buttons, Note, View
 
 ANA, BEN, CY, DEE, EVE = (f"{name}@example.com" for name in ("ana", "ben", "cy", "dee", "eve"))
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -31,17 +50,24 @@ TIERS = """tiers = [
 class Office:
     """`lines` are the table of the gate `g`, and may go on to other tables. With none there is no file."""
 
-    def __init__(self, *lines):
-        self.now, self.settings = 1.8e9, Setup()
+    def __init__(self, *lines, pacing=False):
+        self.now, self.setup = 1.8e9, Setup(pacing=pacing)
         self.records, self.lists, self.answers, self.events = {}, {}, {}, []
-        self._serial = count()
+        self.posts, self.redraws = [], []
+        """Each message that went out or was redrawn, as its person and its request's id or notice's topic."""
+        self.delivering = True
+        self._serial, self._leased = count(), []
+        for email in (ANA, BEN, CY, DEE, EVE):
+            self.act(partial(learn, account=Account("chat", email, email, email)))
         self.gate = "g" if lines else None
         if lines:
             self.rules(*lines)
 
-    def act(self, rule):
-        change = Change(self.now, self.settings, self.records.get)
-        result = apply(change, rule)
+    def act(self, transaction, lease=None):
+        """Run a transaction as the bot does. The work that it leases waits for `deliver`."""
+        change = Change(self.now, self.setup, self.records.get)
+        result = apply(change, transaction)
+        self._leased += take_leases(change, {"chat": 10 * 365 * DAY}, False, lease)
         for name, record in change.written.items():
             self.records[name] = record and record.encode()
             self.lists[name] = record.lists() if record else {}
@@ -82,30 +108,104 @@ class Office:
         return self.ask(payload, **options).fate
 
     def deliver(self):
-        """Post every card that is owed."""
+        """Take every leased step, on a platform that never fails and knows only ANA to EVE."""
+        while self._leased:
+            lease, record, steps = self._leased.pop(0)
+            found = [self._take(lease, record, step) for step in steps]
 
-        def post(change, name):
-            record = named(change, name)
-            for errand in [errand for errand in record.outbox.outgoing if errand.kind == "card"]:
-                posted(change, record, errand, Ref(errand.person, self.mint()), record.outbox.card_version)
+            def keep(change, record=record, found=found):
+                change.put(current := change.get(type(record), record.id))
+                for result in found:
+                    result(change, current)
 
-        for name in self.listed("due:outbox"):
-            self.act(lambda change, name=name: post(change, name))
+            self.act(keep, lease)
+
+    def _take(self, lease, record, step):
+        about, version = getattr(record, "topic", record.id), record.outbox.card_version
+        if isinstance(step, Find):
+            lease.progress.missed[step.email, step.platform] = "is unknown"
+            return lambda change, current: None
+        if isinstance(step, Unreached):
+            return lambda change, current: (
+                results.finish(change, current, step.outgoing),
+                unreachable(change, current, step.outgoing.person, step.problem),
+            )
+        if isinstance(step, Redraw):
+            self.redraws.append((step.card.person, about))
+            done = results.let_go if step.card.moved else partial(results.redrawn, card_version=version)
+            return partial(done, card=step.card)
+        if step.recover:
+            lease.progress.searched.add(step.outgoing.number)
+            return lambda change, current: None
+        if step.outgoing.kind == "file":
+            return partial(results.finish, outgoing=step.outgoing)
+        self.posts.append((step.who.id, about))
+        ref = Ref(step.account.conversation, self.mint())
+        return partial(results.posted, outgoing=step.outgoing, ref=ref, card_version=version)
+
+    def told(self, email=ANA):
+        """What each message to this person was about, once all that is owed has gone out."""
+        self.deliver()
+        return [about for person, about in self.posts if person == email]
 
     def listed(self, listed):
         return {name: lists[listed] for name, lists in self.lists.items() if listed in lists}
 
-    def wait(self, seconds):
+    def wait(self, seconds=0):
         """Let time pass with a bot running, which does each piece of due work on time."""
         end = self.now + seconds
-        while due := [(at, name) for name, at in self.listed("due:clock").items() if at <= end]:
-            at, name = min(due)
-            self.now, names = max(self.now, at), [name]
+        while True:
+            if self.delivering:
+                self.deliver()
+            kinds = ("clock", "outbox") if self.delivering else ("clock",)
+            due = [(at, name, kind) for kind in kinds for name, at in self.listed(f"due:{kind}").items()]
+            if not due or min(due)[0] > end:
+                self.now = end
+                return
+            at, name, kind = min(due)
+            self.now = max(self.now, at)
             if name.startswith("sweep:"):
-                names, self.records[name], self.lists[name] = list(self.listed(name[6:])), None, {}
-            for name in names:
-                self.act(lambda change, name=name: revisit(change, name, "clock", caught_up=True))
-        self.now = end
+                sweep = Sweep.model_validate_json(self.records[name])
+                for each in self.listed(sweep.id):
+                    self.act(partial(sweep_request, name=each, sweep=sweep))
+                self.act(partial(advance_sweep, sweep=sweep, after=None))
+            else:
+                self.act(partial(revisit, name=name, due=kind, caught_up=True))
+
+    def away(self, email, days, deputy=None):
+        """Send someone on leave for today and so many more days, or with None bring them back."""
+        last_day = "" if days is None else f"{datetime.fromtimestamp(self.now + days * DAY, UTC):%F}"
+        self.act(lambda change: set_away(change, email, last_day, deputy, by=email))
+        self.wait()
+
+    def queue(self, email=ANA):
+        heads = {}
+        for name, lists in self.lists.items():
+            for listed in (listed for listed in lists if listed.startswith(f"queue:{email}/")):
+                heads.setdefault(listed, []).append((lists[listed], name.partition(":")[2]))
+        return [Section(Group.of_list(name)[1], len(first), sorted(first)) for name, first in heads.items()]
+
+    def press(self, view, label, inputs=None, by=ANA, nth=0, message=None):
+        """Press a button of a view, as in a dialog or on `message`. Returns the view that is then shown."""
+        rows = [block.buttons for block in view.blocks if isinstance(block, Buttons)]
+        buttons = [*(button for row in rows for button in row), *filter(None, [view.submit])]
+        action = Action.decode([button for button in buttons if button.label == label][nth].action.encode())
+        event, reader = Interaction("chat", by, action, inputs, message), self.reader(by)
+        reply = self.act(lambda change: Click(change, event, reader).respond())
+        if isinstance(reply, Turn):
+            return self.act(partial(review_screen, turn=reply, queue=self.queue(by)))
+        shown = reply.dialog or reply.view or View("", [])
+        shown.blocks[:0] = [Note((reply.notice,))] if reply.notice else []
+        return shown
+
+    def review(self, id="", by=ANA, topic="", message=None):
+        return self.press(View("", [review_button(id, topic)]), "Review", by=by, message=message)
+
+    def notice(self, topic, email=ANA):
+        return Notice.model_validate_json(self.records[f"notice:{email}/{topic}"])
+
+    def reader(self, email):
+        return Reader(email, UTC, self.now, lambda block: 0)
 
 
 class Asked:
@@ -166,7 +266,7 @@ class Asked:
 
     def card(self, email=ANA):
         """The text of this person's card, and its buttons' labels."""
-        return text_of(card(self.request, Reader(email, UTC, self.office.now, lambda block: 0)))
+        return text_of(card(self.request, self.office.reader(email)))
 
 
 def text_of(view):

@@ -21,7 +21,7 @@ import sayso
 from sayso.testing import FakeSayso
 from sayso_bot.cli import app
 from sayso_bot.gates_file import load
-from sayso_core.requests.answer import approve
+from sayso_core.requests.answer import answer, approve
 from world import ANA, eventually
 
 ROOT = Path(__file__).parents[1]

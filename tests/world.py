@@ -8,12 +8,14 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from harness.processes import spawn
+
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
-from sayso_core.requests.receive import apply
 from sayso_core.requests.request import Request
+from sayso_core.transaction import apply
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
 from sayso_store.soundness import LOG
@@ -110,24 +112,7 @@ class World:
     async def spawn(self, *args, env=None, stdin=asyncio.subprocess.DEVNULL):
         """Start `python ARGS…` in this world. It is killed at the end of the test."""
         environment = os.environ | self.env | {"SAYSO_URL": self.url, "SAYSO_AUTHOR": ANA} | (env or {})
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            *map(str, args),
-            env=environment,
-            cwd=self.folder,
-            stdin=stdin,
-            stdout=pipe,
-            stderr=pipe,
-        )
-
-        async def end():
-            if process.returncode is None:
-                process.kill()
-            await process.communicate()
-
-        self.stack.push_async_callback(end)
-        return process
+        return await spawn(self.stack, sys.executable, *args, env=environment, cwd=self.folder, stdin=stdin)
 
     async def cli(self, *args, env=None, input=b""):
         """Run the `sayso` command to its end."""
@@ -192,8 +177,7 @@ class World:
             request.created -= seconds
             request.deadline = request.deadline and request.deadline - seconds
             request.remind_at = request.remind_at and request.remind_at - seconds
-            for copy in request.outbox.posted:
-                copy.at -= seconds
+            request.outbox.shown = {person: at - seconds for person, at in request.outbox.shown.items()}
             if timers:
                 change.put(request)
             return request
@@ -215,7 +199,12 @@ class World:
                 for a in await agents.everyone(self.store)
             ]
             lanes = await self.store.redis.call("KEYS", "sayso:list:lane:*")
-            return not (any(queued) or lanes or await self.store.count("due:outbox"))
+            # A redraw that waits for a form to be closed is not owed yet.
+            soon = self.store.now() + 60
+            owed = await self.store.count("due:outbox", high=soon) + await self.store.count(
+                "due:clock", high=self.store.now()
+            )
+            return not (any(queued) or lanes or owed)
 
         await eventually(idle)
 

@@ -19,7 +19,7 @@ from sayso_bot import settings
 from sayso_bot.storage import open_storage
 from sayso_core.change import Change
 from sayso_core.people.person import person
-from sayso_core.requests.receive import apply
+from sayso_core.transaction import apply
 
 
 async def waiting(options: Options) -> list[Table]:
@@ -118,7 +118,7 @@ async def digests(options: Options) -> list[Table]:
 
             for start in range(0, people, 200):
                 rules = [partial(bring_forward, company.email(n)) for n in range(people)[start : start + 200]]
-                await asyncio.gather(*(store.change(partial(apply, rule=rule)) for rule in rules))
+                await asyncio.gather(*(store.change(partial(apply, transaction=rule)) for rule in rules))
         daily = await rig.standin.order("others", people=people) - due_here
         started = time.monotonic()
         prepared, _ = await fresh.run(*SAYSO, "digest", "--now")

@@ -1,50 +1,36 @@
-"""Carrying out a record's mail: draw from the store, call the platform, record the result, look again."""
+"""Carrying out leased work: draw from the store, call the platform, and record what came of it."""
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import structlog
 from redis.exceptions import RedisError
 
-from sayso_bot import lists
 from sayso_bot.calls import Calls
 from sayso_bot.directory import Directory
+from sayso_bot.lists import draw
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.tasks import Tasks
-from sayso_bot.transactions import Job, Transactions
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.outbox.owed import WithOutbox
-from sayso_core.outbox.plan import (
-    SMALLEST,
-    Find,
-    Send,
-    Step,
-    Update,
-    failed,
-    file_went,
-    finish,
-    let_go,
-    posted,
-    redrawn,
-    shrink_card,
-    shrink_errand,
-    step_key,
-    tag,
-)
+from sayso_core.outbox import results
+from sayso_core.outbox.leases import LEASE, Lease, Work
+from sayso_core.outbox.owed import FileState, Outgoing, WithOutbox
+from sayso_core.outbox.plan import Progress, Redraw, Send, Step, Unreached, step_key
 from sayso_core.outbox.platform import File, Gone, Outage, TooLarge, Unreachable
-from sayso_core.people.person import Person, lose
+from sayso_core.outbox.results import SMALLEST
+from sayso_core.people.identity import lose
+from sayso_core.people.person import Person
 from sayso_core.protocol.ask import MAX_FILE_BYTES
-from sayso_core.requests.receive import named
-from sayso_core.requests.request import Batch, FileState, Request
+from sayso_core.requests.assign import unreachable
+from sayso_core.requests.request import Request
 from sayso_core.requests.submit import file_name
-from sayso_core.views import inbox
-from sayso_core.views.card import card, moved
+from sayso_core.views.card import moved
 from sayso_core.views.pages import Reader
-from sayso_core.views.review import batch_card
 from sayso_core.views.view import Action, View
-from sayso_store.due import LEASE
 from sayso_store.pacing import Wait
 
 log = structlog.get_logger()
@@ -60,162 +46,159 @@ def _nothing(change: Change, record: WithOutbox) -> None:
 
 
 class Delivery:
+    """Makes the chats match the outboxes that this process holds leases on."""
+
     def __init__(
         self, transactions: Transactions, calls: Calls, directory: Directory, metrics: Metrics
     ) -> None:
-        self.tasks = Tasks()
+        self._tasks = Tasks()
         self._transactions = transactions
         self._store = transactions.store
         self._calls = calls
         self._directory = directory
         self._metrics = metrics
         self._uploading = 0
-        transactions.platforms = calls.memory
-        transactions.start = self._start
 
-    def _start(self, job: Job, record: WithOutbox, steps: list[Step]) -> None:
-        self.tasks.start(self._deliver(job, record, steps))
+    async def serve(self) -> None:
+        """Start each piece of work as soon as it is leased."""
+        while True:
+            self._tasks.start(self._deliver(await self._transactions.leased.get()))
 
-    async def _deliver(self, job: Job, record: WithOutbox, steps: list[Step]) -> None:
-        """One round. Its commit plans the next, from the record as it is by then."""
+    async def finish(self, patience: float) -> None:
+        """Wait so many seconds for the work in hand, and for what follows from it. Cancel the rest."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while self._tasks or not self._transactions.leased.empty():
+                    await asyncio.sleep(0.01)
+        self._transactions.stop_leasing()
+        await self._tasks.stop()
+
+    async def _deliver(self, work: Work) -> None:
+        """Take one round of steps. Its commit plans the next, from the record as it is by then."""
+        lease, record, steps = work
         if len(steps) == 1:
-            results = [await self._take(job, record, steps[0])]
+            found = [await self._take(lease, record, steps[0])]
         else:
-            results = await asyncio.gather(*(self._take(job, record, step) for step in steps))
+            found = await asyncio.gather(*(self._take(lease, record, step) for step in steps))
 
         def keep(change: Change) -> None:
-            if current := named(change, job.name):
+            if current := change.get(type(record), record.id):
                 change.put(current)
-                for result in results:
+                for result in found:
                     result(change, current)
 
         # A card that has gone out is worth waiting for Redis: forgotten, it could be sent twice.
         give_up = self._store.now() + 4 * LEASE
         while True:
             try:
-                return await self._transactions.run(keep, job.name, job=job, urgent=job.urgent)
+                return await self._transactions.run(keep, lease.name, lease=lease)
             except RedisError:
                 if self._store.now() > give_up:
                     raise
                 await asyncio.sleep(0.25)
 
-    async def _take(self, job: Job, record: WithOutbox, step: Step) -> Result:
-        began = self._store.now()
+    async def _take(self, lease: Lease, record: WithOutbox, step: Step) -> Result:
+        began, progress = self._store.now(), lease.progress
         try:
-            if isinstance(step, Find):
-                await self._directory.find(step, job.round)
-                return _nothing
-            if isinstance(step, Update):
-                return await self._update(job, record, step)
-            return await self._send(job, record, step)
+            if isinstance(step, Send):
+                return await self._send(progress, record, step)
+            if isinstance(step, Redraw):
+                return await self._redraw(record, step, lease.after_click and isinstance(record, Request))
+            if isinstance(step, Unreached):
+                return partial(_report, step=step)
+            await self._directory.find(step, progress)
+            return _nothing
         except Wait as wait:
-            job.round.held.add(step_key(step))
-            job.lanes[wait.lane] = wait.until
+            progress.put_off.add(step_key(step))
+            lease.lanes[wait.lane] = wait.until
             return _nothing
         except Exception as error:
             if not isinstance(error, Outage | RedisError):
-                # A person's id is their address, which stays out of the log.
-                request = None if isinstance(record, Person) else record.id
+                # Any other record's id has an address in it, which stays out of the log.
+                request = record.id if isinstance(record, Request) else None
                 log.error("delivery_failed", request=request, error=where(error))
-            job.round.held.add(step_key(step))
+            progress.put_off.add(step_key(step))
             if isinstance(error, Outage):
-                job.round.failed.add(step_key(step))
-            job.failed = True
-            doubt = began if getattr(error, "maybe_done", False) else None
-            return partial(failed, step=step, doubt=doubt)
+                progress.failed.add(step_key(step))
+            lease.failed = True
+            return partial(
+                results.failed,
+                step=step,
+                maybe_sent_at=began if getattr(error, "maybe_done", False) else None,
+            )
 
     def _reader(self, who: Person, email: str, platform: str, shrink: int) -> Reader:
         weigh = self._calls.platforms[platform].weigh
-        return Reader(email, who.zone(self._store.rules.zone), self._store.now(), weigh, shrink)
+        return Reader(email, who.zone(self._store.setup.zone), self._store.now(), weigh, shrink)
 
-    async def _card(self, record: WithOutbox, reader: Reader, index: int) -> View:
-        if isinstance(record, Request):
-            return card(record, reader)
-        assert isinstance(record, Batch)
-        return await self._store.change(lambda change: batch_card(change, record, reader, index))
+    async def _redraw(self, record: WithOutbox, step: Redraw, urgent: bool) -> Result:
+        posted, version = step.card, record.outbox.card_version
 
-    async def _update(self, job: Job, record: WithOutbox, step: Update) -> Result:
-        assert isinstance(record, Request | Batch)
-        copy, look = step.copy, record.outbox.card_version
-
-        async def redraw() -> None:
-            reader = self._reader(step.who, copy.person, copy.platform, copy.shrink)
-            view = moved(inbox.title(record)) if copy.moved else await self._card(record, reader, copy.index)
-            await self._calls.platforms[copy.platform].update(copy.ref, view)
+        async def update() -> None:
+            reader = self._reader(step.who, posted.person, posted.platform, posted.shrink)
+            if posted.moved:
+                view: View | None = moved(record.ask.title if isinstance(record, Request) else "Sayso")
+            else:
+                view = await draw(self._store, record, step.who, reader)
+            if view:
+                await self._calls.platforms[posted.platform].update(posted.ref, view)
 
         try:
-            await self._calls.make(copy.platform, "update", copy.ref.conversation, redraw, job.urgent)
+            await self._calls.make(posted.platform, "update", posted.ref.conversation, update, urgent)
         except (Gone, Unreachable):
-            return partial(let_go, copy=copy)
+            return partial(results.let_go, card=posted)
         except TooLarge:
-            return partial(let_go if copy.shrink >= SMALLEST else shrink_card, copy=copy)
-        if copy.moved:
-            return partial(let_go, copy=copy)
-        return partial(redrawn, copy=copy, look=look)
+            return partial(results.let_go if posted.shrink >= SMALLEST else results.shrink_card, card=posted)
+        if posted.moved:
+            return partial(results.let_go, card=posted)
+        return partial(results.redrawn, card=posted, card_version=version)
 
-    async def _send(self, job: Job, record: WithOutbox, step: Send) -> Result:
-        errand, account = step.errand, step.account
-
-        def done(change: Change, current: WithOutbox) -> None:
-            finish(current, errand.number)
-
-        if errand.kind == "reroute":
-            return done if await self._reroute(job, errand.person) else _nothing
-        if errand.kind == "file":
+    async def _send(self, progress: Progress, record: WithOutbox, step: Send) -> Result:
+        new, account = step.outgoing, step.account
+        if new.kind == "file":
             assert isinstance(record, Request)
             return await self._send_file(record, step)
-        platform, look = self._calls.platforms[account.platform], record.outbox.card_version
-        tag = f"{tag(record)}-{errand.number}"
+        platform, tag = self._calls.platforms[account.platform], results.tag(record, new)
         if step.recover:
-            search = partial(platform.recover, account, tag, record.outbox.doubt or 0)
+            search = partial(platform.recover, account, tag, record.outbox.maybe_sent_since or 0)
             found = await self._calls.make(account.platform, "recover", account.conversation, search)
-            job.round.searched.add(errand.number)
-            return partial(posted, errand=errand, ref=found, look=-1) if found else _nothing
+            progress.searched.add(new.number)
+            return partial(results.posted, outgoing=new, ref=found, card_version=-1) if found else _nothing
 
         async def post() -> Result:
-            view = await self._view(record, step)
-            if view is None:
-                return done
+            reader = self._reader(step.who, new.person, new.platform, new.shrink)
+            if (view := await draw(self._store, record, step.who, reader, new=True)) is None:
+                return partial(_finish_empty, outgoing=new, card_version=record.outbox.card_version)
             ref = await platform.post(account, view, tag)
-            if errand.number == 1 and errand.kind == "card":
+            if new.number == 1 and isinstance(record, Request):
                 self._metrics.to_card.observe(self._store.now() - record.created)
-            return partial(posted, errand=errand, ref=ref, look=look)
+            return partial(results.posted, outgoing=new, ref=ref, card_version=record.outbox.card_version)
 
         try:
-            return await self._calls.make(
-                account.platform, "post", account.conversation, post, errand.kind == "show"
-            )
+            return await self._calls.make(account.platform, "post", account.conversation, post, new.urgent)
         except (Unreachable, Gone) as error:
-            problem = job.round.missed[step.who.id, account.platform] = str(error)
+            problem = progress.missed[step.who.id, account.platform] = str(error)
             return lambda change, _: lose(change, account.platform, account.user, problem)
         except TooLarge:
-            if errand.shrink >= SMALLEST:
+            if new.shrink >= SMALLEST:
                 refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
-                job.round.missed[step.who.id, account.platform] = refused
-            return partial(shrink_errand, number=errand.number)
-
-    async def _view(self, record: WithOutbox, step: Send) -> View | None:
-        errand = step.errand
-        reader = self._reader(step.who, errand.person, errand.platform, errand.shrink)
-        if isinstance(record, Person):
-            return await lists.digest_view(self._store, record, reader)
-        assert isinstance(record, Request | Batch)
-        if errand.kind in ("card", "show"):
-            return await self._card(record, reader, errand.index)
-        return inbox.notice(errand.kind, record, reader)
+                progress.missed[step.who.id, account.platform] = refused
+            return partial(results.shrink_outgoing, outgoing=new)
 
     async def _send_file(self, request: Request, step: Send) -> Result:
-        errand, account = step.errand, step.account
-        file = request.ask.attachments[errand.index]
+        new, account = step.outgoing, step.account
+        file = request.ask.attachments[new.index]
         cards = [
-            c for c in request.outbox.posted if (c.person, c.platform) == (errand.person, errand.platform)
+            card
+            for card in request.outbox.posted
+            if (card.person, card.platform) == (new.person, new.platform)
         ]
 
         async def upload() -> bool:
-            data = await self._store.file(file_name(request.id, errand.index))
+            data = await self._store.file(file_name(request.id, new.index))
             if data is None or not cards:
                 raise Gone
-            fetch = Action("file", request.id, request.revision, str(errand.index))
+            fetch = Action("file", request.id, request.revision, str(new.index))
             platform = self._calls.platforms[account.platform]
             return await platform.send_file(account, cards[-1].ref, File(file.name, data), fetch)
 
@@ -234,19 +217,19 @@ class Delivery:
             self._uploading -= file.size
 
         def record(change: Change, current: WithOutbox) -> None:
-            if finish(current, errand.number) and isinstance(current, Request):
-                file_went(change, current, errand.person, errand.platform, errand.index, state)
+            assert isinstance(current, Request)
+            results.finish(change, current, new)
+            results.file_went(change, current, new.person, new.platform, new.index, state)
 
         return record
 
-    async def _reroute(self, job: Job, email: str) -> bool:
-        """Whether it got to the end. It can outlast a lease, and a second one would double the cards."""
 
-        def route_afresh(change: Change, record: WithOutbox) -> None:
-            record.outbox.send("card", email)
-            change.put(record)
+def _report(change: Change, record: WithOutbox, step: Unreached) -> None:
+    results.finish(change, record, step.outgoing)
+    unreachable(change, record, step.outgoing.person, step.problem)
 
-        async for _ in self._transactions.act_on_list(f"inbox:{email}", route_afresh):
-            if not await self._transactions.renew(job):
-                return False
-        return True
+
+def _finish_empty(change: Change, record: WithOutbox, outgoing: Outgoing, card_version: int) -> None:
+    """Drop a message that had nothing to say, unless news has come since it was drawn."""
+    if record.outbox.card_version == card_version:
+        results.finish(change, record, outgoing)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from sayso_bot.calls import Calls
 from sayso_core.change import Change
-from sayso_core.outbox.plan import Find, Round, accounts
-from sayso_core.outbox.platform import Account, ChatError, Interaction, Unreachable
-from sayso_core.people.person import Login, Person, learn, lose, miss, person, whois
+from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
+from sayso_core.people.errors import FormError
+from sayso_core.people.identity import learn, lose, member, miss
+from sayso_core.people.person import Account, Person, person, whois
+from sayso_core.people.reach import Find, Lookups, accounts
 from sayso_core.protocol.decision import Reviewer
-from sayso_core.requests.answer import FormError
 from sayso_core.requests.assign import MAX_HANDOVERS
 from sayso_core.requests.close import instant
 from sayso_core.views.pages import Reader
@@ -25,7 +26,7 @@ class Directory:
     def __init__(self, store: Store, calls: Calls) -> None:
         self._store = store
         self._calls = calls
-        self._lookups: dict[tuple[str, str], asyncio.Task[str | None]] = {}
+        self._running: dict[tuple[str, str], asyncio.Task[str | None]] = {}
 
     def identify(self, change: Change, event: Interaction) -> tuple[Person, Reader] | None:
         """The person behind an interaction. Records a change of their time zone or address."""
@@ -52,17 +53,17 @@ class Directory:
         problem = problem or ("is away" if who.away(self._store.now()) and not even_if_away else None)
         return problem and f"{email} {problem}."
 
-    async def find(self, step: Find, round: Round) -> None:
+    async def find(self, step: Find, lookups: Lookups) -> None:
         """Look someone up and note the result. Requests for the same newcomer share one call."""
         key = step.email, step.platform
-        round.asked.add(key)
-        if key not in self._lookups:
-            task = self._lookups[key] = asyncio.create_task(self._look_up(step, dict(round.missed)))
+        lookups.asked.add(key)
+        if key not in self._running:
+            task = self._running[key] = asyncio.create_task(self._look_up(step, dict(lookups.missed)))
             task.add_done_callback(
-                lambda done: (self._lookups.pop(key), done.cancelled() or done.exception())
+                lambda done: (self._running.pop(key), done.cancelled() or done.exception())
             )
-        if problem := await asyncio.shield(self._lookups[key]):
-            round.missed[key] = problem
+        if problem := await asyncio.shield(self._running[key]):
+            lookups.missed[key] = problem
 
     async def _look_up(self, step: Find, missed: dict[tuple[str, str], str]) -> str | None:
         platform = self._calls.platforms[step.platform]
@@ -92,15 +93,15 @@ class Directory:
 
     async def problem(self, email: str) -> tuple[Person, str | None]:
         """The person, and why they cannot be reached. Raises `Outage` or `Wait` if unsure."""
-        round = Round()
+        lookups = Lookups()
         while True:
             who = await self._store.change(lambda change: person(change, email))
-            found = accounts(self._store.now(), who, self._calls.memory, round)
+            found = accounts(self._store.now(), who, self._calls.memory, lookups)
             if not isinstance(found, Find):
                 return who, found if isinstance(found, str) else None
-            again = (found.email, found.platform) in round.asked
+            again = (found.email, found.platform) in lookups.asked
             try:
-                await self.find(found, round)
+                await self.find(found, lookups)
             except (ChatError, Wait):
                 if again:
                     raise
@@ -130,14 +131,6 @@ class Directory:
             covered=covered,
             reason=reason + ".",
         )
-
-
-def member(change: Change, platform: str, user: str) -> Person | None:
-    """The person behind an account, unless it has been deactivated or has become a guest's."""
-    login = change.read(Login, f"{platform}:{user}")
-    who = change.read(Person, login.email) if login else None
-    reach = who.reach.get(platform) if who else None
-    return who if reach and reach.account and reach.account.user == user and not reach.problem else None
 
 
 def _note_miss(change: Change, step: Find, problem: str) -> str:

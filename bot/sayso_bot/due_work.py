@@ -8,7 +8,7 @@ from redis.exceptions import RedisError
 
 from sayso_bot.logs import where
 from sayso_bot.transactions import Transactions
-from sayso_core.requests.receive import Held, revisit
+from sayso_core.due import Held, revisit, sweep_request
 from sayso_core.sweeps import Sweep, advance_sweep
 from sayso_store import due
 from sayso_store.backlog import caught_up
@@ -45,7 +45,7 @@ async def _revisit(transactions: Transactions, name: str, kind: str) -> None:
         await transactions.run(partial(revisit, name=name, due=kind), name)
     except Held as held:
         # Otherwise it comes due again when its lease runs out.
-        if await caught_up(transactions.store.redis, held.agent, held.until):
+        if await caught_up(transactions.store.redis, held.agent, held.until, transactions.store.now()):
             await transactions.run(partial(revisit, name=name, due=kind, caught_up=True), name)
 
 
@@ -59,5 +59,5 @@ async def _sweep(transactions: Transactions, listed: str) -> None:
     # A page ends after a score, not within one: the items of a batch share theirs.
     end = float(last[1]) if last else None
     names = await transactions.store.names(listed, low=f"({sweep.after!r}", high=end or "+inf")
-    await asyncio.gather(*(_revisit(transactions, name, "clock") for name in names))
+    await transactions.run_on_each(names, lambda change, name: sweep_request(change, name, sweep))
     await transactions.run(lambda change: advance_sweep(change, sweep, end))

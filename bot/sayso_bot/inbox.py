@@ -7,13 +7,15 @@ from sayso_bot import lists
 from sayso_bot.directory import Directory
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
+from sayso_core.outbox.notices import follow_inbox
 from sayso_core.outbox.platform import Interaction, Reply
+from sayso_core.people.availability import set_away
+from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person, person
-from sayso_core.requests.answer import FormError
 from sayso_core.views import inbox
 from sayso_core.views.forms import corrected
 from sayso_core.views.pages import Reader
-from sayso_core.views.settings import away_form, read_email, save_settings, set_away, settings_form
+from sayso_core.views.settings import away_form, read_email, save_settings, settings_form
 from sayso_core.views.view import Action, Button, Buttons
 
 WORDS = {"inbox", "pending", "list", "settings", "away", "sayso", "/sayso"}
@@ -41,8 +43,7 @@ class Inbox:
         result = await self._transactions.run(lambda change: self._adjust(change, event, problem))
         if isinstance(result, Reply):
             return result
-        skip = int(event.action.arg[:5]) if event.action.arg.isdecimal() else 0
-        view = await lists.inbox_view(self._transactions.store, *result, skip)
+        view = await lists.inbox_view(self._transactions.store, *result)
         # Where a stored message cannot show it, the inbox opens beside that message.
         return Reply(view=view) if event.shows_view else Reply(dialog=view)
 
@@ -65,6 +66,8 @@ class Inbox:
                 save_settings(change, who, event.inputs or {}, self._platforms)
         except FormError as mistake:
             return self._form(event, who, mistake.errors)
+        if event.home:
+            follow_inbox(change, who.id, event.platform, event.home)
         return who, replace(known[1], zone=who.zone(change.setup.zone))
 
     def _form(self, event: Interaction, who: Person, errors: dict[str, str]) -> Reply:
@@ -72,7 +75,7 @@ class Inbox:
             form = settings_form(who, self._platforms, self._email_digests)
         else:
             form = away_form(who)
-        if event.shows_view and event.message:
+        if event.in_place:
             form.blocks.append(Buttons([Button("Back", Action("inbox"))]))
         return Reply(dialog=corrected(form, event.inputs or {}, errors))
 

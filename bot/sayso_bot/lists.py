@@ -1,57 +1,108 @@
-"""Reading a person's lists for the inbox and the digest."""
+"""Reading from the store what each message lists, and drawing it."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Sequence
 
+from sayso_core.change import R
+from sayso_core.outbox.notices import ENDINGS, INBOX, REMINDER, WAITING, Notice
+from sayso_core.outbox.owed import WithOutbox
 from sayso_core.people.person import Person
-from sayso_core.requests.request import Batch, Request
-from sayso_core.views import inbox
-from sayso_core.views.inbox import LISTED, Listing
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.queue import Section, in_turn, size_of
+from sayso_core.requests.request import Request
+from sayso_core.views import notices
+from sayso_core.views.card import card
+from sayso_core.views.inbox import inbox
+from sayso_core.views.listing import LISTED, Listing, Row
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import View
+from sayso_store.queries import load
+from sayso_store.queries.queue import read_queue
 from sayso_store.store import Store
 
 RECENT = 5
 
 
-async def load(store: Store, names: list[str]) -> list[Request | Batch]:
-    pairs = zip(names, await store.documents(names), strict=True)
-    return [
-        (Batch if name.startswith(Batch.kind) else Request).model_validate_json(raw)
-        for name, raw in pairs
-        if raw
-    ]
+async def draw(
+    store: Store, record: WithOutbox, who: Person, reader: Reader, new: bool = False
+) -> View | None:
+    """What a record's message should show now. None if it has nothing to say, as a `new` one or at all."""
+    if isinstance(record, Request):
+        return card(record, reader)
+    if not isinstance(record, Notice):
+        return await digest_view(store, who, reader)
+    topic = record.topic
+    if topic == INBOX:
+        return await inbox_view(store, who, reader)
+    if topic in (REMINDER, *ENDINGS):
+        listing = await _listing(store, f"{topic}:{record.person}", notices.FEW, low=record.created)
+        if not listing.rows:
+            return None
+        return (
+            notices.reminder(listing, reader) if topic == REMINDER else notices.ending(topic, listing, reader)
+        )
+    queue = await read_queue(store.redis, record.person, notices.FEW)
+    sections = [s for s in queue if (s.group.told == WAITING if topic == WAITING else s.group.batch == topic)]
+    if new and not sections:
+        return None
+    first = await _in_turn(store, sections, notices.FEW, by_batch=topic == WAITING)
+    if topic == WAITING:
+        return notices.waiting_message(sections, first, reader)
+    batch = (await _load(store, Batch, [topic])).get(topic)
+    return notices.batch_message(batch, first, reader) if batch else None
 
 
 def plain_reader(store: Store, who: Person) -> Reader:
-    """For email and the terminal, which have room for anything."""
+    """A reader for email and the terminal, which have room for anything."""
     return Reader(who.id, who.zone(store.setup.zone), store.now(), lambda block: 0)
 
 
-async def _listing(
-    store: Store, listed: str, low: float | str = "-inf", high: float | str = "+inf"
-) -> Listing:
-    names, total = await asyncio.gather(
-        store.names(listed, LISTED, low, high), store.count(listed, low, high)
+async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
+    queue, names = await asyncio.gather(
+        read_queue(store.redis, who.id, LISTED), store.names(f"recent:{who.id}", RECENT, newest=True)
     )
-    return Listing(await load(store, names), total)
-
-
-async def inbox_view(store: Store, who: Person, reader: Reader, skip: int = 0) -> View:
-    names, total, recent = await asyncio.gather(
-        store.names(f"inbox:{who.id}", skip + LISTED),
-        store.count(f"inbox:{who.id}"),
-        store.names(f"recent:{who.id}", RECENT, newest=True),
-    )
-    # The list may have shrunk since the button was drawn.
-    skip = skip if skip < len(names) else 0
-    pending = Listing(await load(store, names[skip : skip + LISTED]), total, skip)
-    return inbox.inbox(who, pending, Listing(await load(store, recent)), reader)
+    recent = await _load(store, Request, [name.partition(":")[2] for name in names])
+    return inbox(who, await _in_turn(store, queue, LISTED), Listing(list(map(Row, recent.values()))), reader)
 
 
 async def digest_view(store: Store, who: Person, reader: Reader) -> View | None:
     """The digest that `send_digest` last asked for. None if there is nothing in it."""
-    pending, samples = await asyncio.gather(
-        _listing(store, f"inbox:{who.id}"),
-        _listing(store, f"sampled:{who.id}", f"({who.samples_since}", who.samples_until),
+    queue, samples = await asyncio.gather(
+        read_queue(store.redis, who.id, LISTED),
+        _listing(store, f"sampled:{who.id}", LISTED, f"({who.samples_since}", who.samples_until),
     )
-    return inbox.digest(pending, samples, reader) if pending.total or samples.total else None
+    return (
+        notices.digest(await _in_turn(store, queue, LISTED), samples, reader)
+        if queue or samples.total
+        else None
+    )
+
+
+async def _load(store: Store, kind: type[R], ids: Sequence[str]) -> dict[str, R]:
+    return {record.id: record for record in await load(store, kind, (f"{kind.kind}:{id}" for id in ids))}
+
+
+async def _listing(
+    store: Store, listed: str, most: int, low: float | str, high: float | str = "+inf"
+) -> Listing:
+    names, total = await asyncio.gather(store.names(listed, most, low, high), store.count(listed, low, high))
+    requests = await _load(store, Request, [name.partition(":")[2] for name in names])
+    return Listing(list(map(Row, requests.values())), total)
+
+
+async def _in_turn(store: Store, sections: Sequence[Section], most: int, by_batch: bool = True) -> Listing:
+    """The head of a queue in its order. With `by_batch`, all the items of a batch make one row."""
+    sizes: Counter[str] = Counter()
+    for section in sections:
+        sizes[section.group.batch] += section.size
+    heads: dict[str, str] = {}
+    for section, id in in_turn(sections):
+        heads.setdefault((by_batch and section.group.batch) or id, id)
+    ids = list(heads.values())[:most]
+    batched = [key for key in list(heads)[:most] if key in sizes]
+    requests, batches = await asyncio.gather(_load(store, Request, ids), _load(store, Batch, batched))
+    rows = [
+        Row(r, batches[r.batch], sizes[r.batch]) if r.batch in batches else Row(r) for r in requests.values()
+    ]
+    return Listing(rows, size_of(sections))

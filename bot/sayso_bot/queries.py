@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from sayso_bot import lists
 from sayso_bot.directory import Directory
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.outbox.owed import WithOutbox
 from sayso_core.outbox.platform import ChatError
 from sayso_core.protocol.decision import By
 from sayso_core.protocol.messages import (
@@ -18,7 +16,7 @@ from sayso_core.protocol.messages import (
     Receipt,
     receipt_id,
 )
-from sayso_core.requests.receive import pending
+from sayso_core.requests.receive import pending, withdraw
 from sayso_core.requests.request import Request
 from sayso_store import feed, queues
 from sayso_store.commit import Entry
@@ -30,11 +28,11 @@ PAGE = 500
 async def cancel_all(transactions: Transactions, listed: str, by: By, agent: str | None = None) -> int:
     """Withdraw the requests on a list, or only those of one agent, and count them."""
 
-    def withdraw(change: Change, request: WithOutbox) -> bool:
-        assert isinstance(request, Request)
-        return agent in (None, request.agent) and withdraw(change, request, by)
+    def withdraw_one(change: Change, name: str) -> bool:
+        request = change.get(Request, name.partition(":")[2])
+        return request is not None and agent in (None, request.agent) and withdraw(change, request, by)
 
-    return sum([sum(page) async for page in transactions.act_on_list(listed, withdraw)])
+    return sum(await transactions.run_on_each(await transactions.store.names(listed), withdraw_one))
 
 
 class Queries:
@@ -71,7 +69,7 @@ class Queries:
     async def pending(self, agent: str, after: float | None) -> Any:
         # A page starts again at the last one's final score, because the items of a batch share theirs.
         names = await self._store.names(f"open:{agent}", PAGE, "-inf" if after is None else after)
-        requests = [found for found in await lists.load(self._store, names) if isinstance(found, Request)]
+        requests = [Request.model_validate_json(raw) for raw in await self._store.documents(names) if raw]
         last = requests[-1].created if len(names) == PAGE and requests else None
         if last is not None and last == after:
             last += 1e-6

@@ -2,22 +2,26 @@
 
 import asyncio
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 import structlog
 
-from sayso_bot.directory import Directory, member
+from sayso_bot.directory import Directory
 from sayso_bot.inbox import Inbox
 from sayso_bot.tasks import Tasks
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.outbox.plan import file_went
-from sayso_core.outbox.platform import FILE_ARRIVED, Account, File, Interaction, Reply
-from sayso_core.people.person import learn, lose
+from sayso_core.outbox.platform import FILE_ARRIVED, File, Interaction, Reply
+from sayso_core.outbox.results import file_went
+from sayso_core.people.identity import learn, lose, member
+from sayso_core.people.person import Account
 from sayso_core.requests.answer import NOT_YOURS, may_read
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import file_name
-from sayso_core.views.clicks import BATCH_VERBS, Click
+from sayso_core.views.clicks import Click
+from sayso_core.views.review import Turn, review_screen
+from sayso_store.queries.queue import read_queue
 
 log = structlog.get_logger()
 
@@ -68,7 +72,7 @@ class Reception:
         if action.verb == "pass":
             problem = await self._directory.cannot_take((event.inputs or {}).get("email", ""))
 
-        def respond(change: Change) -> Reply:
+        def respond(change: Change) -> Reply | Turn:
             if given_up.is_set():
                 return Reply(NOT_STORED)
             if known := self._directory.identify(change, event):
@@ -78,8 +82,13 @@ class Reception:
                 request.log(change, "click_refused", reason=NOT_YOURS, **details)
             return Reply(NOT_YOURS)
 
-        kind = "batch" if action.verb in BATCH_VERBS else "request"
-        return await self._transactions.run(respond, f"{kind}:{action.id}", urgent=True)
+        turn = await self._transactions.run(respond, f"request:{action.id}", after_click=True)
+        if isinstance(turn, Reply):
+            return turn
+        person = turn.reader.email
+        queue = await read_queue(self._store.redis, person, turn.depth)
+        draw = partial(review_screen, turn=turn, queue=queue)
+        return Reply(dialog=await self._transactions.run(draw, f"review:{person}"))
 
     async def _file(self, event: Interaction) -> Reply:
         """Hand over an attachment that its reviewer has accepted, or note that it has reached them."""
@@ -94,7 +103,7 @@ class Reception:
                 file_went(change, request, known[0].id, event.platform, int(action.arg), "arrived")
             return name
 
-        name = await self._transactions.run(entitled, f"request:{action.id}", urgent=True)
+        name = await self._transactions.run(entitled, f"request:{action.id}", after_click=True)
         if name and action.verb == FILE_ARRIVED:
             return Reply()
         data = name and await self._store.file(file_name(action.id, int(action.arg)))

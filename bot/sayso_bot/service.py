@@ -54,10 +54,8 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         reader = Link(storage.url)
         stack.push_async_callback(reader.close)
 
-        transactions, calls = (
-            Transactions(store, metrics),
-            Calls(store, adapters, settings.sayso_pacing, metrics),
-        )
+        calls = Calls(store, adapters, settings.sayso_pacing, metrics)
+        transactions = Transactions(store, metrics, calls.memory)
         directory = Directory(store, calls)
         delivery = Delivery(transactions, calls, directory, metrics)
         inbox = Inbox(transactions, directory, list(adapters), email_digests=settings.smtp_url is not None)
@@ -68,6 +66,9 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         relay = api.Relay(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
+        delivering = Tasks()
+        delivering.start(delivery.serve())
+        stack.push_async_callback(delivering.stop)
         stack.push_async_callback(reception.tasks.stop)
         for adapter in adapters.values():
             stack.push_async_callback(adapter.close)
@@ -77,9 +78,9 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             await loops.stop()
             await relay.close()
             await intake.tasks.stop(1)
-            await delivery.tasks.stop(DRAIN_SECONDS)
-            # Clicks still count from here on. Their cards are left to another replica, or the next start.
-            transactions.start = None
+            # Clicks still count after this. Their cards are left to another replica, or the next start.
+            await delivery.finish(DRAIN_SECONDS)
+            await delivering.stop()
 
         requests = api.Requests(access, transactions, admission, queries, relay.session)
         routes = [*health.routes(), *requests.routes(), *relay.routes()]
@@ -100,7 +101,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             "queues": intake.read,
             "take-over": intake.take_over,
             "timers": partial(due_work.turn, transactions, "clock"),
-            "mail": partial(due_work.turn, transactions, "mail"),
+            "outboxes": partial(due_work.turn, transactions, "outbox"),
             "log": storage.watch_log,
             "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage, list(adapters)),

@@ -11,8 +11,8 @@ from redis.exceptions import RedisError
 from sayso.address import LOCAL_URL
 from sayso.link import Link
 from sayso_bot.settings import Settings, reveal
-from sayso_core.people.person import Agent
-from sayso_core.policy.gates import Setup
+from sayso_core.change import Setup
+from sayso_core.people.agent import Agent
 from sayso_store import agents, fitness
 from sayso_store.aof import Unreadable
 from sayso_store.chain import Signer
@@ -114,7 +114,11 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
         chosen = reveal(settings.sayso_audit_key)
         keys = chosen or secret_in(owner_only(settings.folder) / AUDIT_KEY)
         signer = Signer([key.strip().encode() for key in keys.split(",")])
-        store = Store(link, signer, Setup(zone=settings.sayso_timezone, contact=settings.sayso_contact))
+        store = Store(
+            link,
+            signer,
+            Setup(zone=settings.sayso_timezone, contact=settings.sayso_contact, pacing=settings.sayso_pacing),
+        )
         stack.callback(lambda: store.witness.close())
         try:
             await fitness.check_format(link)

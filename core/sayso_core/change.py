@@ -1,18 +1,16 @@
-"""A change in the making: what a rule has read, and what must be written at once or not at all.
+"""A change in the making: what a transaction has read, and what must be written at once or not at all.
 
-Rules are functions of a `Change`. They see records as of some recent moment; the store commits only if
-none of those has moved since, and otherwise runs the rule again. So a rule has no effect but on its change.
+A transaction is a function of a `Change`. It sees records as of some recent moment; the store commits only if
+none of those has moved since, and otherwise runs it again. So a transaction has no effect but on its change.
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from sayso_core.model import Model
 from sayso_core.text import stamp
-
-if TYPE_CHECKING:
-    from sayso_core.policy.gates import Setup
 
 
 class Record(Model):
@@ -44,10 +42,25 @@ def _parse(kind: Any, raw: bytes) -> Any:
     return kind.model_validate_json(raw)
 
 
+@dataclass
+class Setup:
+    """The settings of this process that the life cycle depends on."""
+
+    zone: str = "UTC"
+    contact: str | None = None
+    """Who is told when a request reaches nobody."""
+    pacing: bool = False
+    """Whether cards fold into a waiting message, and a click must wait until its request was seen."""
+    serving_since: float = 0
+    """When this process began to read the agents' queues."""
+
+
 class Change:
-    def __init__(self, now: float, rules: "Setup", read: Callable[[str], bytes | None]) -> None:
+    """One transaction's view of the store, and everything that it writes."""
+
+    def __init__(self, now: float, setup: Setup, load: Callable[[str], bytes | None]) -> None:
         self.now = now
-        self.rules = rules
+        self.setup = setup
         self.written: dict[str, Record | None] = {}
         self.listed: dict[str, dict[str, float]] = {}
         """The lists that each record was on when it was read."""
@@ -56,7 +69,7 @@ class Change:
         self.answers: dict[tuple[str, str], Model | None] = {}
         """What agents are told, by agent and id. None withdraws an answer."""
         self.files: dict[str, bytes | None] = {}
-        self._read = read
+        self._load = load
         self._seen: dict[str, Record | None] = {}
         self._shared: dict[str, Record | None] = {}
         self._stamp = ""
@@ -64,18 +77,18 @@ class Change:
     def get(self, kind: type[R], id: str) -> R | None:
         name = f"{kind.kind}:{id}"
         if name not in self._seen:
-            raw = self._read(name)
+            raw = self._load(name)
             record = self._seen[name] = None if raw is None else kind.model_validate_json(raw)
             self.listed[name] = record.lists() if record else {}
         return cast("R | None", self._seen[name])
 
-    def look(self, kind: type[R], id: str) -> R | None:
+    def read(self, kind: type[R], id: str) -> R | None:
         """Like `get`, for a small record that is read all the time. It is shared, so never change it."""
         name = f"{kind.kind}:{id}"
         if name in self._seen:
             return cast("R | None", self._seen[name])
         if name not in self._shared:
-            raw = self._read(name)
+            raw = self._load(name)
             self._shared[name] = None if raw is None else _parse(kind, raw)
         return cast("R | None", self._shared[name])
 
@@ -86,7 +99,7 @@ class Change:
     def put(self, record: Record) -> None:
         name = record.name
         if name not in self._seen:
-            assert record is not self._shared.get(name), "a record from `look` was changed"
+            assert record is not self._shared.get(name), "a record from `read` was changed"
             self.get(type(record), record.id)
         self.written[name] = self._seen[name] = record
 

@@ -12,6 +12,10 @@ class Sweep(Record):
     began: float
     after: float = 0
     """The score up to which the list is done."""
+    person: str | None = None
+    """Whose queue the list is."""
+    problem: str | None = None
+    """Why that person cannot be reached."""
 
     def lists(self) -> dict[str, float]:
         return {"due:clock": 0}
@@ -20,6 +24,14 @@ class Sweep(Record):
 def begin_sweep(change: Change, listed: str) -> None:
     """Start at the head of the list, even if a sweep of it is under way."""
     change.put(Sweep(id=listed, began=change.now))
+
+
+def sweep_queue(change: Change, person: str, problem: str | None = None) -> None:
+    """Look again at everything that waits for a person. Given a `problem`, it all goes to others."""
+    listed = f"waiting:reviewer:{person}"
+    running = change.get(Sweep, listed)
+    problem = problem or (running.problem if running else None)
+    change.put(Sweep(id=listed, began=change.now, person=person, problem=problem))
 
 
 def advance_sweep(change: Change, sweep: Sweep, after: float | None) -> None:

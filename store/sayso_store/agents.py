@@ -12,7 +12,7 @@ from redis.exceptions import ResponseError
 
 from sayso_core.change import Change, Record
 from sayso_core.model import NAME
-from sayso_core.people.person import Agent
+from sayso_core.people.agent import Agent
 from sayso_core.protocol import keys
 from sayso_store import queues
 from sayso_store.commit import feed_key

@@ -9,6 +9,7 @@ from sayso_core.outbox.owed import WithOutbox
 from sayso_core.protocol import keys
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.keys import PREFIX
+from sayso_core.requests.queue import Group
 from sayso_store import counters
 from sayso_store.connection import Arg, Script
 from sayso_store.soundness import DAMAGE, TOUCHED, UNFINISHED
@@ -93,6 +94,11 @@ def list_key(name: str) -> str:
     return f"{PREFIX}list:{name}"
 
 
+def queue_index(person: str) -> str:
+    """The key of the set that names the lists of this person's queue."""
+    return f"{PREFIX}queue-lists:{person}"
+
+
 def feed_key(agent: str) -> str:
     return f"{PREFIX}feed:{agent}"
 
@@ -151,6 +157,8 @@ def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record |
             out += (4, "ZADD", list_key(listed), score, name)
             if listed.startswith("waiting:"):
                 out += (3, "SADD", WAITING, listed)
+            elif listed.startswith("queue:"):
+                out += (3, "SADD", queue_index(Group.of_list(listed)[0]), listed)
     if isinstance(record, WithOutbox):
         for lane, until in record.outbox.lanes.items():
             out += (4, "ZADD", LANES, until, lane)

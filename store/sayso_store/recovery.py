@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from sayso_core.change import Change
-from sayso_core.people.person import Agent
+from sayso_core.people.agent import Agent
 from sayso_core.requests.claims import forbid_rerun
-from sayso_core.requests.receive import apply
 from sayso_core.requests.rollback import LATEST, Cause, Rollback, note_rollback
+from sayso_core.transaction import apply
 from sayso_store.connection import Connection, Script
 from sayso_store.soundness import LOG, RESTORED, UNFINISHED
 from sayso_store.witness import Deed, Witness
@@ -47,7 +47,7 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
     deeds = await asyncio.to_thread(witness.deeds, whole_until - MARGIN, max(rollback.at, witness.mark.at))
     for start in range(0, len(deeds), TOGETHER):
         page = [partial(_repeat, deed) for deed in deeds[start : start + TOGETHER]]
-        await asyncio.gather(*(commit(partial(apply, rule=rule)) for rule in page))
+        await asyncio.gather(*(commit(partial(apply, transaction=rule)) for rule in page))
     await _FINISH.run(redis, durable=True)
 
 

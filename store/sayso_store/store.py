@@ -13,8 +13,7 @@ from weakref import WeakValueDictionary
 
 from redis.exceptions import ResponseError
 
-from sayso_core.change import Change
-from sayso_core.policy.gates import Setup
+from sayso_core.change import Change, Setup
 from sayso_core.protocol.keys import PREFIX, queue
 from sayso_core.requests.rollback import Cause
 from sayso_store.chain import Signer
@@ -57,10 +56,10 @@ class Locks:
 class Store:
     """The records in one Redis, with a cache of those that this process has used."""
 
-    def __init__(self, redis: Connection, signer: Signer, rules: Setup) -> None:
+    def __init__(self, redis: Connection, signer: Signer, setup: Setup) -> None:
         self.redis = redis
         self.signer = signer
-        self.rules = rules
+        self.setup = setup
         self._cache: OrderedDict[str, tuple[str, bytes]] = OrderedDict()
         self._cached_bytes = 0
         self._offset = time.time() - time.monotonic()
@@ -145,7 +144,7 @@ class Store:
 
     def peek(self) -> Change:
         """A change over the cached records, for reading only. They may be out of date."""
-        return Change(self.now(), self.rules, lambda name: self._cache.get(name, ("", None))[1])
+        return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
 
     async def _attempt(
         self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions, checked: bool
@@ -162,7 +161,7 @@ class Store:
             guards.extend((PREFIX + name, seen))
             return document
 
-        change, version = Change(self.now(), self.rules, read), os.urandom(8).hex()
+        change, version = Change(self.now(), self.setup, read), os.urandom(8).hex()
         documents: dict[str, bytes | None] = {}
         # An agent must not act on an answer that a failover could still lose.
         wakes: list[tuple[str, bytes]] | None = [] if self.redis.replicated else None

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sayso_core.change import Change
-from sayso_core.people.person import Agent
+from sayso_core.people.agent import Agent
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import key_id
 

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from sayso_adapters.teams.messages import Connector
 from sayso_bot import incidents
-from sayso_core.outbox.platform import Account
-from sayso_core.people.person import learn, miss, person
+from sayso_core.people.identity import learn, miss
+from sayso_core.people.person import Account, person
 from sayso_sandbox import Person
 from sayso_sandbox.slack import people as users
 from sayso_sandbox.slack.state import Workspace

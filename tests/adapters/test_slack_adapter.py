@@ -18,13 +18,13 @@ from hypothesis import strategies as st
 from sayso_adapters.slack import Slack, api, draw, inbound
 from sayso_adapters.slack.auth import NEEDED_SCOPES, OPTIONAL_SCOPES
 from sayso_adapters.slack.manifest import manifest
+from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import (
     File,
     Gone,
     Interaction,
     Misconfigured,
     Outage,
-    Ref,
     Reply,
     Throttled,
     TooLarge,

@@ -20,12 +20,12 @@ from hypothesis import strategies as st
 
 from sayso_adapters.teams import Teams, api, draw
 from sayso_adapters.teams.manifest import package
+from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import (
     File,
     Gone,
     Misconfigured,
     Outage,
-    Ref,
     Reply,
     Throttled,
     TooLarge,

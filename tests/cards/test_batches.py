@@ -4,7 +4,7 @@ import re
 import pytest
 
 from sayso import NotApproved, Sayso, StillPending
-from sayso_core.views.settings import set_away
+from sayso_core.people.availability import set_away
 from world import ANA, BEN, CY, told
 
 

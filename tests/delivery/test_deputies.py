@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from sayso import AsyncSayso, Run
-from sayso_core.people.person import learn, person
-from sayso_core.views.settings import set_away
+from sayso_core.people.availability import set_away
+from sayso_core.people.identity import learn
+from sayso_core.people.person import person
 from sayso_sandbox import Person
 from world import ANA, BEN, CY, DEE, GUEST, NOBODY, ROBOT, told
 

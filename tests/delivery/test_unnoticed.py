@@ -1,7 +1,7 @@
 """Ways in which a request could come to wait with nobody knowing."""
 
-from sayso_core.people.person import send_digest
-from sayso_core.views.settings import set_away
+from sayso_core.people.availability import set_away
+from sayso_core.people.digest import send_digest
 from world import ANA, BEN, CY, NOBODY
 
 NO_SLACK = {"SLACK_BOT_TOKEN": "", "SLACK_APP_TOKEN": "", "SLACK_SIGNING_SECRET": ""}

@@ -7,8 +7,8 @@ import pytest
 from sayso import AsyncSayso, Unavailable
 from sayso_adapters.slack.platform import Slack
 from sayso_bot import intake, reception, transactions
+from sayso_core.people.availability import set_away
 from sayso_core.people.person import Person
-from sayso_core.views.settings import set_away
 from sayso_store.commit import DONE
 from world import ANA, BEN, eventually, told
 

@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from sayso import AlreadyRan, AsyncSayso, Run
-from sayso_core.people.person import Agent, Login, Person
+from sayso_core.people.agent import Agent
+from sayso_core.people.identity import Login
+from sayso_core.people.person import Person
 from sayso_core.policy.ledger import Ledger
-from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.request import Request
 from sayso_core.requests.submit import Case, Key
 from sayso_store.feed import Cursor
 from world import ANA, BEN, CY

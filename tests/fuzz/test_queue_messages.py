@@ -16,18 +16,21 @@ from sayso.ticket import read_decision
 from sayso_adapters.slack import draw as slack
 from sayso_adapters.teams import api
 from sayso_adapters.teams import draw as teams
-from sayso_core.change import Change
+from sayso_core.change import Change, Setup
 from sayso_core.model import LONGEST, explain, seconds
-from sayso_core.policy.gates import Setup
+from sayso_core.outbox.platform import Interaction
+from sayso_core.people.errors import ClickRefused, FormError
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision
-from sayso_core.requests.answer import ClickRefused, FormError, approve, edit
-from sayso_core.requests.receive import apply, receive
-from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.answer import answer, approve, edit
+from sayso_core.requests.receive import receive
+from sayso_core.requests.request import Request
+from sayso_core.transaction import apply
 from sayso_core.views import forms
 from sayso_core.views.card import card, page
 from sayso_core.views.pages import Reader
-from sayso_core.views.review import batch_card
+from sayso_core.views.review import Turn, review_screen
+from sayso_core.views.view import WHOLE_QUEUE, Action
 from sayso_sandbox.teams.messages import check_message
 from world import ANA
 
@@ -65,21 +68,21 @@ class Life:
         for name, record in change.written.items():
             self.stored[name], self.kinds[name] = to_json(record), type(record)
             assert type(record).model_validate_json(self.stored[name]) == record
-        for answer in change.answers.values():
-            if isinstance(answer, Decision) and not answer.error:
-                read_decision(Decision.model_validate_json(to_json(answer, exclude_none=True)))
+        for told in change.answers.values():
+            if isinstance(told, Decision) and not told.error:
+                read_decision(Decision.model_validate_json(to_json(told, exclude_none=True)))
         for record in change.written.values():
-            if isinstance(record, Request | Batch):
+            if isinstance(record, Request):
                 for email in record.readers()[:1]:
                     self.draw(record, email)
 
     def draw(self, record, email):
         for platform in (slack, teams):
             reader = Reader(email, UTC, NOW, platform.weigh)
-            if isinstance(record, Batch):
-                views = [batch_card(self.change(), record, reader, 0)]
-            else:
-                views = [card(record, reader), page(record, reader, 10**6), forms.edit_form(record, reader)]
+            views = [card(record, reader), page(record, reader, 10**6), forms.edit_form(record, reader)]
+            event = Interaction("chat", email, Action("show"))
+            turn = Turn(event, reader, record.batch or WHOLE_QUEUE, 1, at=record.id)
+            views.append(review_screen(self.change(), turn, []))
             for view in views:
                 drawn = platform.message(view)
                 if platform is teams:

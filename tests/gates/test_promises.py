@@ -9,18 +9,20 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from sayso_core.change import Change
+from sayso_core.change import Change, Setup
+from sayso_core.due import revisit
 from sayso_core.model import short_hash
-from sayso_core.outbox.plan import posted
-from sayso_core.outbox.platform import Ref
-from sayso_core.policy.gates import Gates, Setup
+from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.protocol import messages
 from sayso_core.protocol.ask import Ask, Plan
-from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit, pass_to
-from sayso_core.requests.assign import absent
-from sayso_core.requests.receive import apply, receive, revisit
-from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.answer import approve, decline, edit, pass_to
+from sayso_core.requests.assign import unreachable
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.receive import receive
+from sayso_core.requests.request import Request
+from sayso_core.transaction import apply
 
 ANA, BEN, CY, DEE, EVE = PEOPLE = [f"{name}@example.com" for name in ("ana", "ben", "cy", "dee", "eve")]
 HOUR = 3600
@@ -176,7 +178,7 @@ class Promises(RuleBasedStateMachine):
     @rule(pick=picks, who=people)
     def absent(self, pick, who):
         id = self.pick(pick).id
-        self.act(lambda change: absent(change, change.get(Request, id), who, "is away"))
+        self.act(lambda change: unreachable(change, change.get(Request, id), who, "has left"))
 
     @rule(pick=picks, agent=st.sampled_from(["support", "other"]))
     def cancel(self, pick, agent):
@@ -196,10 +198,9 @@ class Promises(RuleBasedStateMachine):
                 self.act(lambda change, name=name: revisit(change, name, "clock"))
 
     def deliver(self, change, request):
-        record = request.post(change)
-        for errand in [errand for errand in record.outbox.outgoing if errand.kind == "card"]:
-            posted(change, record, errand, Ref(errand.person, self.mint()), record.outbox.card_version)
-        if any(not copy.moved for copy in record.outbox.posted):
+        for person in request.holders():
+            request.outbox.shown.setdefault(person, self.now)
+            change.put(request)
             self.shown.add(self.life(request))
 
     @rule(pick=picks, agent=st.sampled_from(["support", "support", "other"]))

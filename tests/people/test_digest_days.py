@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sayso_core.change import Change
-from sayso_core.outbox.platform import Account
-from sayso_core.people.person import learn, person, send_digest, try_email
-from sayso_core.policy.gates import Setup
+from sayso_core.change import Change, Setup
+from sayso_core.people.digest import send_digest, try_email
+from sayso_core.people.identity import learn
+from sayso_core.people.person import Account, person
 from sayso_core.views.settings import save_settings
 from world import ANA
 

@@ -8,7 +8,7 @@ PROCEED = ('on_timeout = "proceed"', 'expires_in = "1h"')
 
 
 def outcome(office, *asked):
-    office.deliver()
+    office.delivering = True
     office.wait(HOUR)
     return [one.fate for one in asked]
 
@@ -62,6 +62,7 @@ def test_a_daily_total_needs_something_to_add_up():
 
 def test_nobody_could_object_without_a_card_for_half_the_time():
     office = Office(*PROCEED)
+    office.delivering = False
     unseen = office.ask()
     office.wait(HOUR)
     assert "No card was shown" in unseen.decision.reason

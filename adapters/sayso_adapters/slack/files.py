@@ -4,7 +4,8 @@ import io
 import json
 
 from sayso_adapters.slack.api import Api, Refused, in_time
-from sayso_core.outbox.platform import File, Gone, Ref
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.platform import File, Gone
 
 
 async def upload(api: Api, card: Ref, file: File) -> None:

@@ -11,7 +11,8 @@ from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.people import NAME, Workspace
 from sayso_adapters.slack.text import unescape
-from sayso_core.outbox.platform import ChatError, Host, Interaction, Ref, Reply, Unreachable, read_button
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.platform import ChatError, Host, Interaction, Reply, Unreachable, read_button
 from sayso_core.views.view import Action, Input, Note, View
 
 # Slack shows an error unless it has its acknowledgement within three seconds.

@@ -3,7 +3,9 @@
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import UNREACHABLE, Json, Refused, in_time
 from sayso_adapters.slack.people import Workspace
-from sayso_core.outbox.platform import Account, Gone, Ref, Unreachable
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.platform import Gone, Unreachable
+from sayso_core.people.person import Account
 from sayso_core.views.view import View
 
 # Slack drops metadata whose type has a dot in it.

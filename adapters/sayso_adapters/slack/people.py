@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from sayso_adapters.slack.api import Api, Json
-from sayso_core.outbox.platform import Account, Unreachable
+from sayso_core.outbox.platform import Unreachable
+from sayso_core.people.person import Account
 
 NAME = "slack"
 

@@ -7,18 +7,9 @@ from sayso_adapters.slack.api import Api, in_time
 from sayso_adapters.slack.listener import Listener
 from sayso_adapters.slack.manifest import EVENTS_PATH
 from sayso_adapters.slack.people import NAME, Workspace
-from sayso_core.outbox.platform import (
-    Account,
-    Call,
-    File,
-    Finding,
-    Host,
-    Outage,
-    Rate,
-    Ref,
-    Report,
-    unreported,
-)
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.platform import Call, File, Finding, Host, Outage, Rate, Report, unreported
+from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Block, View
 
 # Each window is a little longer than Slack's, since calls do not arrive as evenly as they leave.

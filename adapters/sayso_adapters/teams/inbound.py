@@ -13,17 +13,17 @@ from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import dig, encode
 from sayso_adapters.teams.messages import REMOVED, Connector, Outsider
 from sayso_adapters.teams.text import Json
+from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import (
     FILE_ARRIVED,
-    Account,
     ChatError,
     Host,
     Interaction,
-    Ref,
     Reply,
     Throttled,
     read_button,
 )
+from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Note, View
 
 # Teams waits 5 s for the answer to an invoke, and the bot may take 2 s of that.

@@ -8,17 +8,9 @@ from yarl import URL
 
 from sayso_adapters.teams.api import Api, Response, dig
 from sayso_adapters.teams.text import Json
-from sayso_core.outbox.platform import (
-    Account,
-    ChatError,
-    File,
-    Finding,
-    Gone,
-    Outage,
-    Ref,
-    TooLarge,
-    Unreachable,
-)
+from sayso_core.outbox.owed import Ref
+from sayso_core.outbox.platform import ChatError, File, Finding, Gone, Outage, TooLarge, Unreachable
+from sayso_core.people.person import Account
 
 GUEST = "is a guest in Teams"
 LEFT = "is no longer in the Teams directory"

@@ -8,7 +8,8 @@ from urllib.parse import quote
 from sayso_adapters.teams.api import Api, Response, dig
 from sayso_adapters.teams.messages import GUEST, LEFT, NOT_INSTALLED, Connector, account, is_guest
 from sayso_adapters.teams.text import Json
-from sayso_core.outbox.platform import Account, ChatError, Finding, Unreachable
+from sayso_core.outbox.platform import ChatError, Finding, Unreachable
+from sayso_core.people.person import Account
 
 _SELECT = "$select=id,mail,userPrincipalName,userType,accountEnabled"
 _REMEMBER_REFUSAL = 60

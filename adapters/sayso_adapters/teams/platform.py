@@ -12,8 +12,8 @@ from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.listener import Listener, Verifier
 from sayso_adapters.teams.messages import Connector, NoChat
 from sayso_adapters.teams.people import Graph
+from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import (
-    Account,
     Call,
     ChatError,
     File,
@@ -23,10 +23,10 @@ from sayso_core.outbox.platform import (
     Misconfigured,
     Outage,
     Rate,
-    Ref,
     Report,
     unreported,
 )
+from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Block, View
 
 LOGIN_URL = "https://login.microsoftonline.com"

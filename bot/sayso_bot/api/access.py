@@ -12,7 +12,7 @@ from redis.exceptions import OutOfMemoryError, RedisError
 
 from sayso_bot.api.shapes import Problem, encode
 from sayso_bot.tasks import Budget
-from sayso_core.people.person import Agent
+from sayso_core.people.agent import Agent
 from sayso_core.protocol.errors import Unavailable
 from sayso_core.protocol.messages import MAX_MESSAGE
 from sayso_store import agents

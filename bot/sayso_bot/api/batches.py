@@ -19,8 +19,8 @@ from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.protocol import messages
 from sayso_core.protocol.errors import Unavailable
+from sayso_core.requests.batches import Batch
 from sayso_core.requests.receive import handle
-from sayso_core.requests.request import Batch
 from sayso_store import queues
 
 
@@ -69,7 +69,7 @@ class Batches:
                 if turned_away:
                     raise refuse(429, "Unavailable", turned_away)
                 raise refuse(404, "UnknownTicket", f"The agent {agent} has no batch {id}.")
-            lookups = [messages.Lookup(mid=mint(), id=entry.id) for entry in batch.entries]
+            lookups = [messages.Lookup(mid=mint(), id=item) for item in batch.items]
             items = [shapes.State.of(item.id, handle(change, agent, item)) for item in lookups]
             return shapes.BatchState(id=id, released=bool(batch.released), items=items)
 

@@ -9,7 +9,7 @@ from sayso_bot.cli import shell
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
     from sayso_bot.transactions import Transactions
-    from sayso_core.people.person import Agent
+    from sayso_core.people.agent import Agent
 
 app = typer.Typer()
 group = typer.Typer(help="Make and revoke agents' credentials.", no_args_is_help=True)

@@ -43,11 +43,12 @@ def check(file: File = None) -> None:
     """
     from datetime import UTC, datetime
 
+    from sayso_core.policy import explanation
     from sayso_core.text import plural
 
     loaded = _load(file)
     for name, gate in loaded.rules.gates.items():
-        rows = rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
+        rows = explanation.rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
         rows += [("Warning", flag) for flag in flags(gate, datetime.now(UTC).date())]
         _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
     _say(

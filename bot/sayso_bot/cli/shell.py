@@ -52,7 +52,7 @@ def plain_errors() -> Iterator[None]:
     from redis.exceptions import RedisError
 
     from sayso_core.outbox.platform import ChatError
-    from sayso_core.requests.answer import FormError
+    from sayso_core.people.errors import FormError
     from sayso_store.connection import StoreError
 
     try:

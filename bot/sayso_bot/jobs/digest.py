@@ -4,8 +4,9 @@ import asyncio
 
 from sayso_bot import lists
 from sayso_bot.transactions import Transactions
-from sayso_core.people.person import Person, send_digest
-from sayso_core.views import inbox
+from sayso_core.people.digest import send_digest
+from sayso_core.people.person import Person
+from sayso_core.views.notices import as_text
 from sayso_store.queries import load
 from sayso_store.store import Store
 
@@ -17,7 +18,8 @@ async def prepare(transactions: Transactions, name: str, now: bool = False) -> b
         return False
     [who] = found
     counts = await asyncio.gather(
-        store.count(f"inbox:{who.id}"), store.count(f"sampled:{who.id}", f"({who.samples_reported()}")
+        store.count(f"waiting:reviewer:{who.id}"),
+        store.count(f"sampled:{who.id}", f"({who.samples_reported()}"),
     )
     return bool(await transactions.run(lambda change: send_digest(change, who.id, any(counts), now), name))
 
@@ -38,4 +40,4 @@ async def preview(store: Store, who: Person) -> str | None:
     who = who.model_copy(deep=True)
     who.take_samples(store.now())
     view = await lists.digest_view(store, who, lists.plain_reader(store, who))
-    return f"To: {who.id}\n{inbox.as_text(view)}" if view else None
+    return f"To: {who.id}\n{as_text(view)}" if view else None

@@ -19,8 +19,8 @@ from sayso_bot import lists
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.transactions import Transactions
 from sayso_core.outbox.platform import Misconfigured
-from sayso_core.people.person import emailed, try_email
-from sayso_core.views import inbox
+from sayso_core.people.digest import emailed, try_email
+from sayso_core.views.notices import as_text
 from sayso_core.views.view import View
 
 log = structlog.get_logger()
@@ -90,7 +90,7 @@ def compose(view: View, sender: str, to: str) -> EmailMessage:
     message["Date"] = formatdate(usegmt=True)
     message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(inbox.as_text(view) + FOOT)
+    message.set_content(as_text(view) + FOOT)
     return message
 
 

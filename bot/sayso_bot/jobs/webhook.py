@@ -19,10 +19,10 @@ from sayso.ticket import read_decision
 from sayso_bot.api.shapes import encode
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change, Record
+from sayso_core.due import named
 from sayso_core.model import short_hash
-from sayso_core.people.person import Agent
+from sayso_core.people.agent import Agent
 from sayso_core.requests.close import DAY, decision
-from sayso_core.requests.receive import named
 from sayso_core.requests.request import Request
 from sayso_core.retry import Retry
 from sayso_store import agents, due

@@ -4,6 +4,7 @@ from sayso_bot.queries import cancel_all
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.protocol.decision import Status
+from sayso_core.requests.receive import withdraw
 from sayso_core.requests.request import Request
 from sayso_store import agents, feed
 from sayso_store.queries import requests
@@ -13,12 +14,12 @@ async def cancel(transactions: Transactions, id: str) -> tuple[int, Status | Non
     """Withdraw a request or a batch. Returns how many were open, and how a single request has ended."""
     ids = requests.request_ids(await requests.find(transactions.store, id))
 
-    def withdraw(change: Change) -> tuple[int, Status | None]:
+    def cancel_each(change: Change) -> tuple[int, Status | None]:
         found = change.all(Request, ids)
         count = sum(withdraw(change, request, "operator") for request in found)
         return count, next((one.verdict.status for one in found if one.id == id and one.verdict), None)
 
-    return await transactions.run(withdraw)
+    return await transactions.run(cancel_each)
 
 
 async def remove_agent(transactions: Transactions, name: str) -> int:

@@ -20,7 +20,7 @@ from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import in_force, version_of
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import Submit, ticket_id
-from sayso_core.requests.receive import receive
+from sayso_core.requests.receive import receive, withdraw
 from sayso_core.requests.request import Request
 from sayso_core.text import plural, span
 from sayso_store import agents, feed, fitness, presence
@@ -157,7 +157,7 @@ async def _test_card(transactions: Transactions, person: str, wait: float) -> Fi
         assert request
         return request
 
-    def withdraw(change: Change) -> Request:
+    def take_back(change: Change) -> Request:
         withdraw(change, current(change), "operator")
         return current(change)
 
@@ -170,7 +170,7 @@ async def _test_card(transactions: Transactions, person: str, wait: float) -> Fi
                 while not (await transactions.store.change(current)).verdict:
                     await asyncio.sleep(0.1)
     finally:
-        request = await transactions.run(withdraw)
+        request = await transactions.run(take_back)
         await feed.delete(transactions.store, DOCTOR)
     return _judge(request, person, wait)
 

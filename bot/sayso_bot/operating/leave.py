@@ -9,9 +9,10 @@ from sayso_bot.metrics import Metrics
 from sayso_bot.settings import Settings
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
+from sayso_core.people.availability import set_away
+from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person, person
-from sayso_core.requests.answer import FormError
-from sayso_core.views.settings import read_email, set_away
+from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
 
 

@@ -12,10 +12,11 @@ from sayso.session import Session, mint
 from sayso.testing.memory import AGENT, MemoryBot, Move
 from sayso_core.change import Change
 from sayso_core.payload import choice_label, snapshot
+from sayso_core.people.errors import ClickRefused, FormError
 from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.protocol.ask import Ask
-from sayso_core.requests.answer import ClickRefused, FormError, approve, decline, edit
+from sayso_core.requests.answer import answer, approve, decline, edit
 from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
 
@@ -100,7 +101,7 @@ class FakeSayso(Sayso):
 
         def move(change: Change, request: Request) -> None:
             assert request.deadline, "This request has no deadline."
-            request.shown = dict.fromkeys(request.holders(), 0)
+            request.outbox.shown = dict.fromkeys(request.holders(), 0)
             request.deadline = request.remind_at = change.now
             tick(change, request)
 
@@ -109,7 +110,7 @@ class FakeSayso(Sayso):
     def _script(self, move: Move) -> None:
         def checked(change: Change, request: Request) -> None:
             for email in request.holders():
-                request.files[email] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
+                request.outbox.files[email] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
             try:
                 move(change, request)
             except (FormError, ClickRefused) as refusal:

@@ -11,12 +11,14 @@ from typing import Any, TypeVar, cast
 
 from pydantic_core import from_json, to_json
 
-from sayso_core.change import Change
-from sayso_core.policy.gates import Setup
+from sayso_core.change import Change, Setup
+from sayso_core.due import named, revisit
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision, Reviewer
-from sayso_core.requests.receive import apply, named, pending, revisit, withdraw
-from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.receive import pending, receive, withdraw
+from sayso_core.requests.request import Request
+from sayso_core.transaction import apply
 
 T = TypeVar("T")
 AGENT = "test"
@@ -84,14 +86,14 @@ class MemoryBot:
     async def send(self, message: bytes) -> None:
         parsed = messages.parse(message)
 
-        def receive(change: Change) -> None:
+        def act(change: Change) -> None:
             if isinstance(parsed, messages.Command):
                 receive(change, AGENT, parsed, change.now)
             else:
                 receipt = messages.Receipt(data=self._query(change, parsed))
                 change.answers[AGENT, messages.receipt_id(parsed.mid)] = receipt
 
-        self.change(receive)
+        self.change(act)
         self.advance()
 
     def _query(self, change: Change, query: messages.Query) -> Any:

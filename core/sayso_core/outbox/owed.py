@@ -1,92 +1,126 @@
-"""What has been sent about a record, and what is still to send. Delivery makes the chat match this."""
+"""The stored outbox of a record: the messages that it owes, and its cards that are in people's chats."""
 
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from sayso_core.change import Record
+from sayso_core.change import Change, Record
 from sayso_core.model import Model
-from sayso_core.outbox.platform import Ref
 
-Kind = Literal["card", "show", "file", "reminder", "expired", "undeliverable", "digest", "reroute"]
-"""A ``show`` is a card that its reader asked for, so it goes out even if they have nothing to answer.
-A ``reroute`` sends nothing itself: it routes each of a person's open requests afresh.
-"""
+IN_USE_FOR = 600
+"""Seconds for which a form or the review screen may stand in a card's place without being redrawn."""
+Told = Literal["card", "batch", "waiting", "digest"]
+"""How a person hears of a request: its own card, its batch's message, the waiting message or the digest."""
+FileState = Literal["arrived", "offered", "failed"]
+
+
+class Ref(NamedTuple):
+    """Where a message is on its platform."""
+
+    conversation: str
+    id: str
+    via: str = ""
 
 
 class Outgoing(Model):
     """A new message that is owed to someone."""
 
     number: int
-    kind: Kind
+    kind: Literal["card", "file", "digest"]
     person: str
     platform: str = ""
     """Empty until delivery has found where the person is."""
     index: int = 0
-    """Which attachment, or which item of a batch to start at."""
+    """For a file, which attachment it is."""
+    urgent: bool = False
+    """It may use the share of a rate limit that a backlog leaves free."""
     shrink: int = 0
+    """How many times to halve its size, because the platform refused it."""
 
 
-class Copy(Model):
-    """A card in someone's chat."""
+class PostedCard(Model):
+    """A message in someone's chat that is kept up to date."""
 
     person: str
     platform: str
     ref: Ref
-    look: int
-    """The look that it shows."""
+    card_version: int
+    """The version that the message shows. It is redrawn when the outbox has another."""
     at: float
-    """Since when this person has had a card here."""
-    index: int = 0
+    """When the message appeared."""
     shrink: int = 0
-    """How many times to halve its size, because the platform refused it."""
     moved: bool = False
-    """A fresh card took its place."""
+    """A newer message took its place."""
+    not_before: float = 0
+    """The earliest time for its next redraw."""
 
 
-class Mail(Model):
-    look: int = 0
-    """Goes up whenever cards must be redrawn."""
-    copies: list[Copy] = Field(default_factory=list)
-    errands: list[Outgoing] = Field(default_factory=list)
+class Outbox(Model):
+    """What the chats should hold about one record. Delivery makes them match."""
+
+    card_version: int = 0
+    """Goes up whenever the cards must be redrawn."""
+    posted: list[PostedCard] = Field(default_factory=list)
+    outgoing: list[Outgoing] = Field(default_factory=list)
     issued: int = 0
-    courier: str = ""
-    """The delivery that holds the lease."""
+    """The number of the latest outgoing message."""
+    told: dict[str, Told] = Field(default_factory=dict)
+    """How each person who has to answer has been told."""
+    shown: dict[str, float] = Field(default_factory=dict)
+    """When each person first had the request before them, on a card or on the review screen."""
+    files: dict[str, dict[int, FileState]] = Field(default_factory=dict)
+    """For each person, how far each attachment has come."""
+    lease_owner: str = ""
     due: float | None = None
     """When the lease runs out, or when to try again."""
     lanes: dict[str, float] = Field(default_factory=dict)
     """The rate limits that the work waits behind, and until when."""
-    doubt: float | None = None
+    maybe_sent_since: float | None = None
     """Since when a post may have landed without being recorded."""
     failures: int = 0
 
-    def send(self, kind: Kind, person: str, platform: str = "", index: int = 0) -> None:
-        for errand in self.errands:
-            same = (errand.kind, errand.person, errand.platform) == (kind, person, platform)
-            if same and (kind != "file" or errand.index == index):
-                return
-        self.issued += 1
-        self.errands.append(
-            Outgoing(number=self.issued, kind=kind, person=person, platform=platform, index=index)
-        )
+    def send(
+        self, kind: Literal["card", "file", "digest"], person: str, platform: str = "", **more: Any
+    ) -> None:
+        """Owe a new message, unless the same one is owed already."""
+        new = Outgoing(number=self.issued + 1, kind=kind, person=person, platform=platform, **more)
+        owed = ((old.kind, old.person, old.platform, old.index) for old in self.outgoing)
+        if (kind, person, platform, new.index) not in owed:
+            self.issued += 1
+            self.outgoing.append(new)
 
-    def stale(self) -> list[Copy]:
-        return [copy for copy in self.copies if copy.look != self.look or copy.moved]
+    def stale(self) -> list[PostedCard]:
+        return [card for card in self.posted if card.card_version != self.card_version or card.moved]
 
-    def copy_at(self, ref: Ref) -> Copy | None:
-        return next((copy for copy in self.copies if copy.ref[:2] == ref[:2]), None)
+    def card_at(self, ref: Ref) -> PostedCard | None:
+        return next((card for card in self.posted if card.ref[:2] == ref[:2]), None)
+
+    def adopt(self, person: str, platform: str, ref: Ref, now: float) -> PostedCard:
+        """The card at this place. One that is not on record, such as the twin of a lost post, is redrawn."""
+        card = self.card_at(ref)
+        if card is None:
+            card = PostedCard(person=person, platform=platform, ref=ref, card_version=-1, at=now)
+            self.posted.append(card)
+        return card
 
     @property
     def owed(self) -> bool:
-        return bool(self.errands or self.stale())
+        return bool(self.outgoing or self.stale())
 
 
 class WithOutbox(Record):
     """A record that people get messages about."""
 
     # With a factory that takes an argument, `encode` does not build a default just to compare with it.
-    mail: Mail = Field(default_factory=lambda _: Mail())
+    outbox: Outbox = Field(default_factory=lambda _: Outbox())
     created: float = 0
+
+    def waits_for(self, person: str) -> bool:
+        """Whether a new message to this person would still have a point."""
+        return True
+
+    def log(self, change: Change, event: str, **details: Any) -> None:
+        change.log(self, event, **details)
 
     def lists(self) -> dict[str, float]:
         lists = {f"lane:{lane}": self.created for lane in self.outbox.lanes}

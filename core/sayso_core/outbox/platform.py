@@ -4,33 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from sayso_core.outbox.owed import Ref
+from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Block, View
-
-
-@dataclass(frozen=True, slots=True)
-class Account:
-    """A person on one platform."""
-
-    platform: str
-    user: str
-    """The id that their clicks carry."""
-    email: str
-    """Their address, in lower case."""
-    conversation: str
-    """Their DM with the bot."""
-    via: str = ""
-    """Whatever else the platform needs to reach that conversation."""
-    zone: str = ""
-    aliases: tuple[str, ...] = ()
-    """Their other addresses, in lower case."""
-
-
-class Ref(NamedTuple):
-    """The address of a posted message."""
-
-    conversation: str
-    id: str
-    via: str = ""
 
 
 class File(NamedTuple):
@@ -67,6 +43,13 @@ class Interaction:
     via: str = ""
     shows_view: bool = True
     """False where the adapter would ignore `Reply.view`, which spares drawing it."""
+    home: Ref | None = None
+    """Where the inbox stays in sight, if it does. `update` then redraws it there as it changes."""
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the reply takes the place of the message that held the button."""
+        return self.shows_view and self.message is not None
 
 
 @dataclass(slots=True)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
-from sayso_core.change import Change
+from sayso_core.change import Change, Setup
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
-from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Setup, Tier
+from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.policy.ledger import Ledger
 from sayso_core.policy.terms import DEFAULT_EXPIRY

@@ -1,7 +1,6 @@
 """The operator's rules, as the gates file states them."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -193,14 +192,3 @@ class Gates(Model):
                     f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
                 )
         return self
-
-
-@dataclass
-class Setup:
-    """The settings of this process that the life cycle depends on."""
-
-    zone: str = "UTC"
-    contact: str | None = None
-    """Who is told when a request reaches nobody."""
-    serving_since: float = 0
-    """When this process began to read the agents' queues."""

@@ -5,38 +5,22 @@ from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.payload import changes, rebuild
+from sayso_core.people.errors import ClickRefused, FormError
 from sayso_core.people.person import whois
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.protocol.decision import Vote
-from sayso_core.requests.assign import (
-    MAX_HANDOVERS,
-    appeal,
-    move,
-    objection,
-    seat_of,
-    take_ruling,
-    void_votes,
-)
+from sayso_core.requests.assign import MAX_HANDOVERS, appeal, move, objection, seat_of
+from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import close, instant
-from sayso_core.requests.request import Batch, Edited, Request, Seat, Verdict
+from sayso_core.requests.new_terms import take_ruling
+from sayso_core.requests.request import Edited, Request, Seat, Verdict
 from sayso_core.requests.timers import tick
 
 MAX_GUIDANCE = 3000
 GLANCE, READING_SPEED = 2, 100
 """Nobody takes in a card in fewer seconds, or reads more characters a second (about 1,000 words a minute)."""
 NOT_YOURS = "This request is not yours to answer."
-
-
-class ClickRefused(Exception):
-    """The click counts for nothing. The message is for the person who clicked."""
-
-
-class FormError(Exception):
-    """A form must be corrected. `errors` has a sentence for each input at fault."""
-
-    def __init__(self, errors: dict[str, str]) -> None:
-        self.errors = errors
 
 
 def outcome(verdict: Verdict) -> str:
@@ -49,7 +33,7 @@ def outcome(verdict: Verdict) -> str:
     return "has expired" if verdict.status == "expired" else f"was {verdict.status}"
 
 
-def may_read(change: Change, request: Request | Batch, email: str) -> bool:
+def may_read(change: Change, request: Request, email: str) -> bool:
     readers = request.readers()
     return email in readers or any(whois(change, reader).id == email for reader in readers)
 
@@ -84,12 +68,10 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
     vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
     request.votes.append(vote)
     seat.voted = True
-    request.outbox.card_version += 1
-    change.put(request)
-    ask, waited = request.ask, _time_with(change, request, seat)
+    ask, waited = request.ask, max(0, change.now - request.outbox.shown.get(seat.holder, request.created))
     length = len(ask.title) + len(ask.target or "") + len(str(ask.payload or ""))
     hasty = yes and not ask.question and waited < max(GLANCE, length / READING_SPEED)
-    request.log(
+    request.update(
         change,
         "voted",
         reviewer=email,
@@ -100,13 +82,6 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
         waited=round(waited, 3),
         hasty=hasty or None,
     )
-
-
-def _time_with(change: Change, request: Request, seat: Seat) -> float:
-    """Seconds since this reviewer's first card, or since the asking if they answer without one."""
-    carriers: list[Request | Batch] = [request, *change.all(Batch, request.batches)]
-    shown = [copy.at for record in carriers for copy in record.outbox.posted if copy.person == seat.holder]
-    return max(0, change.now - max(request.created, min(shown, default=0)))
 
 
 def approve(change: Change, request: Request, email: str, revision: int) -> None:
@@ -126,7 +101,7 @@ def decline(change: Change, request: Request, email: str, revision: int, guidanc
     seat = entitled(change, request, email, revision)
     guidance = None if guidance is None else _typed(guidance)
     _record(change, request, seat, email, False, guidance)
-    batch = None if request.solo else change.get(Batch, request.batches[0])
+    batch = change.get(Batch, request.batch) if request.batch else None
     if batch and batch.plan.on_reject == "escalate" and appeal(change, request, seat):
         return
     reason = f"Declined by {email}: {' '.join(guidance.split())}" if guidance else f"Declined by {email}."
@@ -182,11 +157,9 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
         field = getattr(refused, "field", "")
         raise FormError({field if field in values else next(iter(values)): str(refused)}) from None
 
-    request.log(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
+    request.update(change, "edited", reviewer=email, revision=request.revision + 1, payload=after.payload)
     request.edited = Edited(by=email, original=request.as_asked())
     request.ask = after
     request.revision += 1
-    request.outbox.card_version += 1
-    void_votes(request)
+    request.void_votes()
     take_ruling(change, request, ruling, "after an edit")
-    change.put(request)

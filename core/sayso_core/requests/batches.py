@@ -1,22 +1,61 @@
-"""Batches: many requests on one card, and the moment at which the agent is released."""
+"""Batches: requests that were asked together, and the moment at which their agent is released."""
 
-from sayso_core.change import Change
+from typing import Any, ClassVar
+
+from sayso_core.change import Change, Record
 from sayso_core.policy.gates import Gate
 from sayso_core.policy.in_force import in_force
-from sayso_core.protocol.ask import Plan
+from sayso_core.protocol.ask import Plan, Run
 from sayso_core.protocol.messages import Receipt, SubmitBatch, ticket_id
 from sayso_core.requests.close import cancel
-from sayso_core.requests.request import Batch, Entry, Request
-from sayso_core.requests.silence import may_go_ahead
+from sayso_core.requests.request import Request
 from sayso_core.requests.submit import submit
 from sayso_core.requests.timers import tick
 
+HALTED = "Another item was declined, which halts the whole batch."
+
+
+class Batch(Record):
+    """Groups requests, and has a trigger. Each item keeps its own clock and its own reviewers."""
+
+    kind: ClassVar[str] = "batch"
+
+    agent: str
+    message: str = ""
+    """The id of the message that last asked for it."""
+    title: str
+    run: Run | None = None
+    gate: str | None = None
+    plan: Plan
+    created: float
+    items: list[str]
+    undecided: list[str]
+    """The items that the trigger still waits for."""
+    approved: int = 0
+    released: float | None = None
+    closed: float | None = None
+    """When it was released and its last item closed."""
+    halted: str | None = None
+    """Why nothing more can be claimed."""
+
+    def lists(self) -> dict[str, float]:
+        if self.closed:
+            return {"closed": self.closed, "closed:batches": self.closed}
+        scheduled = self.plan.trigger == "scheduled" and not self.released
+        return {"due:clock": self.plan.release_at} if scheduled and self.plan.release_at else {}
+
+    def log(self, change: Change, event: str, **details: Any) -> None:
+        run = self.run and self.run.id
+        change.log(self, event, batch=self.id, agent=self.agent, run=run, gate=self.gate, **details)
+
 
 def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) -> None:
+    """Open a batch that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, message.seed)
     if old := change.get(Batch, id):
         # A refusal binds nothing, so those items are asked again. The others only rejoin.
-        if old.message == message.mid or not any(entry.status == "refused" for entry in old.entries):
+        items = [] if old.message == message.mid else change.all(Request, old.items)
+        if not any(item.verdict and item.verdict.status == "refused" for item in items):
             return
         change.answers[agent, id] = None
     first = message.items[0].ask
@@ -24,25 +63,14 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
     refusal = None
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."
-    batch = Batch(
-        id=id,
-        agent=agent,
-        title=message.title,
-        run=first.run,
-        gate=first.gate,
-        plan=plan,
-        entries=[],
-        created=at,
-        message=message.mid,
-    )
-    if old:
-        batch.outbox, batch.halted = old.outbox, old.halted
-    change.put(batch)
-    for item in message.items:
+    ids = [ticket_id(agent, item.seed) for item in message.items]
+    about: dict[str, Any] = {"title": message.title, "run": first.run, "gate": first.gate, "plan": plan}
+    change.put(Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=ids, **about))
+    for position, item in enumerate(message.items):
         request = submit(change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal)
         request.batches = list(dict.fromkeys([*request.batches, id]))
+        request.position = position if request.batch == id else request.position
         change.put(request)
-        batch.entries.append(Entry(id=request.id))
         tick(change, request)
 
 
@@ -58,62 +86,39 @@ def _plan(asked: Plan, gate: Gate | None) -> Plan:
     return plan
 
 
-def tick_batch(change: Change, batch: Batch) -> None:
-    due = [entry.id for entry in batch.entries if entry.tick and entry.tick <= change.now]
-    for request in change.all(Request, due):
-        tick(change, request)
-    change.put(batch)
-
-
-def follow(change: Change) -> None:
-    """Bring each batch in step with its items that this change has touched. Runs after every rule."""
-    ids = [id for record in change.written.values() if isinstance(record, Request) for id in record.batches]
-    ids += [record.id for record in change.written.values() if isinstance(record, Batch)]
-    for batch in change.all(Batch, dict.fromkeys(ids)):
-        _copy_entries(change, batch)
-        declined = any(entry.status == "declined" for entry in batch.entries)
-        if declined and batch.plan.on_reject == "halt" and not batch.halted:
-            batch.halted = "Another item was declined, which halts the whole batch."
-            change.put(batch)
-            for request in change.all(Request, [entry.id for entry in batch.entries if not entry.status]):
-                cancel(change, request, "system", batch.halted)
-            return follow(change)
-        _release(change, batch)
-    return None
-
-
-def _copy_entries(change: Change, batch: Batch) -> None:
-    for index, entry in enumerate(batch.entries):
-        request = change.written.get(f"{Request.kind}:{entry.id}")
-        if not isinstance(request, Request) or batch.id not in request.batches:
-            continue
-        for email in request.holders():
-            if email not in entry.holders:
-                batch.outbox.send("card", email, index=index)
-        if entry.look != request.outbox.card_version:
-            batch.outbox.card_version += 1
-        entry.status = request.verdict.status if request.verdict else None
-        entry.holders, entry.readers = request.holders(), request.readers()
-        entry.tick, entry.look = None if request.held_at else request.next_tick(), request.outbox.card_version
-        entry.deadline, entry.proceeds = request.deadline, may_go_ahead(request)
+def settle_batches(change: Change) -> None:
+    """Halt, count and release the batches whose items this change has decided."""
+    for request, batch in _newly_decided(change):
+        if request.declined and batch.plan.on_reject == "halt" and not batch.halted:
+            batch.halted = HALTED
+            for item in change.all(Request, batch.undecided):
+                cancel(change, item, "system", HALTED)
+    # A cancellation halts nothing, so one more look finds all that the halts have closed.
+    for request, batch in _newly_decided(change):
+        batch.undecided = [id for id in batch.undecided if id != request.id]
+        batch.approved += request.approved
         change.put(batch)
+    for record in list(change.written.values()):
+        if isinstance(record, Batch):
+            _release(change, record)
+
+
+def _newly_decided(change: Change) -> list[tuple[Request, Batch]]:
+    items = [r for r in change.written.values() if isinstance(r, Request) and r.verdict and r.batches]
+    return [(r, batch) for r in items for batch in change.all(Batch, r.batches) if r.id in batch.undecided]
 
 
 def _release(change: Change, batch: Batch) -> None:
     plan = batch.plan
-    approved = sum(entry.status == "approved" for entry in batch.entries)
-    finished = all(entry.status for entry in batch.entries)
     if plan.trigger == "scheduled" and plan.release_at:
         ready = change.now >= plan.release_at or batch.halted is not None
     else:
         # A count that can no longer be reached must not keep the agent waiting once all is answered.
         enough = {"any_approved": 1, "threshold": plan.count}.get(plan.trigger)
-        ready = finished or (enough is not None and approved >= enough)
+        ready = not batch.undecided or (enough is not None and batch.approved >= enough)
     if ready and not batch.released:
         batch.released = change.now
-        change.answers[batch.agent, batch.id] = Receipt(message="released")
-        batch.log(change, "released", trigger=plan.trigger, approved=approved)
-        change.put(batch)
-    if finished and batch.released and not batch.closed:
+        change.answers[batch.agent, batch.id] = Receipt(message="released", data=batch.message)
+        batch.log(change, "released", trigger=plan.trigger, approved=batch.approved)
+    if batch.released and not (batch.undecided or batch.closed):
         batch.closed = change.now
-        change.put(batch)

@@ -2,8 +2,10 @@
 
 from sayso_core.change import Change
 from sayso_core.protocol.messages import Receipt, Report
+from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import cancel, decision
-from sayso_core.requests.request import Batch, Claimed, Request
+from sayso_core.requests.history import forget_run, remember_run
+from sayso_core.requests.request import Claimed, Request
 from sayso_core.requests.rollback import doubt_about
 from sayso_core.requests.submit import Key
 from sayso_core.text import span, stamp
@@ -19,13 +21,16 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
     refusal = _in_doubt(change, request)
     if earlier and earlier.id == claim_id and not (earlier.reported or refusal):
         return Receipt()
-    if refusal := refusal or (_spent(request, earlier) if earlier else _lapsed(change, request, verdict.at)):
+    if refusal := refusal or (
+        _spent(change, request, earlier) if earlier else _lapsed(change, request, verdict.at)
+    ):
         change.put(request)
         request.log(change, "claim_refused", reason=refusal.message)
         return refusal
     request.claim = Claimed(id=claim_id, at=change.now)
     change.put(request)
     request.log(change, "claimed", revision=request.revision)
+    remember_run(change, request)
     return Receipt()
 
 
@@ -42,9 +47,7 @@ def _in_doubt(change: Change, request: Request) -> Receipt | None:
 def _spend_unseen(change: Change, request: Request, at: float) -> None:
     if request.claim is None:
         request.claim = Claimed(id="", at=at, outcome="unknown")
-        request.outbox.card_version += 1
-        change.put(request)
-        request.log(change, "outcome", outcome="unknown")
+        request.update(change, "outcome", outcome="unknown")
 
 
 def forbid_rerun(change: Change, id: str, key_id: str, claimed_at: float) -> None:
@@ -60,13 +63,13 @@ def forbid_rerun(change: Change, id: str, key_id: str, claimed_at: float) -> Non
     return None
 
 
-def _spent(request: Request, earlier: Claimed) -> Receipt:
+def _spent(change: Change, request: Request, earlier: Claimed) -> Receipt:
     at = stamp(earlier.at)
     if earlier.outcome in ("done", "failed"):
         message = f"This already ran at {at}, with the outcome {earlier.outcome}."
         return Receipt(error="AlreadyRan", message=message)
     if not earlier.outcome:
-        request.outbox.card_version += 1
+        request.update(change)
     advice = "it is still running or its process died, so check what happened before you ask again"
     return Receipt(error="OutcomeUnknown", message=f"This was claimed at {at} and has no outcome: {advice}.")
 
@@ -94,10 +97,9 @@ def report(change: Change, request: Request, message: Report) -> Receipt:
         return Receipt()
     if message.started:
         granted.outcome, granted.note, granted.reported = message.outcome, message.note, True
-        request.log(change, "outcome", outcome=message.outcome, note=message.note)
+        request.update(change, "outcome", outcome=message.outcome, note=message.note)
     else:
         request.claim = None
-        request.log(change, "claim_released")
-    request.outbox.card_version += 1
-    change.put(request)
+        forget_run(change, request, granted.at)
+        request.update(change, "claim_released")
     return Receipt()

@@ -5,7 +5,9 @@ from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.payload import rows
-from sayso_core.people.person import Agent, enrol
+from sayso_core.people.agent import Agent
+from sayso_core.people.digest import enrol
+from sayso_core.people.person import whois
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.ledger import count_automatic, count_calibration
 from sayso_core.protocol.decision import By, Decision, Status
@@ -23,12 +25,12 @@ def instant(at: float) -> datetime:
 def close(change: Change, request: Request, status: Status, by: By, reason: str, **more: Any) -> None:
     """Settle the outcome: the state, the agent's answer, the cards and the log change together."""
     assert request.verdict is None
+    if told := more.get("told"):
+        more["told"] = whois(change, told).id
     verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
-    request.outbox.card_version += 1
     request.ran_at = None if request.ask.question else last_run(change, request)
-    change.put(request)
     change.answers[request.agent, request.id] = decision(request)
-    request.log(
+    request.update(
         change,
         "decided",
         status=status,
@@ -52,7 +54,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
 
 
 def cancel(change: Change, request: Request, by: By, reason: str) -> bool:
-    """Whether it was still open."""
+    """Close a request as cancelled. Returns whether it was still open."""
     if request.verdict:
         return False
     close(change, request, "cancelled", by, reason)
@@ -60,6 +62,7 @@ def cancel(change: Change, request: Request, by: By, reason: str) -> bool:
 
 
 def decision(request: Request) -> Decision:
+    """What the agent is told of a closed request."""
     verdict, ask = request.verdict, request.ask
     assert verdict
     approved = verdict.status == "approved"

@@ -133,7 +133,7 @@ def remember_answer(change: Change, request: Request) -> None:
     if request.declined:
         new = Decline(
             request=request.id,
-            round=request.id if request.solo else request.batches[0],
+            round=request.batch or request.id,
             at=request.verdict.at,
             title=request.ask.title,
             guidance=request.verdict.guidance,
@@ -182,6 +182,12 @@ def _owners(request: Request) -> set[str]:
 
 def remember_run(change: Change, request: Request) -> None:
     change.put(LastRun(id=request.content, at=change.now))
+
+
+def forget_run(change: Change, request: Request, claimed_at: float) -> None:
+    """Take back the note of a claim whose action never started."""
+    if (last := change.get(LastRun, request.content)) and last.at == claimed_at:
+        change.drop(last)
 
 
 def last_run(change: Change, request: Request) -> float | None:

@@ -1,4 +1,4 @@
-"""The stored state of a request, and of a batch of them."""
+"""The stored state of a request."""
 
 from typing import Any, ClassVar, Literal
 
@@ -8,10 +8,10 @@ from sayso_core.change import Change
 from sayso_core.model import Model
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.policy.terms import Terms
-from sayso_core.protocol.ask import Ask, Plan, Run
+from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.decision import By, Status, Vote
+from sayso_core.requests.queue import NO_DEADLINE, Group
 
-FileState = Literal["arrived", "offered", "failed"]
 UNKNOWN_AFTER = 60
 """Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
 
@@ -25,9 +25,16 @@ class Seat(Model):
     cause: str = ""
     """Why it last changed hands."""
     voted: bool = False
+    back_at: float | None = None
+    """The holder is away until then, and the request waits for them."""
+    reminded_at: float | None = None
+    unreachable: list[str] = Field(default_factory=list)
+    """The holders who could not be reached, and never get it back."""
 
 
 class Verdict(Model):
+    """How a request ended."""
+
     status: Status
     by: By
     reason: str
@@ -36,9 +43,13 @@ class Verdict(Model):
     guidance: str | None = None
     answer: Any = None
     error: str | None = None
+    told: str | None = None
+    """Who gets a notice of an ending that nobody chose."""
 
 
 class Claimed(Model):
+    """The one use of an approval, and how that went."""
+
     id: str
     at: float
     outcome: Literal["done", "failed", "unknown"] | None = None
@@ -59,6 +70,8 @@ class Earlier(Model):
 
 
 class Edited(Model):
+    """Who last edited a payload, and what it was when asked."""
+
     by: str
     original: Any
 
@@ -71,6 +84,8 @@ class Excerpt(Model):
 
 
 class Request(WithOutbox):
+    """One ask, with its terms, its reviewers, its clock and its outcome."""
+
     kind: ClassVar[str] = "request"
 
     agent: str
@@ -100,21 +115,26 @@ class Request(WithOutbox):
     held_at: float | None = None
     """A tier would approve it, once everything that its agent had queued by this time has been read."""
     excerpt: Excerpt | None = None
-    shown: dict[str, float] = Field(default_factory=dict)
-    """When each person first had it before them."""
-    files: dict[str, dict[int, FileState]] = Field(default_factory=dict)
-    """For each person, how far each attachment has come."""
     rechecked: float = 0
     """When its reviewers were last warned that the store went back while it was open."""
     sampled_for: str | None = None
     batches: list[str] = Field(default_factory=list)
-    solo: bool = True
-    """It has cards and a clock of its own. Otherwise its first batch has them."""
+    """The batches that count it. It is reviewed with the first."""
+    position: int = 0
+    """Its place in that batch."""
     webhook: Literal["due", "sent", "failed"] | None = None
+
+    @property
+    def approved(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "approved"
 
     @property
     def declined(self) -> bool:
         return self.verdict is not None and self.verdict.status == "declined"
+
+    @property
+    def batch(self) -> str:
+        return self.batches[0] if self.batches else ""
 
     def as_asked(self) -> Any:
         """The payload before any edit."""
@@ -124,10 +144,12 @@ class Request(WithOutbox):
         """Who still has to answer."""
         return [] if self.verdict else [seat.holder for seat in self.seats if not seat.voted]
 
-    def files_missing(self, person: str) -> list[int]:
-        """The positions of the attachments that this person cannot open yet."""
-        states = self.files.get(person, {})
-        return [at for at in range(len(self.ask.attachments)) if states.get(at) != "arrived"]
+    def present_holders(self) -> list[str]:
+        """Who still has to answer, and is not away."""
+        return [] if self.verdict else [s.holder for s in self.seats if not (s.voted or s.back_at)]
+
+    def waits_for(self, person: str) -> bool:
+        return person in self.holders()
 
     def seat(self, person: str) -> Seat | None:
         return next((seat for seat in self.seats if seat.holder == person), None)
@@ -136,86 +158,68 @@ class Request(WithOutbox):
         """Who has had, or may have, this request on a card."""
         return [*(seat.holder for seat in self.seats), *self.left, *filter(None, [self.sampled_for])]
 
+    def files_missing(self, person: str) -> list[int]:
+        """The positions of the attachments that this person cannot open yet."""
+        states = self.outbox.files.get(person, {})
+        return [at for at in range(len(self.ask.attachments)) if states.get(at) != "arrived"]
+
+    def send_files(self, person: str, platform: str) -> None:
+        """Owe this person each attachment that they cannot open yet."""
+        for index in self.files_missing(person):
+            self.outbox.files.get(person, {}).pop(index, None)
+            self.outbox.send("file", person, platform, index=index)
+
+    def void_votes(self) -> None:
+        """Have everyone who has voted answer again."""
+        self.votes = []
+        for seat in self.seats:
+            seat.voted = False
+
+    def start_clock(self, at: float) -> None:
+        window, first = self.terms.expires_in, self.terms.remind_after
+        self.deadline = at + window if window else None
+        after = first or (window and window / 2)
+        self.remind_at = at + after if after and (window is None or after < window) else None
+        for seat in self.seats:
+            seat.reminded_at = None
+
     def next_tick(self) -> float | None:
+        """When the passing of time next changes something."""
         if self.verdict:
             return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
-        return self.held_at or self.remind_at or self.deadline
+        times = (self.held_at, self.remind_at, self.deadline, *(seat.back_at for seat in self.seats))
+        return min(filter(None, times), default=None)
 
     def lists(self) -> dict[str, float]:
         lists = super().lists()
-        if (self.solo or self.held_at) and (tick := self.next_tick()):
+        if tick := self.next_tick():
             lists["due:clock"] = tick
-        if self.verdict and self.webhook == "due":
-            lists["due:webhook"] = self.verdict.at
-        if self.verdict is None:
-            names = ["open", f"open:{self.agent}", f"waiting:gate:{self.ask.gate or ''}"]
-            names += [f"waiting:reviewer:{person}" for person in self.holders()]
-            names += [f"inbox:{person}" for person in self.holders() if self.solo]
-            names += [f"run:{self.ask.run.id}"] if self.ask.run else []
-            return lists | dict.fromkeys(names, self.created)
-        names = ["closed", *(f"recent:{seat.holder}" for seat in self.seats)]
-        names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
-        return lists | dict.fromkeys(names, self.verdict.at)
+        if verdict := self.verdict:
+            names = ["closed", *(f"recent:{seat.holder}" for seat in self.seats)]
+            names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
+            names += [f"{verdict.status}:{verdict.told}"] if verdict.told else []
+            names += ["due:webhook"] if self.webhook == "due" else []
+            return lists | dict.fromkeys(names, verdict.at)
+        gate = self.ask.gate or ""
+        names = ["open", f"open:{self.agent}", f"waiting:gate:{gate}"]
+        names += [f"run:{self.ask.run.id}"] if self.ask.run else []
+        # A batch's items share a deadline, and keep their order.
+        turn = (self.deadline or NO_DEADLINE + self.created) + self.position / 10_000
+        for seat in (seat for seat in self.seats if not seat.voted):
+            names.append(f"waiting:reviewer:{seat.holder}")
+            group = Group(self.agent, self.outbox.told.get(seat.holder, ""), self.batch, gate)
+            lists[group.list_name(seat.holder)] = turn
+            if seat.reminded_at:
+                lists[f"reminder:{seat.holder}"] = seat.reminded_at
+        return lists | dict.fromkeys(names, self.created)
 
     def log(self, change: Change, event: str, **details: Any) -> None:
         run = self.ask.run and self.ask.run.id
         change.log(self, event, request=self.id, agent=self.agent, run=run, gate=self.ask.gate, **details)
 
-    def post(self, change: Change) -> WithOutbox:
-        """The record whose cards show this request, ready to be changed."""
-        sender = self if self.solo else change.get(Batch, self.batches[0]) or self
-        change.put(sender)
-        return sender
-
-
-class Entry(Model):
-    """What a batch keeps of an item, so that it need not read them all."""
-
-    id: str
-    status: Status | None = None
-    holders: list[str] = Field(default_factory=list)
-    readers: list[str] = Field(default_factory=list)
-    deadline: float | None = None
-    proceeds: bool = False
-    """It goes ahead unreviewed at its deadline."""
-    tick: float | None = None
-    look: int = -1
-
-
-class Batch(WithOutbox):
-    kind: ClassVar[str] = "batch"
-
-    agent: str
-    message: str = ""
-    """The id of the message that last asked for it."""
-    title: str
-    run: Run | None = None
-    gate: str | None = None
-    plan: Plan
-    entries: list[Entry]
-    released: float | None = None
-    closed: float | None = None
-    """When it was released and its last item closed."""
-    halted: str | None = None
-    """Why nothing more can be claimed."""
-
-    def holders(self) -> list[str]:
-        return list(dict.fromkeys(person for entry in self.entries for person in entry.holders))
-
-    def readers(self) -> list[str]:
-        return list(dict.fromkeys(person for entry in self.entries for person in entry.readers))
-
-    def lists(self) -> dict[str, float]:
-        lists = super().lists() | {f"inbox:{person}": self.created for person in self.holders()}
-        ticks = [entry.tick for entry in self.entries if entry.tick]
-        if self.plan.trigger == "scheduled" and self.plan.release_at and not self.released:
-            ticks.append(self.plan.release_at)
-        if ticks:
-            lists["due:clock"] = min(ticks)
-        if self.closed:
-            lists["closed"] = lists["closed:batches"] = self.closed
-        return lists
-
-    def log(self, change: Change, event: str, **details: Any) -> None:
-        run = self.run and self.run.id
-        change.log(self, event, batch=self.id, agent=self.agent, run=run, gate=self.gate, **details)
+    def update(self, change: Change, event: str | None = None, **details: Any) -> None:
+        """Store a change that the cards must show, and log it as this event."""
+        self.outbox.card_version += 1
+        change.put(self)
+        if event:
+            self.log(change, event, **details)

@@ -59,7 +59,4 @@ def recheck(change: Change, request: Request) -> None:
         return
     request.rechecked = rollback.at
     request.revision += 1
-    request.outbox.card_version += 1
-    request.terms.because = f"{rollback.describe()}. {WARNING}"
-    change.put(request)
-    request.log(change, "rechecked", revision=request.revision)
+    request.update(change, "rechecked", revision=request.revision)

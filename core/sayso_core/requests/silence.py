@@ -26,7 +26,7 @@ def silence_approves(change: Change, request: Request) -> bool:
     if not (gate and may_go_ahead(request)) or change.now - (request.deadline or 0) > LATE:
         return False
     informed = [
-        at for who, at in request.shown.items() if request.seat(who) and not request.files_missing(who)
+        at for who, at in request.outbox.shown.items() if request.seat(who) and not request.files_missing(who)
     ]
     long_enough = any(change.now - at >= (terms.expires_in or 0) / 2 for at in informed)
     return (

@@ -13,7 +13,7 @@ from sayso_core.policy.fields import Refused
 from sayso_core.policy.in_force import in_force
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import ticket_id
-from sayso_core.requests.assign import seat_reviewers, start_clock
+from sayso_core.requests.assign import seat_reviewers
 from sayso_core.requests.close import DAY, approve_by_rule, cancel, close
 from sayso_core.requests.history import (
     declined_lately,
@@ -77,7 +77,7 @@ def submit(
     current = change.get(Request, key.request) if key else None
 
     request = Request(id=id, agent=agent, message=mid, ask=_with_author(change, agent, ask), created=at)
-    request.solo, request.terms.rules = batch is None, in_force(change).version
+    request.batches, request.terms.rules = [batch] if batch else [], in_force(change).version
     name_action(change, request)
     if old:
         _take_place(request, old)
@@ -86,7 +86,7 @@ def submit(
     change.put(request)
 
     if error := _key_error(ask, key, current):
-        _log_refused(change, request, batch)
+        _log_refused(change, request)
         close(change, request, "refused", "system", error[1], error=error[0])
         return request
     if current and current.id != id:
@@ -98,11 +98,11 @@ def submit(
             raise Refused(refusal)
         ruling = _ruling(change, request)
     except Refused as refused:
-        _log_refused(change, request, batch)
+        _log_refused(change, request)
         close(change, request, "refused", "policy", str(refused))
         return request
 
-    _log_asked(change, request, batch)
+    _log_asked(change, request)
     change.files |= {file_name(id, index): data for index, data in enumerate(files)}
     caught_up = at >= max(change.now - BACKLOG_AFTER, change.setup.serving_since)
     _follow_ruling(change, request, ruling, current, caught_up)
@@ -139,7 +139,7 @@ def _follow_ruling(
     change: Change, request: Request, ruling: Ruling, replaced: Request | None, caught_up: bool
 ) -> None:
     request.terms = ruling.terms
-    start_clock(request, request.created)
+    request.start_clock(request.created)
     if not ruling.automatic:
         request.earlier = earlier_decline(change, request, replaced)
         request.ran_at = None if request.ask.question else last_run(change, request)
@@ -155,12 +155,18 @@ def _follow_ruling(
         request.held_at = change.now
 
 
-def _log_asked(change: Change, request: Request, batch: str | None) -> None:
+def _log_asked(change: Change, request: Request) -> None:
     ask = request.ask.model_dump(mode="json", exclude_defaults=True, exclude={"seals", "locked"})
-    request.log(change, "asked", batch=batch, ask=ask, excerpt=request.excerpt and dict(request.excerpt))
+    request.log(
+        change,
+        "asked",
+        batch=request.batch or None,
+        ask=ask,
+        excerpt=request.excerpt and dict(request.excerpt),
+    )
 
 
-def _log_refused(change: Change, request: Request, batch: str | None) -> None:
+def _log_refused(change: Change, request: Request) -> None:
     """Keep only a digest and an excerpt of a large ask, or a looping agent could fill Redis with refusals."""
     ask = request.ask
     if len(to_json(ask)) > KEPT_WHOLE:
@@ -175,7 +181,7 @@ def _log_refused(change: Change, request: Request, batch: str | None) -> None:
         request.ask = Ask(
             **kept, **ask.model_dump(include={"title", "target", "gate", "run", "author", "key"})
         )
-    _log_asked(change, request, batch)
+    _log_asked(change, request)
 
 
 def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str, str] | None:
@@ -191,11 +197,10 @@ def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str,
 def _take_place(request: Request, old: Request) -> None:
     """Ask again under the same id. The new revision keeps the old cards' buttons from counting."""
     request.revision = old.revision + bool(old.readers())
-    request.outbox = old.outbox
-    request.outbox.outgoing = []
-    request.outbox.posted = old.outbox.stale()
-    for copy in request.outbox.posted:
-        copy.moved, copy.at = True, request.created
+    afresh: dict[str, Any] = {"outgoing": [], "told": {}, "shown": {}, "posted": old.outbox.stale()}
+    request.outbox = old.outbox.model_copy(update=afresh)
+    for card in request.outbox.posted:
+        card.moved = True
 
 
 def _with_author(change: Change, agent: str, ask: Ask) -> Ask:

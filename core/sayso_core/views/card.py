@@ -6,9 +6,9 @@ from typing import Any, cast
 
 from sayso_core.payload import changes, rows, spell
 from sayso_core.requests.request import Request
+from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
-from sayso_core.views.forms import answer_form, reply_form
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Field, Moment, Note, Style, View
 
@@ -125,6 +125,10 @@ def standing(request: Request, reader: Reader) -> list[Block]:
         return [Note((request.left.get(reader.email, "Waits for someone else."),))]
     if seat.trail and seat.trail[0] != seat.holder:
         notes.append(Note((clip(one_line(f"You are acting for {seat.trail[0]}: {seat.cause}."), 400),)))
+    elif seat.trail:
+        notes.append(Note((clip(one_line(f"It is back with you: {seat.cause}."), 400),)))
+    if request.rechecked:
+        notes.append(Note((f"Sayso lost some of its records. {WARNING}",), "warning"))
     if request.ran_at:
         notes.append(Note(("The same action already ran on ", reader.moment(request.ran_at)), "warning"))
     if not seat.voted and (missing := request.files_missing(reader.email)):
@@ -137,7 +141,7 @@ def standing(request: Request, reader: Reader) -> list[Block]:
 
 
 def _files_note(request: Request, email: str, missing: list[int]) -> Note:
-    states = request.files.get(email, {})
+    states = request.outbox.files.get(email, {})
     said = (
         f"{clip(one_line(request.ask.attachments[at].name), 40)} {_FILE_STATES[states.get(at)]}"
         for at in missing
@@ -172,7 +176,6 @@ def answers(request: Request, email: str, whole: bool) -> list[Button]:
     """Approve only ever stands under the whole payload, for someone who can open every attachment."""
     ask = request.ask
     decline, reply = button(request, "decline", "Decline", "danger"), button(request, "reply", "Reply…")
-    reply.form = reply_form(request)
     if request.files_missing(email):
         return [button(request, "files", "Send files again"), decline, reply]
     if not whole:
@@ -183,9 +186,7 @@ def answers(request: Request, email: str, whole: bool) -> list[Button]:
     labels = [one_line(str(choice)) for choice in ask.choices or ()]
     if 0 < len(labels) <= CHOICE_BUTTONS and all(len(text) <= 24 for text in labels):
         return [*(button(request, "answer", text, arg=str(at)) for at, text in enumerate(labels)), decline]
-    respond = button(request, "answer", "Answer…", "primary")
-    respond.form = None if labels else answer_form(request)
-    return [respond, decline]
+    return [button(request, "answer", "Answer…", "primary"), decline]
 
 
 def _content(request: Request) -> Iterator[Block]:
@@ -211,9 +212,10 @@ def _excerpt(request: Request, reader: Reader, room: float) -> list[Block]:
     return [*start, warning, *(rest or reader.whole(said, room) or [])]
 
 
-def card(request: Request, reader: Reader) -> View:
+def card(request: Request, reader: Reader, closes: bool = True) -> View:
+    """A request as one view: whole if it fits, or else its beginning. One that `closes` is redrawn then."""
     foot = _foot(request, reader, whole=True)
-    room = reader.room * (1 if request.verdict else 1 - CLOSING_ROOM) - reader.weight(foot)
+    room = reader.room * (1 - CLOSING_ROOM if closes and not request.verdict else 1) - reader.weight(foot)
     blocks = reader.whole(_content(request), room)
     if blocks is None:
         foot = _foot(request, reader, whole=False)
@@ -237,5 +239,6 @@ def page(request: Request, reader: Reader, number: int) -> View:
 
 
 def moved(title: str) -> View:
-    note = Note(("A newer card below takes the place of this one.",), "quiet")
+    """What is left of a message once a newer one has taken its place."""
+    note = Note(("A newer message below takes the place of this one.",), "quiet")
     return View(one_line(title), [note], one_line(title))

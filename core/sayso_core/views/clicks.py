@@ -1,36 +1,36 @@
-"""What each button on a request's card or a batch's card does, and what the person is shown in return."""
+"""What each button on a card or the review screen does, and what the person is shown in return."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sayso_core.change import Change
-from sayso_core.outbox.owed import Copy
-from sayso_core.outbox.plan import adopt, note, send_files
+from sayso_core.outbox.owed import IN_USE_FOR
 from sayso_core.outbox.platform import Interaction, Reply
-from sayso_core.requests.answer import (
-    NOT_YOURS,
-    ClickRefused,
-    FormError,
-    approve,
-    decline,
-    edit,
-    entitled,
-    may_read,
-    pass_to,
-)
-from sayso_core.requests.batches import follow
-from sayso_core.requests.request import Batch, Request
+from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.requests.answer import NOT_YOURS, answer, approve, decline, edit, entitled, may_read, pass_to
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
-from sayso_core.text import plural
+from sayso_core.text import clip, one_line, plural
 from sayso_core.views import forms
+from sayso_core.views.batch_page import covered_items
 from sayso_core.views.card import button, card, page
 from sayso_core.views.pages import Reader
-from sayso_core.views.review import batch_card, covered_items
+from sayso_core.views.review import Review, Turn, keep_in_place, on_screen, review_of, skip, turn
 from sayso_core.views.settings import read_email
-from sayso_core.views.view import Buttons, View
+from sayso_core.views.view import WHOLE_QUEUE, Buttons, Note, View
 
-BATCH_VERBS = ("turn", "approve_page")
 GONE = "This request is no longer on record, so nothing was changed."
+SEEN_AFTER = 1.0
+"""Seconds after a request appears in which an approval was meant for whatever stood there before."""
+TOO_SOON = "That had only just appeared, so nothing was approved. Read it, then press again."
+_DONE = {
+    "approve": "Approved",
+    "answer": "Answered",
+    "decline": "Declined",
+    "reply": "Declined",
+    "pass": "Passed on",
+}
 
 
 @dataclass
@@ -43,137 +43,152 @@ class Click:
     colleague_problem: str | None = None
     """For Pass to…: why the colleague who was named cannot be reached."""
 
-    def respond(self) -> Reply:
-        action = self.event.action
-        of_batch = action.verb in BATCH_VERBS or (action.verb, action.arg) == ("show", Batch.kind)
-        subject = self.change.get(Batch, action.id) if of_batch else self.change.get(Request, action.id)
-        if subject is None:
-            return Reply(GONE)
-        if not may_read(self.change, subject, self.reader.email):
-            self._log_refusal(subject, NOT_YOURS)
-            return Reply(NOT_YOURS)
-        shown_on = self._shown_on(subject)
+    def respond(self) -> Reply | Turn:
+        """Act on the click. A `Turn` says that the answer is the review screen."""
+        action, message = self.event.action, self.event.message
         if action.verb == "show":
-            return self._show(subject, shown_on)
-        copy = self._touch(shown_on)
+            return self._begin_review()
+        if action.verb == "turn":
+            screen = action.screen or action.id
+            skip(self.change, self.reader.email, screen, action.id)
+            return self._turn(screen)
+        if action.verb == "approve_page":
+            return self._approve_page(action.screen or action.id)
+        request = self.change.get(Request, action.id)
+        if request is None:
+            return self._turn(action.screen, Note((GONE,), "warning")) if action.screen else Reply(GONE)
+        if not may_read(self.change, request, self.reader.email):
+            return Reply(self._refuse(request, NOT_YOURS))
+        own_card = message and request.outbox.card_at(message)
+        screen = action.screen or ("" if own_card else request.batch)
+        return self._on_screen(request, screen) if screen else self._on_card(request)
+
+    def _turn(self, screen: str, said: Note | None = None) -> Turn:
+        return turn(self.change, self.event, self.reader, screen, said)
+
+    def _begin_review(self) -> Turn:
+        """Start a pass: through the batch that the button names, or the queue from its request on."""
+        action, email = self.event.action, self.reader.email
+        request = self.change.get(Request, action.id) if action.id else None
+        screen = action.id if action.id and self.change.get(Batch, action.id) else WHOLE_QUEUE
+        self.change.put(Review(id=f"{email}/{screen}", notice=f"{email}/{action.arg[:24]}"))
+        first = self._turn(screen)
+        first.at = request.id if request and may_read(self.change, request, email) else ""
+        return first
+
+    def _on_card(self, request: Request) -> Reply:
+        event, email, outbox = self.event, self.reader.email, request.outbox
+        mine = (
+            posted for posted in outbox.posted if (posted.person, posted.platform) == (email, event.platform)
+        )
+        self.reader.shrink = max((posted.shrink for posted in mine), default=0)
+        posted = event.message and outbox.adopt(email, event.platform, event.message, self.change.now)
         try:
-            reply = self._on_batch(subject, copy) if isinstance(subject, Batch) else self._on_request(subject)
-        except ClickRefused as refused:
-            self._log_refusal(subject, str(refused))
-            reply, redraw = Reply(str(refused)), True
-        else:
-            # A form or a page may stand in the card's place, and only delivery can safely put it back.
-            redraw = reply.dialog is None and (action.verb == "card" or self.event.inputs is not None)
-        if copy and redraw:
-            copy.look = -1
-            self.change.put(shown_on)
-        if reply.dialog is None and self.event.shows_view:
-            reply.view = self._draw(shown_on, copy.index if copy else self._position(subject, shown_on))
+            reply = Reply(dialog=self._act(request, self.reader, posted.at if posted else 0))
+        except ClickRefused as refusal:
+            reply = Reply(self._refuse(request, str(refusal)))
+        if posted and posted.person == email:
+            # A form or a page may stand in the card's place. No redraw must wipe it, and one must end it.
+            posted.not_before = self.change.now + IN_USE_FOR if reply.dialog and event.in_place else 0
+            if reply.notice or posted.not_before or event.action.verb == "card" or event.inputs is not None:
+                posted.card_version = -1
+            if posted.card_version == -1:
+                self.change.put(request)
+        if reply.dialog is None and event.shows_view:
+            reply.view = card(request, self.reader)
         return reply
 
-    def _shown_on(self, subject: Request | Batch) -> Request | Batch:
-        if isinstance(subject, Batch):
-            return subject
-        batches, ref = self.change.all(Batch, subject.batches), self.event.message
-        clicked = next((batch for batch in batches if ref and batch.outbox.copy_at(ref)), None)
-        return clicked or (batches[0] if batches and not subject.solo else subject)
+    def _on_screen(self, request: Request, screen: str) -> Reply | Turn:
+        review = review_of(self.change, self.reader.email, screen)
+        try:
+            dialog = self._act(request, self.reader.on_one_screen(), _appeared(review, request), back=True)
+        except ClickRefused as refusal:
+            return self._turn(screen, Note((self._refuse(request, str(refusal)),), "warning"))
+        if dialog:
+            keep_in_place(self.change, self.event, review)
+            return Reply(dialog=on_screen(dialog, screen))
+        done = _DONE.get(self.event.action.verb)
+        return self._turn(
+            screen, Note((f"{done}: {clip(one_line(request.ask.title), 60)}",), "good") if done else None
+        )
 
-    def _position(self, subject: Request | Batch, shown_on: Request | Batch) -> int:
-        """Where a batch's card starts: at this item, or at the reader's first open one."""
-        for at, entry in enumerate(shown_on.entries if isinstance(shown_on, Batch) else ()):
-            if entry.id == subject.id or (subject is shown_on and self.reader.email in entry.holders):
-                return at
-        return 0
-
-    def _touch(self, shown_on: Request | Batch) -> Copy | None:
-        email, platform, ref = self.reader.email, self.event.platform, self.event.message
-        mine = [copy for copy in shown_on.outbox.posted if (copy.person, copy.platform) == (email, platform)]
-        self.reader.shrink = max((copy.shrink for copy in mine), default=0)
-        if ref is None:
-            return None
-        copy = adopt(self.change, shown_on, email, platform, ref)
-        return copy if copy.person == email else None
-
-    def _draw(self, shown_on: Request | Batch, start: int) -> View:
-        follow(self.change)
-        if isinstance(shown_on, Batch):
-            return batch_card(self.change, shown_on, self.reader, start)
-        return card(shown_on, self.reader)
-
-    def _show(self, subject: Request | Batch, shown_on: Request | Batch) -> Reply:
-        if isinstance(subject, Request):
-            tick(self.change, subject)
-        start = self._position(subject, shown_on)
-        if self.event.message is None and not (isinstance(subject, Request) and subject.ask.attachments):
-            return Reply(dialog=self._draw(shown_on, start))
-        shown_on.outbox.send("show", self.reader.email, self.event.platform, start)
-        self.change.put(shown_on)
-        return Reply("" if self.event.message else "The card is on its way to your messages, with its files.")
-
-    def _on_batch(self, batch: Batch, copy: Copy | None) -> Reply:
-        action = self.event.action
-        if action.verb == "turn":
-            start = int(action.arg[:3]) if action.arg.isdigit() else 0
-            if copy is None:
-                return Reply(dialog=self._draw(batch, start))
-            copy.index, copy.look = start, -1
-            self.change.put(batch)
-            return Reply()
-        covered, skipped = dict(covered_items(batch, action.arg)), []
+    def _approve_page(self, screen: str) -> Reply | Turn:
+        batch = self.change.get(Batch, self.event.action.id)
+        if batch is None:
+            return Reply(GONE)
+        review, covered = (
+            review_of(self.change, self.reader.email, screen),
+            dict(covered_items(batch, self.event.action.arg)),
+        )
+        refusals = []
         for request in self.change.all(Request, covered):
             try:
+                self._check_seen(_appeared(review, request))
                 approve(self.change, request, self.reader.email, covered[request.id])
-            except ClickRefused as refused:
-                self._log_refusal(request, str(refused))
-                skipped.append(str(refused))
-        return Reply(f"{plural(len(skipped), 'item')} left as it was. {skipped[0]}" if skipped else "")
+            except ClickRefused as refusal:
+                refusals.append(self._refuse(request, str(refusal)))
+        if NOT_YOURS in refusals:
+            return Reply(NOT_YOURS)
+        approved = f"Approved {plural(len(covered) - len(refusals), 'item')}."
+        if not refusals:
+            return self._turn(screen, Note((approved,), "good"))
+        some = f"{approved} Not the rest: " if len(refusals) < len(covered) else ""
+        return self._turn(screen, Note((some + refusals[0],), "warning"))
 
-    def _on_request(self, request: Request) -> Reply:
-        action, sent = self.event.action, self.event.inputs
-        who = (self.change, request, self.reader.email, action.revision)
+    def _act(self, request: Request, reader: Reader, appeared: float, back: bool = False) -> View | None:
+        """Do what the button says. Returns the form or the page that it opens, if any."""
+        action = self.event.action
+        who = (self.change, request, reader.email, action.revision)
         match action.verb:
             case "approve":
+                entitled(*who)
+                self._check_seen(appeared)
                 approve(*who)
             case "decline":
                 decline(*who)
             case "answer" if action.arg:
+                entitled(*who)
+                self._check_seen(appeared)
                 try:
                     answer(*who, action.arg)
                 except FormError:
                     raise ClickRefused("That is not one of the choices.") from None
             case "reply" | "answer" | "pass" | "edit":
                 entitled(*who)
-                return self._on_form(request, sent)
+                return self._form(request, self.event.inputs, back or self.event.in_place)
             case "files":
                 entitled(*who)
-                send_files(request, self.reader.email, self.event.platform)
-                request.outbox.card_version += 1
-                self.change.put(request)
+                request.send_files(reader.email, self.event.platform)
+                request.update(self.change)
             case "page":
                 tick(self.change, request)
                 # Pages of two versions must not add up to one approval.
                 current = action.revision == request.revision
-                number = int(action.arg[:6]) if current and action.arg.isdigit() else 0
-                return Reply(dialog=page(request, self.reader, number))
+                return page(request, reader, int(action.arg[:6]) if current and action.arg.isdigit() else 0)
             case _:
                 tick(self.change, request)
-        return Reply()
+        return None
 
-    def _on_form(self, request: Request, sent: Mapping[str, str] | None) -> Reply:
+    def _check_seen(self, appeared: float) -> None:
+        if self.change.setup.pacing and abs(self.change.now - appeared) < SEEN_AFTER:
+            raise ClickRefused(TOO_SOON)
+
+    def _form(self, request: Request, sent: Mapping[str, str] | None, back: bool) -> View | None:
+        """Act on a form that was sent. Returns the form if it is still to be filled in, or corrected."""
         verb, errors = self.event.action.verb, dict[str, str]()
         if sent is not None:
             try:
-                return self._submit(request, verb, sent)
+                self._submit(request, verb, sent)
+                return None
             except FormError as mistake:
                 errors = forms.by_input(request, mistake.errors) if verb == "edit" else mistake.errors
         plain = {"reply": forms.reply_form, "answer": forms.answer_form, "pass": forms.pass_form}
         form = plain[verb](request) if verb in plain else forms.edit_form(request, self.reader)
-        if self.event.shows_view and self.event.message:
-            # The form takes the card's place here, so it needs a way back.
+        if back:
             form.blocks.append(Buttons([button(request, "card", "Back")]))
-        return Reply(dialog=forms.corrected(form, sent or {}, errors))
+        return forms.corrected(form, sent or {}, errors)
 
-    def _submit(self, request: Request, verb: str, sent: Mapping[str, str]) -> Reply:
+    def _submit(self, request: Request, verb: str, sent: Mapping[str, str]) -> None:
         who = (self.change, request, self.reader.email, self.event.action.revision)
         if verb == "reply":
             decline(*who, sent.get("text", ""))
@@ -186,8 +201,18 @@ class Click:
             pass_to(*who, colleague)
         else:
             edit(*who, forms.read_edits(request, sent))
-        return Reply()
 
-    def _log_refusal(self, subject: Request | Batch, reason: str) -> None:
-        details = {"person": self.reader.email, "platform": self.event.platform, "reason": reason}
-        note(self.change, subject, "click_refused", verb=self.event.action.verb[:20], **details)
+    def _refuse(self, request: Request, reason: str) -> str:
+        """Log a click that counts for nothing, and return the reason."""
+        details = {
+            "person": self.reader.email,
+            "platform": self.event.platform,
+            "verb": self.event.action.verb[:20],
+        }
+        request.log(self.change, "click_refused", revision=request.revision, reason=reason, **details)
+        return reason
+
+
+def _appeared(review: Review, request: Request) -> float:
+    """When the screen began to show a request. One that it has left behind has been seen for long enough."""
+    return review.appeared if request.id in review.page else 0

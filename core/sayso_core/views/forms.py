@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Any
 
 from sayso_core.payload import PARSERS, rows
-from sayso_core.requests.answer import MAX_GUIDANCE, FormError
+from sayso_core.people.errors import FormError
+from sayso_core.requests.answer import MAX_GUIDANCE
 from sayso_core.requests.request import Request
 from sayso_core.text import clip, one_line
 from sayso_core.views.pages import Reader

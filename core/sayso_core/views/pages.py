@@ -1,14 +1,17 @@
 """Fitting blocks to a platform: what one message holds, and pages for the rest."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 
 from sayso_core.text import clip, when
-from sayso_core.views.view import Block, Field, Moment
+from sayso_core.views.view import Block, Buttons, Field, Moment, Note
 
 CONTINUED = " (continued)"
 PIECE = 2500
+SCREEN_LINES, LINE = 48, 45
+"""A phone's screen, in lines and in characters to a line. A client may keep its scroll position past that."""
 
 
 @dataclass(slots=True)
@@ -20,10 +23,16 @@ class Reader:
     now: float
     weigh: Callable[[Block], float]
     shrink: int = 0
+    share: float = 1
+    """How much of a message the view may take."""
 
     @property
     def room(self) -> float:
-        return 0.5**self.shrink
+        return self.share * 0.5**self.shrink
+
+    def on_one_screen(self) -> "Reader":
+        """The same reader, for a view that must also be short enough to be seen whole on a phone."""
+        return replace(self, weigh=lambda block: max(self.weigh(block), _lines(block) / SCREEN_LINES))
 
     def weight(self, blocks: Iterable[Block]) -> float:
         return sum(map(self.weigh, blocks))
@@ -72,6 +81,17 @@ class Reader:
                 continue
             yield piece, weight
             start, size = end, PIECE if weight < room / 3 else size
+
+
+def _lines(block: Block) -> float:
+    """About how many lines a block takes on a phone."""
+    if isinstance(block, Field):
+        text = block.label + ("\n" if block.boxed else ": ") + block.value
+    elif isinstance(block, Note):
+        text = "".join(part if isinstance(part, str) else part.text for part in block.parts)
+    else:
+        return 2 * math.ceil(len(block.buttons) / 4) if isinstance(block, Buttons) else 1.5
+    return sum(1 + len(line) // LINE for line in text.split("\n"))
 
 
 def _cut(text: str, start: int, size: int) -> int:

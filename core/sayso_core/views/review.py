@@ -1,140 +1,190 @@
-"""A batch as one paged card."""
+"""The review screen, on which a person works through their queue: one request, or one page of a batch."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from sayso_core.change import Change
-from sayso_core.requests.request import Batch, Request
-from sayso_core.text import clip, one_line, plural
-from sayso_core.views.card import button, context, deadline, origin, standing, what, with_deadline, words
+from pydantic import Field
+
+from sayso_core.change import Change, Record
+from sayso_core.outbox.notices import Notice
+from sayso_core.outbox.owed import IN_USE_FOR
+from sayso_core.outbox.platform import Interaction
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.queue import Section, in_turn, size_of
+from sayso_core.requests.request import Request
+from sayso_core.requests.timers import tick
+from sayso_core.text import one_line, plural
+from sayso_core.views.batch_page import PER_PAGE, batch_page
+from sayso_core.views.card import card
 from sayso_core.views.pages import Reader
-from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note, View
+from sayso_core.views.view import WHOLE_QUEUE, Action, Block, Button, Buttons, Note, View
 
-PER_PAGE = 6
-_LEAD = {
-    "decision": "to decide",
-    "content_generation": "to read",
-    "classification": "to check",
-    "action": "to allow or stop",
-}
-_ON_REJECT = {
-    "halt": "Turning down one item, even to have it revised, stops the whole batch.",
-    "escalate": "An item that you turn down goes to a deputy, who has the last word.",
-}
+MOST_SKIPPED = 200
 
 
-def batch_card(change: Change, batch: Batch, reader: Reader, start: int) -> View:
-    """The page that begins at this position. It reads only the items that it may show."""
-    mine = [at for at, entry in enumerate(batch.entries) if reader.email in entry.readers]
-    first = next((n for n, at in enumerate(mine) if at >= start), max(0, len(mine) - PER_PAGE))
-    positions = mine[first : first + PER_PAGE]
-    found = [(at, change.get(Request, batch.entries[at].id)) for at in positions]
-    items = [(at, request) for at, request in found if request]
-    title = one_line(batch.title)
-    summary = f"{title} · {plural(len(mine), 'item')} {_LEAD[batch.plan.type]}"
-    if not items:
-        return View(title, [Note(("Nothing here waits for you.",), "quiet")], summary)
+class Review(Record):
+    """How far a person has come in one pass through their queue, or a batch. Its id is ``person/screen``.
 
-    tally = Counter(batch.entries[at].status or "open" for at in mine)
-    shared, due = _in_common(batch, items, reader)
-    head = with_deadline(shared, due)
-    head.append(Note((" · ".join(f"{count} {name}" for name, count in tally.items()),)))
-    if batch.halted:
-        head.append(
-            Note(("Halted: an item was declined, so nothing more will run, approved or not.",), "bad")
-        )
-    elif tally["open"] and batch.plan.on_reject in _ON_REJECT:
-        head.append(Note((_ON_REJECT[batch.plan.on_reject],), "warning"))
+    It holds no offset: the next page always begins at the next open request that was not skipped.
+    """
 
-    widest = _navigation(batch, ["199.9999"] * PER_PAGE, 199, 199, "Items 200–200 of 200")
-    room = reader.room - reader.weight(head + widest)
-    body: list[Block] = []
-    covered, count = [], 0
-    for at, request in items:
-        blocks, whole = _item(batch, at, request, reader, shared + due, reader.room * 0.6 if body else room)
-        if body and reader.weight(blocks) > room:
-            break
-        room -= reader.weight(blocks)
-        body += blocks
-        count += 1
-        if whole and _answerable(batch, at, request, reader):
-            covered.append(f"{at}.{request.revision}")
-
-    previous = mine[max(0, first - count)] if first else None
-    following = mine[first + count] if first + count < len(mine) else None
-    where = f"Items {first + 1}–{first + count} of {len(mine)}"
-    return View(title, head + body + _navigation(batch, covered, previous, following, where), summary)
+    kind: ClassVar[str] = "review"
+    keep_for: ClassVar[int | None] = 86400
+    page: list[str] = Field(default_factory=list)
+    """The requests on the screen. They stay until none of them waits for this person."""
+    appeared: float = 0
+    """When that page first appeared."""
+    done: int = 0
+    """How many requests this pass has left behind for good."""
+    skipped: list[str] = Field(default_factory=list)
+    served: list[str] = Field(default_factory=list)
+    """The agents who have had a turn, the latest last."""
+    notice: str = ""
+    """The id of the notice from which the pass began."""
 
 
-def covered_items(batch: Batch, arg: str) -> Iterator[tuple[str, int]]:
-    """The id and revision of each item that stood, whole, on the page whose button was pressed."""
-    for pair in arg.split(",")[:PER_PAGE]:
-        at, _, revision = pair.partition(".")
-        if at.isdigit() and revision.isdigit() and len(pair) < 12 and int(at) < len(batch.entries):
-            yield batch.entries[int(at)].id, int(revision)
+@dataclass
+class Turn:
+    """A call to draw the review screen, which needs the person's queue to be read first."""
+
+    event: Interaction
+    reader: Reader
+    screen: str
+    depth: int
+    """How far to read each list of the queue."""
+    said: Note | None = None
+    """What became of the click that led here."""
+    at: str = ""
+    """A request to show, whatever its state and its place in the queue."""
 
 
-def _answerable(batch: Batch, at: int, request: Request, reader: Reader) -> bool:
-    return batch.entries[at].status is None and reader.email in request.holders()
+def review_of(change: Change, person: str, screen: str) -> Review:
+    id = f"{person}/{screen}"
+    return change.get(Review, id) or Review(id=id)
 
 
-def _about(request: Request) -> list[Block]:
-    return [*context(request), *origin(request)]
+def turn(change: Change, event: Interaction, reader: Reader, screen: str, said: Note | None = None) -> Turn:
+    depth = len(review_of(change, reader.email, screen).skipped) + 2 * PER_PAGE
+    return Turn(event, reader, screen, depth, said)
 
 
-def _in_common(
-    batch: Batch, items: list[tuple[int, Request]], reader: Reader
-) -> tuple[list[Block], list[Block]]:
-    """What is said once above the items: the context that all have, if short, and the open ones' deadline."""
-    first, *others = (_about(request) for _, request in items)
-    common = (block for block in first if all(block in other for other in others))
-    due: list[Block] = [deadline(item, reader) for at, item in items if _answerable(batch, at, item, reader)]
-    return reader.whole(common, reader.room * 0.2) or [], due[:1] if all(d == due[0] for d in due) else []
+def skip(change: Change, person: str, screen: str, first: str) -> None:
+    """Leave the page that begins with this request, for now. A repeated click skips nothing more."""
+    review = review_of(change, person, screen)
+    if review.page[:1] == [first]:
+        still_open = [item.id for item in change.all(Request, review.page) if item.waits_for(person)]
+        review.done += len(review.page) - len(still_open)
+        review.skipped, review.page = [*review.skipped, *still_open][-MOST_SKIPPED:], []
+        change.put(review)
 
 
-def _item(
-    batch: Batch, at: int, request: Request, reader: Reader, shared: list[Block], room: float
-) -> tuple[list[Block], bool]:
-    def content() -> Iterator[Block]:
-        own = (block for block in _about(request) if block not in shared)
-        return chain(what(request, _first(batch, request)), own, words(request))
-
-    name = request.ask.title
-    heading = Heading(f"Item {at + 1}" if name == batch.title else clip(one_line(f"{at + 1}. {name}"), 250))
-    foot, live = standing(request, reader), _answerable(batch, at, request, reader)
-    if live and (due := deadline(request, reader)) not in shared:
-        foot.insert(0, due)
-    others = [button(request, "reply", "Revise"), button(request, "decline", "Discard", "danger")]
-    edit = [button(request, "edit", "Edit…")] if request.ask.editable else []
-    buttons = [Buttons([button(request, "approve", "Approve", "primary"), *others, *edit])] if live else []
-    room -= reader.weight([heading, *foot, *buttons])
-    if (blocks := reader.whole(content(), room)) is not None and len(heading.text) < 250:
-        return [heading, *blocks, *foot, *buttons], True
-    label, style = ("Review all", "primary") if live else ("Show all", "plain")
-    review = button(request, "page", label, style, "0")
-    partial = Note(("Only the beginning is shown.",), "warning")
-    beginning = next(reader.pages(content(), 0.1 * reader.room))
-    excerpt = reader.whole(beginning, room - reader.weigh(partial)) or []
-    return [heading, *excerpt, partial, *foot, Buttons([review, *others] if live else [review])], False
-
-
-def _first(batch: Batch, request: Request) -> list[str]:
-    payload = request.ask.payload
-    if batch.plan.fields or batch.plan.type != "content_generation" or not isinstance(payload, dict):
-        return batch.plan.fields
-    return [name for name, value in payload.items() if isinstance(value, str)]
+def review_screen(change: Change, turn: Turn, queue: Sequence[Section]) -> View:
+    """Draw the screen, moving on if its page is done, and note what the person has now been shown."""
+    reader, review = turn.reader.on_one_screen(), review_of(change, turn.reader.email, turn.screen)
+    sections = [section for section in queue if turn.screen in (WHOLE_QUEUE, section.group.batch)]
+    read = {id for section in sections for _, id in section.first}
+    review.skipped = [id for id in review.skipped if id in read]
+    before, notes = review.page, list[Block](filter(None, [turn.said]))
+    page = _current(change, [turn.at] if turn.at else review.page)
+    if not (turn.at or any(request.waits_for(reader.email) for request in page)):
+        review.done += len(review.page)
+        page = _next_page(change, review, sections, reader.email)
+        if not page and review.skipped:
+            notes.append(Note((f"Back to the {plural(len(review.skipped), 'request')} that you skipped.",)))
+            review.skipped = []
+            page = _next_page(change, review, sections, reader.email)
+    review.page = []
+    view = _page(change, review, page, size_of(sections), notes, reader) if page else _end(notes, queue)
+    for request in page[: len(review.page)]:
+        if request.id not in before:
+            review.appeared = change.now
+            _note_shown(change, request, turn)
+    change.put(review)
+    keep_in_place(change, turn.event, review, in_use=bool(queue))
+    return on_screen(view, turn.screen) if page else view
 
 
-def _navigation(
-    batch: Batch, covered: list[str], previous: int | None, following: int | None, where: str
-) -> list[Block]:
-    buttons = [
-        Button(label, Action("turn", batch.id, 0, str(to)))
-        for label, to in (("Previous", previous), ("Next", following))
-        if to is not None
-    ]
-    if covered:
-        approve = Action("approve_page", batch.id, 0, ",".join(covered))
-        buttons.insert(0, Button("Approve this page", approve, "primary"))
-    return [Heading(where), Buttons(buttons)] if buttons else []
+def on_screen(view: View, screen: str) -> View:
+    """Mark a view's buttons as being on the review screen, so that each leads back there."""
+    rows = [block.buttons for block in view.blocks if isinstance(block, Buttons)]
+    for button in [*(button for row in rows for button in row), *filter(None, [view.submit])]:
+        button.action = button.action._replace(screen=screen)
+    return view
+
+
+def keep_in_place(change: Change, event: Interaction, review: Review, in_use: bool = True) -> None:
+    """Where the screen stands in a notice's place, keep that from being redrawn while it is `in_use`."""
+    notice = change.get(Notice, review.notice) if review.notice and event.in_place else None
+    if notice and event.message and (posted := notice.outbox.card_at(event.message)):
+        posted.not_before, posted.card_version = change.now + IN_USE_FOR if in_use else 0, -1
+        change.put(notice)
+
+
+def _current(change: Change, ids: Sequence[str]) -> list[Request]:
+    requests = change.all(Request, ids)
+    for request in requests:
+        tick(change, request)
+    return requests
+
+
+def _next_page(change: Change, review: Review, sections: Sequence[Section], person: str) -> list[Request]:
+    """The next open request that was not skipped, with the items that follow it if it is in a batch."""
+    fresh = [s._replace(first=[head for head in s.first if head[1] not in review.skipped]) for s in sections]
+    for section, id in in_turn(fresh, review.served):
+        if not any(request.waits_for(person) for request in _current(change, [id])):
+            continue
+        agent, batch = section.group.agent, section.group.batch
+        review.served = [*(other for other in review.served if other != agent), agent]
+        together = (id for _, id in in_turn(s for s in fresh if s.group.batch == batch)) if batch else [id]
+        page = _current(change, list(together)[: 2 * PER_PAGE])
+        return [request for request in page if request.waits_for(person)][:PER_PAGE]
+    return []
+
+
+def _page(
+    change: Change, review: Review, page: list[Request], waiting: int, notes: list[Block], reader: Reader
+) -> View:
+    """Draw as much of the page as fits, and make that the review's page."""
+    first = page[0]
+    forward = Button(
+        "Skip" if first.waits_for(reader.email) or page[1:] else "Next", Action("turn", first.id)
+    )
+    widest = Buttons(
+        [Button("Approve this page", Action("approve_page", first.id, 0, "199.9999," * PER_PAGE)), forward]
+    )
+    # The rest is for the title, and for marking each button with its screen.
+    room = reader.room * 0.92 - reader.weight([*notes, Note(("1,000–1,000 of 100,000",)), widest])
+    if batch := change.get(Batch, first.batch) if first.batch else None:
+        blocks, count, buttons = batch_page(batch, page, reader, room)
+        view = View(one_line(batch.title), blocks)
+    else:
+        view, count, buttons = card(first, replace(reader, share=room / reader.room), closes=False), 1, []
+    review.page = [request.id for request in page[:count]]
+    start = review.done + len(review.skipped) + 1
+    total = max(
+        review.done + waiting + sum(not r.waits_for(reader.email) for r in page[:count]), start + count - 1
+    )
+    where = f"{start:,}{f'–{start + count - 1:,}' if count > 1 else ''} of {total:,}"
+    view.blocks = [*notes, Note((where,), "quiet"), *view.blocks, Buttons([*buttons, forward])]
+    return view
+
+
+def _end(notes: list[Block], queue: Sequence[Section]) -> View:
+    if not queue:
+        return View("All done", [*notes, Note(("Nothing waits for you.",))])
+    more = Button("Review", Action("show"), "primary")
+    others = Note(
+        (f"Nothing here waits for you. Your queue holds {plural(size_of(queue), 'more request')}.",)
+    )
+    return View("Done", [*notes, others, Buttons([more])])
+
+
+def _note_shown(change: Change, request: Request, turn: Turn) -> None:
+    person, platform, outbox = turn.reader.email, turn.event.platform, request.outbox
+    request.log(change, "shown", revision=request.revision, person=person, platform=platform, on="screen")
+    outbox.shown.setdefault(person, change.now)
+    if request.files_missing(person) and not any(posted.person == person for posted in outbox.posted):
+        # Files go beside a card.
+        outbox.send("card", person, platform, urgent=True)
+    change.put(request)

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import time
 from functools import cache
 from zoneinfo import available_timezones
 
 from sayso_core.change import Change
 from sayso_core.model import address
-from sayso_core.people.person import Person, person, plan_digest
-from sayso_core.requests.answer import FormError
+from sayso_core.people.digest import plan_digest
+from sayso_core.people.errors import FormError
+from sayso_core.people.person import Person
+from sayso_core.sweeps import sweep_queue
 from sayso_core.text import when
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Input, Note, View
@@ -102,7 +104,7 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
     wishes.digest_time = at
     if (who.preferences.cards, wishes.cards) == ("digest", "each"):
         # What is open has had no card, and may now be in no digest either.
-        who.outbox.send("reroute", who.id)
+        sweep_queue(change, who.id)
     who.preferences = wishes
     plan_digest(change, who)
 
@@ -112,25 +114,3 @@ def read_email(text: str, input: str) -> str:
         return address(text)
     except ValueError:
         raise FormError({input: "Enter one email address, such as ben@example.com."}) from None
-
-
-def set_away(change: Change, email: str, last_day: str, deputy: str | None, by: str) -> Person:
-    """Away to the end of that day in the person's zone. With no day, they are here."""
-    who = person(change, email)
-    until = None
-    if last_day:
-        try:
-            back = date.fromisoformat(last_day) + timedelta(1)
-            until = datetime.combine(back, time(), who.zone(change.setup.zone)).timestamp()
-        except (ValueError, OverflowError):
-            raise FormError({"until": "Enter a date such as 2030-01-31."}) from None
-        if not change.now < until < change.now + 3650 * 86400:
-            raise FormError({"until": "Choose today or a later day, within ten years."})
-    if deputy and person(change, deputy).id == who.id:
-        raise FormError({"deputy": "Nobody can be their own deputy. Name a colleague."})
-    who.preferences.away_until, who.preferences.deputy = until, deputy
-    if until:
-        who.outbox.send("reroute", who.id)
-    change.put(who)
-    change.log(who, "away" if until else "back", person=who.id, until=last_day or None, deputy=deputy, by=by)
-    return who

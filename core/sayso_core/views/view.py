@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, Self
 
 Style = Literal["plain", "primary", "danger"]
 
+WHOLE_QUEUE = "all"
+
 
 class Action(NamedTuple):
     """What a button means. It travels through the platform, so what comes back is untrusted."""
@@ -17,16 +19,19 @@ class Action(NamedTuple):
     revision: int = 0
     """The version of the request that the reader was looking at."""
     arg: str = ""
+    screen: str = ""
+    """Set for a button on the review screen: `WHOLE_QUEUE`, or the id of the batch that it is limited to."""
 
     def encode(self) -> str:
-        """At most 1,500 ASCII characters."""
-        return f"{self.verb}:{self.id}:{self.revision}:{self.arg}"
+        """The action as at most 1,500 ASCII characters."""
+        return f"{self.verb}{self.screen and '@'}{self.screen}:{self.id}:{self.revision}:{self.arg}"
 
     @classmethod
     def decode(cls, text: object) -> Self | None:
         match text.split(":", 3) if isinstance(text, str) and text.isascii() else None:
-            case [verb, id, revision, arg] if revision.isdigit() and len(revision) < 10:
-                return cls(verb, id, int(revision), arg)
+            case [head, id, revision, arg] if revision.isdigit() and len(revision) < 10:
+                verb, _, screen = head.partition("@")
+                return cls(verb, id, int(revision), arg, screen[:24])
         return None
 
 

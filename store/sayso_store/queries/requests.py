@@ -6,7 +6,8 @@ from typing import Any
 
 from sayso_core.model import Model
 from sayso_core.protocol.keys import PREFIX
-from sayso_core.requests.request import Batch, Request
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.request import Request
 from sayso_core.text import stamp
 from sayso_store import waiting
 from sayso_store.audit import Event, Log
@@ -115,7 +116,7 @@ def detail(record: Request | Batch) -> Detail:
 
 def request_ids(record: Request | Batch) -> list[str]:
     """A batch's items, or the request itself."""
-    return [entry.id for entry in record.entries] if isinstance(record, Batch) else [record.id]
+    return record.items if isinstance(record, Batch) else [record.id]
 
 
 async def still_open(store: Store, chosen: Filter, limit: int) -> Listing:

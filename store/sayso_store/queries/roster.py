@@ -37,7 +37,7 @@ async def person_rows(store: Store) -> list[PersonRow]:
         return PersonRow(
             email=who.id,
             platforms=who.platforms(),
-            pending=await store.count(f"inbox:{who.id}"),
+            pending=await store.count(f"waiting:reviewer:{who.id}"),
             away_until=who.last_day_away(store.now(), store.setup.zone),
             deputy=who.preferences.deputy,
             zone=str(who.zone(store.setup.zone)),

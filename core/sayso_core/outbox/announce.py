@@ -1,0 +1,117 @@
+"""How each person hears of a request: by a card of its own, or folded into a message about many."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from sayso_core.change import Change, Record
+from sayso_core.outbox.notices import (
+    ENDINGS,
+    INBOX,
+    QUIET_FOR,
+    REMINDER,
+    WAITING,
+    Notice,
+    in_chat,
+    notify,
+    refresh,
+)
+from sayso_core.outbox.owed import Told
+from sayso_core.people.person import Person, whois
+from sayso_core.requests.queue import Group
+from sayso_core.requests.request import Request
+
+MOST_CARDS = 3
+"""How many unanswered cards one agent may put before one person within `QUIET_FOR`."""
+
+
+class Unanswered(Record):
+    """The latest cards from one agent that one person has not answered. Its id is ``person/agent``.
+
+    One that expired or was withdrawn still counts, or an agent could flood someone by asking and cancelling.
+    """
+
+    kind: ClassVar[str] = "unanswered"
+    keep_for: ClassVar[int | None] = QUIET_FOR
+    cards: dict[str, float] = Field(default_factory=dict)
+    """When each was sent, by the id of its request or batch."""
+
+
+def announce(change: Change, request: Request) -> None:
+    """Tell whoever has newly to answer a request, and bring the notices that count it up to date."""
+    told, present = request.outbox.told, request.present_holders()
+    for person in [person for person in told if person not in present]:
+        del told[person]
+        if change.setup.pacing and (request.verdict is None or request.verdict.by == "reviewer"):
+            _note_answer(change, request, person)
+    for person in present:
+        if person not in told:
+            told[person] = _tell(change, request, person)
+    before, after = change.listed[request.name], request.lists()
+    for listed in before.keys() ^ after.keys():
+        _follow_list(change, listed, entered=listed in after)
+
+
+def retell(change: Change, request: Request, person: str) -> None:
+    """Have a request announced afresh if what told this person of it is gone, or no longer what they want."""
+    told = request.outbox.told.get(person)
+    if told == "digest":
+        stands = _digest_only(whois(change, person))
+    else:
+        topic = request.batch if told == "batch" else WAITING
+        stands = in_chat(
+            change, request if told == "card" else change.get(Notice, f"{person}/{topic}"), person
+        )
+    if told and not stands:
+        del request.outbox.told[person]
+        change.put(request)
+
+
+def _tell(change: Change, request: Request, person: str) -> Told:
+    if _digest_only(whois(change, person)):
+        return "digest"
+    id, cards = request.batch or request.id, dict[str, float]()
+    if change.setup.pacing:
+        record = _unanswered(change, request, person)
+        cards = {card: at for card, at in record.cards.items() if 0 <= change.now - at + 1 <= QUIET_FOR}
+        if id not in cards and len(cards) >= MOST_CARDS:
+            request.log(change, "folded", person=person)
+            # A waiting message from before these cards has scrolled out of sight.
+            notify(change, person, WAITING, buried_before=min(cards.values()) - 0.001)
+            return "waiting"
+        record.cards = {id: change.now} | cards
+        change.put(record)
+    if request.batch:
+        notify(change, person, request.batch, change.now - QUIET_FOR, urgent=not cards)
+        return "batch"
+    # An agent's first card goes ahead of other agents' later ones.
+    request.outbox.send("card", person, urgent=not cards)
+    return "card"
+
+
+def _digest_only(who: Person) -> bool:
+    # For someone who cannot be reached, trying a card is what hands the request on.
+    return who.preferences.cards == "digest" and bool(who.platforms())
+
+
+def _unanswered(change: Change, request: Request, person: str) -> Unanswered:
+    id = f"{person}/{request.agent}"
+    return change.get(Unanswered, id) or Unanswered(id=id)
+
+
+def _note_answer(change: Change, request: Request, person: str) -> None:
+    record = _unanswered(change, request, person)
+    if record.cards.pop(request.batch or request.id, None):
+        change.put(record)
+
+
+def _follow_list(change: Change, listed: str, entered: bool) -> None:
+    """Update the notices that are drawn from a list which a request has entered or left."""
+    kind, _, person = listed.partition(":")
+    if kind == "queue":
+        person, group = Group.of_list(listed)
+        refresh(change, person, INBOX)
+        if group.told in ("waiting", "batch"):
+            refresh(change, person, WAITING if group.told == "waiting" else group.batch)
+    elif entered and kind in (REMINDER, *ENDINGS):
+        notify(change, person, kind, change.now - QUIET_FOR)

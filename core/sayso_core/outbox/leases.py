@@ -1,0 +1,80 @@
+"""Leases on outboxes. One delivery at a time works on each, and another takes over if it dies."""
+
+import os
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sayso_core.change import Change
+from sayso_core.outbox.owed import WithOutbox
+from sayso_core.outbox.plan import Progress, Step, plan, redraw_at
+from sayso_core.people.reach import Platforms
+from sayso_core.retry import Retry
+
+LEASE = 12.0
+"""Seconds: a little longer than a call to a chat platform may take."""
+RETRY = Retry(first=1, longest=30)
+
+
+@dataclass
+class Lease:
+    """One delivery's hold on one record's outbox."""
+
+    name: str
+    after_click: bool
+    """Someone is watching for its redraws."""
+    owner: str = field(default_factory=lambda: os.urandom(6).hex())
+    progress: Progress = field(default_factory=Progress)
+    lanes: dict[str, float] = field(default_factory=dict)
+    """The rate limits that turned its steps away, and until when."""
+    failed: bool = False
+
+
+class Work(NamedTuple):
+    """Steps to take at once, under a lease that the same commit took or renewed."""
+
+    lease: Lease
+    record: WithOutbox
+    steps: list[Step]
+
+
+def take_leases(
+    change: Change, platforms: Platforms | None, after_click: bool, own: Lease | None
+) -> list[Work]:
+    """Plan for each outbox that the change has written. With no `platforms`, leave it to another process."""
+    work = []
+    for name, record in change.written.items():
+        if isinstance(record, WithOutbox) and (
+            record.outbox.owed or record.outbox.due or record.outbox.lanes
+        ):
+            lease = own if own and own.name == name else Lease(name, after_click)
+            if steps := _take(change, record, lease, platforms):
+                work.append(Work(lease, record, steps))
+    return work
+
+
+def _take(change: Change, record: WithOutbox, lease: Lease, platforms: Platforms | None) -> list[Step]:
+    outbox = record.outbox
+    if outbox.lease_owner not in ("", lease.owner) and outbox.due:
+        # A lease that ends later than a new one would is from before the clock stepped back.
+        if change.now < outbox.due <= change.now + LEASE + 1:
+            # Its owner sees this change when it next commits.
+            return []
+        outbox.maybe_sent_since = outbox.maybe_sent_since or min(outbox.due, change.now) - LEASE
+    if platforms is None:
+        outbox.lease_owner, outbox.due = "", change.now
+        return []
+    steps = plan(change, record, platforms, lease.progress)
+    outbox.lease_owner, outbox.due, outbox.lanes = "", None, {}
+    if steps:
+        outbox.lease_owner, outbox.due = lease.owner, change.now + LEASE
+    elif outbox.owed:
+        outbox.lanes = dict(lease.lanes)
+        later = [at for card in outbox.stale() if (at := redraw_at(change, record, card)) > change.now]
+        if lease.failed or not (lease.lanes or later):
+            later.append(change.now + (RETRY.pause(outbox.failures) or 0))
+        outbox.due = min(later, default=None)
+    if not outbox.outgoing:
+        outbox.maybe_sent_since = None
+    if not outbox.owed:
+        outbox.failures = 0
+    return steps

@@ -1,0 +1,80 @@
+"""Messages that stand for many requests at once. Each is drawn from a list, and edited in place."""
+
+from typing import ClassVar
+
+from sayso_core.change import Change
+from sayso_core.outbox.owed import Ref, WithOutbox
+from sayso_core.people.person import whois
+
+QUIET_FOR = 600
+"""Seconds after a message in which more news of its kind edits it, and interrupts nobody."""
+EDIT_EVERY = 5
+"""The least seconds between two edits of one notice."""
+FOLLOW_INBOX_FOR = 3600
+"""Seconds after an inbox was opened in which it follows changes."""
+WAITING, REMINDER, INBOX = "waiting", "reminder", "inbox"
+ENDINGS = ("expired", "undeliverable")
+
+
+class Notice(WithOutbox):
+    """One person's message on one topic. Its id is ``person/topic``.
+
+    The topic is `WAITING`, `REMINDER`, `INBOX`, one of `ENDINGS`, or a batch's id.
+    """
+
+    kind: ClassVar[str] = "notice"
+    keep_for: ClassVar[int | None] = 90 * 86400
+
+    @property
+    def person(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def topic(self) -> str:
+        return self.id.partition("/")[2]
+
+
+def in_chat(change: Change, record: WithOutbox | None, person: str) -> bool:
+    """Whether a message about the record is on its way to this person, or in a chat that they still have."""
+    if record is None:
+        return False
+    if any(new.kind == "card" and new.person == person for new in record.outbox.outgoing):
+        return True
+    chats = whois(change, person).chats()
+    cards = (card for card in record.outbox.posted if card.person == person and not card.moved)
+    return any((card.platform, card.ref.conversation) in chats for card in cards)
+
+
+def notify(change: Change, person: str, topic: str, buried_before: float, urgent: bool = False) -> None:
+    """Have a notice tell of something new: in a new message, unless one came after `buried_before`."""
+    id = f"{person}/{topic}"
+    notice = change.get(Notice, id) or Notice(id=id)
+    if notice.outbox.outgoing or (buried_before < notice.created and in_chat(change, notice, person)):
+        return refresh(change, person, topic)
+    if topic in (REMINDER, *ENDINGS):
+        # These tell of one moment, so the earlier message stays as it is.
+        notice.outbox.posted = []
+    notice.created = change.now
+    notice.outbox.send("card", person, urgent=urgent)
+    return change.put(notice)
+
+
+def refresh(change: Change, person: str, topic: str) -> None:
+    """Have a notice redrawn, if there is one. A burst of changes writes it once, not once each."""
+    notice = change.get(Notice, f"{person}/{topic}")
+    if notice is None or (topic == INBOX and notice.created < change.now - FOLLOW_INBOX_FOR):
+        return
+    outbox = notice.outbox
+    # Without a lease nobody is drawing it, so a redraw that is owed will show this change too.
+    if outbox.lease_owner or len(outbox.stale()) < len(outbox.posted):
+        outbox.card_version += 1
+        change.put(notice)
+
+
+def follow_inbox(change: Change, person: str, platform: str, home: Ref) -> None:
+    """Keep an inbox that has just been drawn up to date for a while."""
+    id = f"{person}/{INBOX}"
+    notice = change.get(Notice, id) or Notice(id=id)
+    notice.created = change.now
+    notice.outbox.adopt(person, platform, home, change.now).card_version = notice.outbox.card_version
+    change.put(notice)

@@ -1,0 +1,29 @@
+"""Going away, and coming back."""
+
+from datetime import date, datetime, time, timedelta
+
+from sayso_core.change import Change
+from sayso_core.people.errors import FormError
+from sayso_core.people.person import Person, person
+from sayso_core.sweeps import sweep_queue
+
+
+def set_away(change: Change, email: str, last_day: str, deputy: str | None, by: str) -> Person:
+    """Mark a person as away to the end of that day in their zone, or with no day as present."""
+    who = person(change, email)
+    until = None
+    if last_day:
+        try:
+            back = date.fromisoformat(last_day) + timedelta(1)
+            until = datetime.combine(back, time(), who.zone(change.setup.zone)).timestamp()
+        except (ValueError, OverflowError):
+            raise FormError({"until": "Enter a date such as 2030-01-31."}) from None
+        if not change.now < until < change.now + 3650 * 86400:
+            raise FormError({"until": "Choose today or a later day, within ten years."})
+    if deputy and person(change, deputy).id == who.id:
+        raise FormError({"deputy": "Nobody can be their own deputy. Name a colleague."})
+    who.preferences.away_until, who.preferences.deputy = until, deputy
+    sweep_queue(change, who.id)
+    change.put(who)
+    change.log(who, "away" if until else "back", person=who.id, until=last_day or None, deputy=deputy, by=by)
+    return who

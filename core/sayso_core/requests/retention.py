@@ -1,0 +1,50 @@
+"""Removing requests and batches that ended long ago."""
+
+from sayso_core.change import Change
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.request import Request
+from sayso_core.requests.submit import Key, file_name, key_id
+
+
+def purge(change: Change, name: str, before: float = float("inf")) -> bool:
+    """Remove a record that ended by `before` and that nothing needs. An approved key leaves a mark."""
+    kind, _, id = name.partition(":")
+    record = change.get(Batch, id) if kind == Batch.kind else change.get(Request, id)
+    if isinstance(record, Batch):
+        # A batch is what keeps its halted items from being claimed.
+        items = change.all(Request, record.items)
+        needed = any(_needed(change, item, before) for item in items if record.id in item.batches)
+        if needed or record.closed is None or record.closed > before:
+            return False
+    elif isinstance(record, Request):
+        if _needed(change, record, before) or change.all(Batch, record.batches):
+            return False
+        _retire_key(change, record)
+        change.files |= {file_name(record.id, index): None for index in range(len(record.ask.attachments))}
+    else:
+        return False
+    change.answers[record.agent, record.id] = None
+    change.drop(record)
+    return True
+
+
+def _needed(change: Change, request: Request, before: float) -> bool:
+    verdict = request.verdict
+    if verdict is None or request.outbox.owed or request.webhook == "due" or request.next_tick():
+        return True
+    if request.claim:
+        return request.claim.at > before
+    claimable = verdict.status == "approved" and change.now <= verdict.at + request.terms.valid_for
+    return claimable or verdict.at > before
+
+
+def _retire_key(change: Change, request: Request) -> None:
+    key = change.get(Key, key_id(request.agent, request.ask.key)) if request.ask.key else None
+    # The refusal of a spent key's replay has the first request's id, and must not take the mark along.
+    if key is None or key.request != request.id or key.spent:
+        return
+    if request.verdict and request.verdict.status == "approved":
+        key.spent = True
+        change.put(key)
+    else:
+        change.drop(key)
