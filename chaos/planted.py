@@ -44,7 +44,7 @@ async def never_find_a_lost_post(*args: Any) -> None:
 
 if __name__ == "__main__":
     with (
-        patch("sayso_bot.admission.receive", drop_a_request),
+        patch("sayso_bot.agents.limits.receive", drop_a_request),
         patch("sayso_core.requests.receive.claim", forget_earlier_claims),
         patch("sayso_core.requests.close.decision", misreport_declines),
         patch.multiple(Slack, update=skip_some_redraws, recover=never_find_a_lost_post),

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.processes import HOST, redis_server, reserve_port, until
 
 from chaos.proxy import Proxy
-from sayso.link import Link
+from sayso.transport.link import Link
 
 SERVICE = "sayso"
 PASSWORD = "fault-run-password"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from chaos.script import number_in, part
-from sayso_bot.reception import NOT_STORED
+from sayso_bot.reviewers.clicks import NOT_STORED
 from sayso_bot.tasks import Tasks
 from sayso_core.requests.rollback import WARNING
 from sayso_sandbox import Sandbox

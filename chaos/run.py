@@ -21,8 +21,8 @@ from chaos.torn import Tears, tear
 from sayso_bot.tasks import Tasks
 from sayso_core.protocol import keys
 from sayso_core.requests.rollback import WHAT_HAPPENED
-from sayso_store.audit import open_log
-from sayso_store.verify import verify
+from sayso_store.audit.log import open_log
+from sayso_store.audit.verify import verify
 
 SHORT = 500
 """Up to this many requests, the faults come back to back, without those that take long to mend."""

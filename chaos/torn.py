@@ -19,8 +19,8 @@ from sayso_bot import settings
 from sayso_bot.storage import Storage, open_storage
 from sayso_core.change import Change, Record
 from sayso_core.requests.rollback import LATEST, Rollback
-from sayso_store.audit import Log
-from sayso_store.verify import verify
+from sayso_store.audit.log import Log
+from sayso_store.audit.verify import verify
 
 EVENTS, EVENT_BYTES = 100, 200_000
 

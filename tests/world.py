@@ -18,7 +18,7 @@ from sayso_core.requests.request import Request
 from sayso_core.transaction import apply
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
-from sayso_store.soundness import LOG
+from sayso_store.recovery.soundness import LOG
 
 ANA, BEN, CY, DEE = (f"{name}@example.com" for name in ("ana", "ben", "cy", "dee"))
 GUEST, ROBOT, NOBODY = "guest@example.com", "robot@example.com", "nobody@example.com"

@@ -11,9 +11,9 @@ from benchmarks.report import Table
 from sayso_bot.settings import load
 from sayso_bot.storage import open_storage
 from sayso_core.text import stamp
-from sayso_store.chain import Signer, link
+from sayso_store.audit.chain import Signer, link
 from sayso_store.connection import Connection
-from sayso_store.soundness import LOG, LOG_HEAD
+from sayso_store.recovery.soundness import LOG, LOG_HEAD
 
 DAY, DAYS = 86400, 30
 

@@ -12,9 +12,9 @@ from decimal import Decimal
 
 from sayso import AsyncSayso, NotApproved, Run
 from sayso_bot import settings
+from sayso_bot.jobs.worker import working
 from sayso_bot.service import running
 from sayso_bot.tasks import Tasks
-from sayso_bot.worker import working
 from sayso_core.change import Change
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.people.person import person

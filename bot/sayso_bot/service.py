@@ -8,18 +8,20 @@ from functools import partial
 
 import structlog
 
-from sayso.link import Link
-from sayso_bot import api, due_work, platforms, web
-from sayso_bot.admission import Admission
-from sayso_bot.calls import Calls
-from sayso_bot.delivery import Delivery
-from sayso_bot.directory import Directory
+from sayso.transport.link import Link
+from sayso_bot import due_work, web
+from sayso_bot.agents import api
+from sayso_bot.agents.intake import Intake
+from sayso_bot.agents.limits import Limits
+from sayso_bot.agents.queries import Queries
+from sayso_bot.delivery import platforms
+from sayso_bot.delivery.calls import Calls
+from sayso_bot.delivery.directory import Directory
+from sayso_bot.delivery.sending import Delivery
 from sayso_bot.gates_file import Watch
-from sayso_bot.inbox import Inbox
-from sayso_bot.intake import Intake
 from sayso_bot.metrics import Metrics
-from sayso_bot.queries import Queries
-from sayso_bot.reception import Reception
+from sayso_bot.reviewers.clicks import Clicks
+from sayso_bot.reviewers.inbox import Inbox
 from sayso_bot.settings import Settings, http_url
 from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
@@ -59,17 +61,17 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         directory = Directory(store, calls)
         delivery = Delivery(transactions, calls, directory, metrics)
         inbox = Inbox(transactions, directory, list(adapters), email_digests=settings.smtp_url is not None)
-        reception = Reception(transactions, directory, inbox)
+        clicks = Clicks(transactions, directory, inbox)
         queries, access = Queries(transactions, directory), api.Access(store)
-        admission = Admission(transactions, settings.sayso_max_open, settings.sayso_max_bytes)
-        intake = Intake(transactions, reader, queries, admission, metrics)
-        relay = api.Relay(access, storage.url)
+        limits = Limits(transactions, settings.sayso_max_open, settings.sayso_max_bytes)
+        intake = Intake(transactions, reader, queries, limits, metrics)
+        relay = api.ClientRoutes(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
         delivering = Tasks()
         delivering.start(delivery.serve())
         stack.push_async_callback(delivering.stop)
-        stack.push_async_callback(reception.tasks.stop)
+        stack.push_async_callback(clicks.tasks.stop)
         for adapter in adapters.values():
             stack.push_async_callback(adapter.close)
 
@@ -82,22 +84,22 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             await delivery.finish(DRAIN_SECONDS)
             await delivering.stop()
 
-        requests = api.Requests(access, transactions, admission, queries, relay.session)
+        requests = api.Requests(access, transactions, limits, queries, relay.session)
         routes = [*health.routes(), *requests.routes(), *relay.routes()]
         routes += [route for adapter in adapters.values() for route in adapter.routes()]
         server = await web.listen(routes, settings.host, settings.port)
         stack.push_async_callback(server.cleanup)
         stack.push_async_callback(drain)
-        first_tries = [platforms.connect(one, reception, calls, loops, storage) for one in adapters.values()]
+        first_tries = [platforms.connect(one, clicks, calls, loops, storage) for one in adapters.values()]
         for failure in filter(None, await asyncio.gather(*first_tries, return_exceptions=True)):
             raise failure
         store.setup.serving_since = store.now()
         await intake.refresh()
-        await admission.refresh()
+        await limits.refresh()
         await _beat(storage, list(adapters))
         turns: dict[str, Callable[[], Awaitable[float]]] = {
             "agents": intake.refresh,
-            "limits": admission.refresh,
+            "limits": limits.refresh,
             "queues": intake.read,
             "take-over": intake.take_over,
             "timers": partial(due_work.turn, transactions, "clock"),

@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from redis.exceptions import RedisError
 
 from sayso.address import LOCAL_URL
-from sayso.link import Link
+from sayso.transport.link import Link
 from sayso_bot.settings import Settings, reveal
 from sayso_core.change import Setup
 from sayso_core.people.agent import Agent
 from sayso_store import agents, fitness
 from sayso_store.aof import Unreadable
-from sayso_store.chain import Signer
+from sayso_store.audit.chain import Signer
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store

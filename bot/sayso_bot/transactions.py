@@ -13,7 +13,7 @@ from sayso_core.change import Change
 from sayso_core.outbox.leases import Lease, Work, take_leases
 from sayso_core.people.reach import Platforms
 from sayso_core.transaction import apply
-from sayso_store.commit import Entry
+from sayso_store.commit import QueueEntry
 from sayso_store.store import Locks, Store
 
 log = structlog.get_logger()
@@ -43,7 +43,7 @@ class Transactions:
         self,
         transaction: Callable[[Change], T],
         *locks: str,
-        entry: Entry | None = None,
+        entry: QueueEntry | None = None,
         after_click: bool = False,
         lease: Lease | None = None,
     ) -> T:

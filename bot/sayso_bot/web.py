@@ -7,8 +7,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from redis.exceptions import RedisError
 
-from sayso_bot.calls import Calls
-from sayso_bot.intake import Intake
+from sayso_bot.agents.intake import Intake
+from sayso_bot.delivery.calls import Calls
 from sayso_bot.metrics import Metrics
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.protocol import keys

@@ -4,16 +4,16 @@ from typing import Any
 
 from sayso import address
 from sayso.session import Session, release, session_for
-from sayso.transport import Transport
+from sayso.transport.contract import Transport
 
 
 def open_transport(found: address.Address) -> Transport:
     # Imported here, so that a program pays only for the library that it uses.
     if found.url.startswith("http"):
-        from sayso.over_http import HttpTransport
+        from sayso.transport.over_http import HttpTransport
 
         return HttpTransport(found)
-    from sayso.over_redis import RedisTransport
+    from sayso.transport.over_redis import RedisTransport
 
     return RedisTransport(found.url, found.agent)
 

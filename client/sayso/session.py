@@ -9,7 +9,7 @@ from contextlib import aclosing, contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from sayso.transport import Denied, Transport
+from sayso.transport.contract import Denied, Transport
 from sayso.waiters import Waiter, Waiters
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.errors import BY_NAME, Unavailable, UnknownTicket

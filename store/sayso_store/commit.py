@@ -12,9 +12,9 @@ from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.queue import Group
 from sayso_store import counters
 from sayso_store.connection import Arg, Script
-from sayso_store.soundness import DAMAGE, TOUCHED, UNFINISHED
-from sayso_store.soundness import LOG as LOG
-from sayso_store.soundness import LOG_HEAD as LOG_HEAD
+from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
+from sayso_store.recovery.soundness import LOG as LOG
+from sayso_store.recovery.soundness import LOG_HEAD as LOG_HEAD
 
 GROUP = "bot"
 RECEIPT_SECONDS = 600
@@ -82,7 +82,7 @@ return {{{DONE}, time, id and number .. ':' .. chain, id}}
 """)
 
 
-class Entry(NamedTuple):
+class QueueEntry(NamedTuple):
     """A message on an agent's queue."""
 
     agent: str

@@ -10,7 +10,7 @@ from sayso_core.model import short_hash
 from sayso_core.protocol import keys
 from sayso_core.protocol.messages import ReadFeed
 from sayso_store import agents
-from sayso_store.audit import FIRST, Id, read_id, write_id
+from sayso_store.audit.log import FIRST, Id, read_id, write_id
 from sayso_store.commit import feed_key
 from sayso_store.store import Store
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from redis.exceptions import ResponseError
 
 from sayso_core.protocol import keys
-from sayso_store.commit import GROUP, Entry
+from sayso_store.commit import GROUP, QueueEntry
 from sayso_store.connection import Connection, Script
 
 ABANDONED_MS = 5000
@@ -70,7 +70,7 @@ class Reader:
         self._redis = redis
         self._kept_up_at = float("-inf")
 
-    async def read(self, agents: Sequence[str], wait: float = BLOCK_SECONDS) -> list[Entry]:
+    async def read(self, agents: Sequence[str], wait: float = BLOCK_SECONDS) -> list[QueueEntry]:
         queues = list(map(keys.queue, agents))
         if time.monotonic() > self._kept_up_at + BEHIND_AFTER:
             # Shuffled, or one agent's large messages would fill every read.
@@ -81,7 +81,7 @@ class Reader:
             behind = any(len(found) > 1 for _, found in rows or ())
         self._kept_up_at = float("-inf") if behind else time.monotonic()
         return [
-            Entry(queue.decode().rpartition(":")[2], id, fields[1])
+            QueueEntry(queue.decode().rpartition(":")[2], id, fields[1])
             for queue, found in rows or ()
             for id, fields in found
         ]
@@ -94,19 +94,19 @@ async def abandoned(redis: Connection, agents: Sequence[str]) -> list[tuple[str,
     return [(agent, id) for agent, reply in zip(agents, replies, strict=True) for id in reply[1]]
 
 
-async def fetch(redis: Connection, agent: str, id: bytes) -> list[Entry]:
+async def fetch(redis: Connection, agent: str, id: bytes) -> list[QueueEntry]:
     """The message with this id, unless it has been committed."""
     found = await redis.call("XRANGE", keys.queue(agent), id, id)
-    return [Entry(agent, id, fields[1]) for _, fields in found]
+    return [QueueEntry(agent, id, fields[1]) for _, fields in found]
 
 
-async def wait_for_earlier(redis: Connection, entry: Entry) -> None:
+async def wait_for_earlier(redis: Connection, entry: QueueEntry) -> None:
     """Wait until every message that this agent queued before this one has been committed."""
     while await redis.call("XPENDING", keys.queue(entry.agent), GROUP, "-", b"(" + entry.id, 1):
         await asyncio.sleep(0.01)
 
 
-async def wait_for_causes(redis: Connection, entry: Entry) -> None:
+async def wait_for_causes(redis: Connection, entry: QueueEntry) -> None:
     """Wait until the asks and reports that this agent queued before this message have been committed."""
     queue, pause = keys.queue(entry.agent), 0.01
     for id in reversed(await _CAUSES.run(redis, queue, entry.id)):
@@ -115,13 +115,13 @@ async def wait_for_causes(redis: Connection, entry: Entry) -> None:
             pause = min(2 * pause, 0.25)
 
 
-async def set_aside(redis: Connection, entry: Entry, reason: str) -> None:
+async def set_aside(redis: Connection, entry: QueueEntry, reason: str) -> None:
     """Keep the beginning of a bad message for the operator. Only the latest thousand are kept."""
     fields = ("agent", entry.agent, "reason", reason, "message", entry.body[:4096])
     await redis.call("XADD", SET_ASIDE, "MAXLEN", 1000, "*", *fields)
 
 
-def queued_at(entry: Entry, now: float) -> float:
+def queued_at(entry: QueueEntry, now: float) -> float:
     """When the entry was queued. An agent can choose its ids, so a time in the future counts as now."""
     milliseconds, _, sequence = entry.id.partition(b"-")
     return min(now, int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6)

@@ -16,12 +16,12 @@ from redis.exceptions import ResponseError
 from sayso_core.change import Change, Setup
 from sayso_core.protocol.keys import PREFIX, queue
 from sayso_core.requests.rollback import Cause
-from sayso_store.chain import Signer
-from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, Entry, commands, list_key
+from sayso_store.audit.chain import Signer
+from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, commands, list_key
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
-from sayso_store.recovery import recover
-from sayso_store.soundness import EXAMINE, LOADING
-from sayso_store.witness import FOLDER, Mark, Witness
+from sayso_store.recovery.repair import recover
+from sayso_store.recovery.soundness import EXAMINE, LOADING
+from sayso_store.recovery.witness import FOLDER, Mark, Witness
 
 T = TypeVar("T")
 Versions = dict[str, tuple[str, bytes | None]]
@@ -119,7 +119,7 @@ class Store:
     def set_clock(self, reply: Sequence[bytes]) -> None:
         self._offset = int(reply[0]) + int(reply[1]) / 1e6 - time.monotonic()
 
-    async def change(self, rule: Callable[[Change], T], entry: Entry | None = None) -> T:
+    async def change(self, rule: Callable[[Change], T], entry: QueueEntry | None = None) -> T:
         """Run the rule until it has seen current records, and commit what it wrote.
 
         It starts from what this process last saw, taking any other record to be absent. That is usually
@@ -132,7 +132,7 @@ class Store:
                 await self.check_log()
 
     async def _change(
-        self, rule: Callable[[Change], T], entry: Entry | None = None, checked: bool = True
+        self, rule: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
     ) -> T:
         fresh: Versions = {}
         moved, result = await self._attempt(rule, entry, fresh, checked)
@@ -147,7 +147,7 @@ class Store:
         return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
 
     async def _attempt(
-        self, rule: Callable[[Change], Any], entry: Entry | None, fresh: Versions, checked: bool
+        self, rule: Callable[[Change], Any], entry: QueueEntry | None, fresh: Versions, checked: bool
     ) -> tuple[str, Any]:
         """Run the rule once and commit. Returns the name of a record that had moved, or else the result.
 

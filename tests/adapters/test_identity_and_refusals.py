@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from sayso_adapters.teams.messages import Connector
-from sayso_bot import incidents
+from sayso_bot.delivery import incidents
 from sayso_core.people.identity import learn, miss
 from sayso_core.people.person import Account, person
 from sayso_sandbox import Person

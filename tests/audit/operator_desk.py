@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from sayso_bot.cli import app
 from sayso_core.people.person import Person
-from sayso_store.audit import FIRST, LAST, live
-from sayso_store.chain import link
-from sayso_store.soundness import LOG, LOG_HEAD
+from sayso_store.audit.chain import link
+from sayso_store.audit.log import FIRST, LAST, live
+from sayso_store.recovery.soundness import LOG, LOG_HEAD
 from world import Ran
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 from operator_desk import as_json, audited, entries, note, note_at, rewrite, sayso
 
-from sayso_store import archive
+from sayso_store.audit import archive
 
 TIMES = ["2020-03-01T00:00:00Z", "2020-03-01T23:59:59.999Z", "2020-03-02T00:00:00Z", "2020-03-05T12:00:00Z"]
 

@@ -5,10 +5,10 @@ from operator_desk import as_json, entries, note, rewrite, sayso
 
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
-from sayso_store.audit import Log
-from sayso_store.chain import Signer
+from sayso_store.audit.chain import Signer
+from sayso_store.audit.log import Log
+from sayso_store.audit.verify import verify
 from sayso_store.store import Store
-from sayso_store.verify import verify
 
 
 @pytest.fixture

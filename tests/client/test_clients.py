@@ -33,7 +33,8 @@ async def test_threads_share_one_blocking_client(world):
 async def test_clients_work_across_loops_and_forks_and_exit_in_silence(world):
     script = f"""
 import asyncio, os, sys, warnings
-from sayso import AsyncSayso, Sayso
+from sayso import AsyncSayso
+from sayso import Sayso
 warnings.filterwarnings("ignore", ".*multi-threaded.*fork")
 blocking, aio = Sayso(author="{NOBODY}"), AsyncSayso(author="{NOBODY}")
 

@@ -114,7 +114,9 @@ def test_a_claim_has_the_payload_as_it_was_when_asked(fake_sayso):
 
 AGENT = """
 import sys, time
-from sayso import AlreadyRan, OutcomeUnknown, Sayso
+from sayso import AlreadyRan
+from sayso import OutcomeUnknown
+from sayso import Sayso
 
 @Sayso().gate("refund", key=lambda order: f"refund-{order}")
 def refund(order):

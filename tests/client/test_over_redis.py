@@ -124,7 +124,9 @@ async def test_with_redis_down_the_error_carries_the_ticket_id(tmp_path, monkeyp
 async def test_a_thread_can_ask_after_the_main_thread_has_ended(world):
     script = """
 import sys, threading
-from sayso import Sayso, Unavailable, session
+from sayso import Sayso
+from sayso import Unavailable
+from sayso import session
 session.RETRIES = ()
 
 def late():

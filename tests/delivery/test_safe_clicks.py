@@ -1,6 +1,6 @@
 import pytest
 
-from sayso_bot import reception
+from sayso_bot.reviewers import clicks
 from world import ANA, told
 
 FORGERIES = {
@@ -54,7 +54,7 @@ async def test_a_click_that_cannot_be_stored_says_so_and_keeps_the_buttons(world
     await world.store.redis.call("ACL", "SETUSER", "default", "-evalsha", "-eval")
     outcome = await world.chat.press(card, "Approve")
     await world.store.redis.call("ACL", "SETUSER", "default", "+@all")
-    assert outcome.notice == reception.NOT_STORED and outcome.screen is None
+    assert outcome.notice == clicks.NOT_STORED and outcome.screen is None
     assert "Approve" in world.chat.messages(ANA)[0].buttons
     await world.chat.press(card, "Approve")
     assert await ticket.wait()

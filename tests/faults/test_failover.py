@@ -9,8 +9,9 @@ from chaos.redises import SERVICE, Redises
 from harness.processes import redis_server, reserve_port, until
 from redis.exceptions import RedisError
 
-from sayso import AsyncSayso, link
-from sayso.over_redis import RedisTransport
+from sayso import AsyncSayso
+from sayso.transport import link
+from sayso.transport.over_redis import RedisTransport
 from sayso_bot import settings
 from sayso_bot.operating import durability
 from sayso_bot.storage import open_storage

@@ -12,11 +12,12 @@ from sayso_bot import settings
 from sayso_bot.operating import durability
 from sayso_bot.storage import open_storage
 from sayso_core.people.person import Person
-from sayso_store import agents, backup
-from sayso_store.audit import Log
+from sayso_store import agents
+from sayso_store.audit.log import Log
+from sayso_store.audit.verify import verify
 from sayso_store.connection import CommitFailed
-from sayso_store.soundness import RESTORED
-from sayso_store.verify import verify
+from sayso_store.recovery import backup
+from sayso_store.recovery.soundness import RESTORED
 from world import ANA, eventually, told
 
 

@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from harness.processes import redis_server, reserve_port
 
 from sayso import AsyncSayso, Unavailable, session
-from sayso_bot import platforms, settings
+from sayso_bot import settings
+from sayso_bot.delivery import platforms
 from sayso_bot.storage import open_storage
 from sayso_core.outbox.platform import Misconfigured
 from sayso_sandbox import Person

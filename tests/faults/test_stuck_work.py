@@ -6,7 +6,9 @@ import pytest
 
 from sayso import AsyncSayso, Unavailable
 from sayso_adapters.slack.platform import Slack
-from sayso_bot import intake, reception, transactions
+from sayso_bot import transactions
+from sayso_bot.agents import intake
+from sayso_bot.reviewers import clicks
 from sayso_core.people.availability import set_away
 from sayso_core.people.person import Person
 from sayso_store.commit import DONE
@@ -49,9 +51,9 @@ async def test_a_click_whose_commit_lands_late_still_closes_the_card(slack_world
         return reply
 
     monkeypatch.setattr(transactions, "LEASE", 3600)
-    monkeypatch.setattr(reception, "PATIENCE", 0.3)
+    monkeypatch.setattr(clicks, "PATIENCE", 0.3)
     monkeypatch.setattr(link, "call", slow_to_reply)
-    assert reception.NOT_STORED in told(await world.chat.press(card, "Approve"))
+    assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
     replying.set()
     assert (await ticket.wait(10)).approved
     assert (await world.redrawn(card, "Approved")).buttons == ()
@@ -62,9 +64,9 @@ async def test_a_click_that_was_given_up_on_is_not_committed_afterwards(slack_wo
     ticket, card = await world.ask()
     await world.settled()
     with monkeypatch.context() as patch:
-        patch.setattr(reception, "PATIENCE", 0.05)
+        patch.setattr(clicks, "PATIENCE", 0.05)
         async with world.bot.transactions._locks[f"request:{ticket.id}"]:
-            assert reception.NOT_STORED in told(await world.chat.press(card, "Approve"))
+            assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
     await world.chat.press(card, "Decline")
     assert (await ticket.wait()).status == "declined"
 

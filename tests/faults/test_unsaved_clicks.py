@@ -1,7 +1,7 @@
 from redis.exceptions import ConnectionError
 
 from sayso_adapters.slack import inbound
-from sayso_bot.reception import NOT_STORED
+from sayso_bot.reviewers.clicks import NOT_STORED
 
 
 async def test_an_unsaved_slack_click_is_acknowledged_once_the_person_is_told(slack_world, monkeypatch):

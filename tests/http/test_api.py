@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from sayso import AsyncSayso, Unavailable
-from sayso_bot.api.openapi import OPERATIONS
+from sayso_bot.agents.api.openapi import OPERATIONS
 from sayso_store import agents
 from world import ANA, eventually
 

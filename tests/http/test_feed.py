@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from sayso import AsyncSayso, Sayso
-from sayso_bot import queries
+from sayso_bot.agents import queries
 from world import ANA
 
 

@@ -15,10 +15,10 @@ from sayso_bot import settings
 from sayso_bot.storage import open_storage
 from sayso_core.people.person import Person
 from sayso_store import agents, fitness, private
-from sayso_store.audit import Log
+from sayso_store.audit.log import Log
+from sayso_store.audit.verify import verify
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis
-from sayso_store.verify import verify
 from world import ANA, eventually
 
 

@@ -1,7 +1,7 @@
 """Steps that the tests of people's lists and settings share."""
 
 from sayso_bot import settings
-from sayso_bot.worker import working
+from sayso_bot.jobs.worker import working
 from sayso_core.people.person import person
 from world import ANA
 

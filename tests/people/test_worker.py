@@ -53,7 +53,7 @@ async def test_a_job_that_fails_or_hangs_holds_up_neither_others_nor_the_stop(bu
 
     chosen = [kind("hangs", asyncio.Event().wait), kind("fails", fail)]
     monkeypatch.setattr(jobs, "kinds", lambda transactions, settings: chosen)
-    monkeypatch.setattr("sayso_bot.worker.DRAIN_SECONDS", 0.1)
+    monkeypatch.setattr("sayso_bot.jobs.worker.DRAIN_SECONDS", 0.1)
     async with worker(world), worker(world):
         for name in ("hangs", "fails"):
             await world.store.redis.call("ZADD", f"sayso:list:due:{name}", 0, "record")

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from sayso_bot import settings
 from sayso_bot.cli import app
-from sayso_bot.worker import working
+from sayso_bot.jobs.worker import working
 
 ROOT = Path(__file__).parents[2]
 

@@ -14,10 +14,11 @@ from sayso_bot import settings
 from sayso_bot.storage import open_storage
 from sayso_core.policy.ledger import Ledger
 from sayso_core.protocol.keys import ALIVE
-from sayso_store import agents, backup
-from sayso_store.audit import Log
+from sayso_store import agents
+from sayso_store.audit.log import Log
+from sayso_store.audit.verify import verify
 from sayso_store.connection import StoreError
-from sayso_store.verify import verify
+from sayso_store.recovery import backup
 from world import ANA, eventually
 
 

@@ -12,7 +12,8 @@ from sayso import AsyncSayso, Unavailable
 from sayso_bot.jobs.retention import Retention
 from sayso_bot.tasks import Budget
 from sayso_core.protocol import keys
-from sayso_store import archive, queues
+from sayso_store import queues
+from sayso_store.audit import archive
 from world import ANA, eventually
 
 

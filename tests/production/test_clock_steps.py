@@ -3,7 +3,7 @@
 import pytest
 from redis.exceptions import NoScriptError
 
-from sayso.link import Link
+from sayso.transport.link import Link
 from sayso_core.outbox.platform import Rate
 from sayso_store import due, presence
 from sayso_store.pacing import Pacer

@@ -32,8 +32,8 @@ class Receiver:
 
 @pytest.fixture
 async def receiver(monkeypatch):
-    monkeypatch.setattr("sayso_bot.worker.LONGEST_PAUSE", 0.02)
-    monkeypatch.setattr("sayso_bot.worker.DRAIN_SECONDS", 0.1)
+    monkeypatch.setattr("sayso_bot.jobs.worker.LONGEST_PAUSE", 0.02)
+    monkeypatch.setattr("sayso_bot.jobs.worker.DRAIN_SECONDS", 0.1)
     made, app = Receiver(), web.Application()
     app.router.add_route("*", "/{path}", made.take)
     async with TestServer(app) as server:

@@ -11,7 +11,7 @@ from sayso_bot.cli import shell
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
     from sayso_bot.transactions import Transactions
-    from sayso_store.verify import Report
+    from sayso_store.audit.verify import Report
 
 app = typer.Typer()
 group = typer.Typer()
@@ -56,7 +56,7 @@ def audit(
             shell.fail(f"Options go after `{command}`. See `sayso audit {command} --help`.", 2)
         return
     from sayso_bot.operating import export
-    from sayso_store.audit import FIRST, before, newest, open_log
+    from sayso_store.audit.log import FIRST, before, newest, open_log
 
     form = Format.jsonl if as_json else form
     choice = export.Choice(gate, agent, reviewer and reviewer.strip().lower(), request)
@@ -89,8 +89,8 @@ def verify(
     It finds an entry that was edited, removed, reordered or replayed.
     """
     from sayso_core.text import one_line, plural
-    from sayso_store import verify as checks
-    from sayso_store.audit import open_log
+    from sayso_store.audit import verify as checks
+    from sayso_store.audit.log import open_log
 
     if head is not None and not checks.HEAD.fullmatch(head):
         shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
@@ -122,7 +122,7 @@ def archive(
     They can still be verified and read there.
     """
     from sayso_core.text import one_line, plural
-    from sayso_store.archive import archive
+    from sayso_store.audit.archive import archive
 
     async def work(storage: "Storage", transactions: "Transactions") -> tuple[int, Path]:
         if folder is None and not storage.settings.archive_lasts:

@@ -10,7 +10,7 @@ from sayso_bot.cli.audit import ELSEWHERE, Archive
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
     from sayso_bot.transactions import Transactions
-    from sayso_store.audit import Event
+    from sayso_store.audit.log import Event
 
 app = typer.Typer()
 Agent = Annotated[str | None, typer.Option(help="Only this agent's requests.")]
@@ -50,7 +50,7 @@ def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None
     """Show a request or a batch, and its timeline."""
     from sayso_bot.operating import export
     from sayso_core.payload import rows
-    from sayso_store.audit import open_log
+    from sayso_store.audit.log import open_log
     from sayso_store.queries import requests
 
     async def work(
@@ -97,8 +97,8 @@ def cancel(
     """Withdraw a request, or every open request of a run."""
     if (id is None) == (run is None) or (id is not None and agent is not None):
         shell.fail("Give either an id, or --run RUN. --agent goes with --run.", 2)
+    from sayso_bot.agents.queries import cancel_all
     from sayso_bot.operating import cancelling
-    from sayso_bot.queries import cancel_all
     from sayso_core.text import plural
 
     if id is None:

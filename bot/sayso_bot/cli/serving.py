@@ -93,7 +93,7 @@ def web() -> None:
 def worker(child: Annotated[bool, typer.Option("--child", hidden=True)] = False) -> None:
     """Run the scheduled jobs, such as digests, without the bot."""
     from sayso_bot.jobs.supervisor import end_with_parent
-    from sayso_bot.worker import working
+    from sayso_bot.jobs.worker import working
 
     if child:
         end_with_parent()

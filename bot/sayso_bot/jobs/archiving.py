@@ -6,7 +6,7 @@ import structlog
 
 from sayso_bot.settings import Settings
 from sayso_store import fitness
-from sayso_store.archive import DAY, archive, oldest
+from sayso_store.audit.archive import DAY, archive, oldest
 from sayso_store.connection import StoreError
 from sayso_store.store import Store
 

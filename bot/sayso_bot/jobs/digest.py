@@ -2,7 +2,7 @@
 
 import asyncio
 
-from sayso_bot import lists
+from sayso_bot.delivery import drawing
 from sayso_bot.transactions import Transactions
 from sayso_core.people.digest import send_digest
 from sayso_core.people.person import Person
@@ -39,5 +39,5 @@ async def preview(store: Store, who: Person) -> str | None:
     """The text of the digest that this person would get now, if any."""
     who = who.model_copy(deep=True)
     who.take_samples(store.now())
-    view = await lists.digest_view(store, who, lists.plain_reader(store, who))
+    view = await drawing.digest_view(store, who, drawing.plain_reader(store, who))
     return f"To: {who.id}\n{as_text(view)}" if view else None

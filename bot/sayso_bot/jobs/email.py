@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 import structlog
 
-from sayso_bot import lists
+from sayso_bot.delivery import drawing
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.transactions import Transactions
 from sayso_core.outbox.platform import Misconfigured
@@ -98,7 +98,9 @@ async def send(transactions: Transactions, relay: Relay, name: str) -> None:
     who = await transactions.run(lambda change: try_email(change, name.partition(":")[2]), name)
     if who is None:
         return
-    if view := await lists.digest_view(transactions.store, who, lists.plain_reader(transactions.store, who)):
+    if view := await drawing.digest_view(
+        transactions.store, who, drawing.plain_reader(transactions.store, who)
+    ):
         try:
             await _deliver(relay, compose(view, relay.sender, who.id), who.id)
         except OSError as error:

@@ -16,7 +16,7 @@ import structlog
 from yarl import URL
 
 from sayso.ticket import read_decision
-from sayso_bot.api.shapes import encode
+from sayso_bot.agents.api.shapes import encode
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change, Record
 from sayso_core.due import named

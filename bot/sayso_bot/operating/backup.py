@@ -19,14 +19,15 @@ from sayso_bot.settings import Settings
 from sayso_bot.storage import AUDIT_KEY, open_redis, open_storage
 from sayso_core.model import FORMAT
 from sayso_core.protocol.keys import ALIVE
-from sayso_store import agents, backup
-from sayso_store.audit import ARCHIVED, FIRST, LAST, Id, Log, open_log, read_id
+from sayso_store import agents
+from sayso_store.audit.log import ARCHIVED, FIRST, LAST, Id, Log, open_log, read_id
 from sayso_store.connection import Connection, StoreError
 from sayso_store.fitness import FORMAT_KEY
 from sayso_store.presence import WORKER_ALIVE
 from sayso_store.private import owner_only, write_private
-from sayso_store.recovery import NO_SECRET
-from sayso_store.soundness import LOADING, LOG_HEAD, RESTORED
+from sayso_store.recovery import backup
+from sayso_store.recovery.repair import NO_SECRET
+from sayso_store.recovery.soundness import LOADING, LOG_HEAD, RESTORED
 
 ABOUT, STORE, ARCHIVE = "about.json", "store.resp", "archive/"
 

@@ -1,6 +1,6 @@
 """Withdrawing requests on the operator's word."""
 
-from sayso_bot.queries import cancel_all
+from sayso_bot.agents.queries import cancel_all
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.protocol.decision import Status

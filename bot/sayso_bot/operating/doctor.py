@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from redis.exceptions import RedisError
 
-from sayso_bot import gates_file, incidents, platforms, safety
+from sayso_bot import gates_file, safety
+from sayso_bot.delivery import incidents, platforms
 from sayso_bot.jobs import email
 from sayso_bot.operating import durability, room
 from sayso_bot.settings import Settings, load

@@ -8,7 +8,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError, ResponseError
 
-from sayso.link import pool
+from sayso.transport.link import pool
 from sayso_bot.storage import Storage
 from sayso_core.outbox.platform import Finding
 from sayso_core.requests.rollback import LATEST, WHAT_HAPPENED, Rollback

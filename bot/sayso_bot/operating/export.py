@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from sayso_core.model import seconds
 from sayso_core.text import one_line
-from sayso_store.audit import Event, Logged
+from sayso_store.audit.log import Event, Logged
 
 COLUMNS = ("number", "at", "event", "correlation", "agent", "run", "gate", "reviewer")
 _IN_COLUMNS = {*COLUMNS, "request"}

@@ -2,9 +2,9 @@
 
 from contextlib import AsyncExitStack
 
-from sayso_bot import platforms
-from sayso_bot.calls import Calls
-from sayso_bot.directory import Directory
+from sayso_bot.delivery import platforms
+from sayso_bot.delivery.calls import Calls
+from sayso_bot.delivery.directory import Directory
 from sayso_bot.metrics import Metrics
 from sayso_bot.settings import Settings
 from sayso_bot.transactions import Transactions

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sayso_bot.settings import Settings
 from sayso_core.outbox.platform import Finding
-from sayso_store import archive, fitness, held
+from sayso_store import fitness, held
+from sayso_store.audit import archive
 from sayso_store.held import readable
 from sayso_store.store import Store
 

@@ -10,7 +10,7 @@ from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.text import stamp
 from sayso_store import waiting
-from sayso_store.audit import Event, Log
+from sayso_store.audit.log import Event, Log
 from sayso_store.connection import StoreError
 from sayso_store.queries import load
 from sayso_store.store import Store

@@ -9,8 +9,8 @@ from aiohttp import web
 from pydantic import SecretStr
 from redis.exceptions import RedisError
 
-from sayso_bot.calls import Calls
-from sayso_bot.incidents import Incidents
+from sayso_bot.delivery.calls import Calls
+from sayso_bot.delivery.incidents import Incidents
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.storage import Storage
 from sayso_bot.tasks import Tasks

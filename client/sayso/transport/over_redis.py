@@ -8,8 +8,8 @@ from typing import Any
 
 from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, RedisError
 
-from sayso.link import Arg, Link
-from sayso.transport import Denied
+from sayso.transport.contract import Denied
+from sayso.transport.link import Arg, Link
 from sayso_core.protocol import keys
 from sayso_core.protocol.errors import Unavailable
 

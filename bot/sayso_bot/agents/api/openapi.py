@@ -4,8 +4,17 @@ from typing import Any, NamedTuple
 
 from pydantic.json_schema import models_json_schema
 
-from sayso_bot.api import shapes
-from sayso_bot.api.shapes import BatchState, Granted, NewBatch, NewClaim, NewRequest, Outcome, Problem, State
+from sayso_bot.agents.api import shapes
+from sayso_bot.agents.api.shapes import (
+    BatchState,
+    Granted,
+    NewBatch,
+    NewClaim,
+    NewRequest,
+    Outcome,
+    Problem,
+    State,
+)
 from sayso_core.model import LONGEST, UNITS, Model
 from sayso_core.protocol.decision import INTERNAL
 

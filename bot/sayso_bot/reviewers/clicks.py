@@ -7,8 +7,8 @@ from typing import Any
 
 import structlog
 
-from sayso_bot.directory import Directory
-from sayso_bot.inbox import Inbox
+from sayso_bot.delivery.directory import Directory
+from sayso_bot.reviewers.inbox import Inbox
 from sayso_bot.tasks import Tasks
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
@@ -29,7 +29,7 @@ PATIENCE = 2.0
 NOT_STORED = "Your answer could not be saved just now. If the card keeps its buttons, please try again."
 
 
-class Reception:
+class Clicks:
     def __init__(self, transactions: Transactions, directory: Directory, inbox: Inbox) -> None:
         self.tasks = Tasks()
         self._transactions = transactions

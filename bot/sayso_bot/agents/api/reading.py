@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from sayso_bot.api.access import refuse
-from sayso_bot.api.shapes import LONGEST_WAIT
+from sayso_bot.agents.api.access import refuse
+from sayso_bot.agents.api.shapes import LONGEST_WAIT
 from sayso_core import exact_json
 from sayso_core.model import Model, explain
 from sayso_core.protocol import messages

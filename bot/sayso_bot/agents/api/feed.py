@@ -8,9 +8,9 @@ from aiohttp import web
 
 from sayso.session import Session, mint
 from sayso.ticket import read_decision
-from sayso_bot.api import shapes
-from sayso_bot.api.access import Access, respond
-from sayso_bot.api.reading import parse, wait_in
+from sayso_bot.agents.api import shapes
+from sayso_bot.agents.api.access import Access, respond
+from sayso_bot.agents.api.reading import parse, wait_in
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.messages import ReadFeed
 from sayso_store import feed

@@ -19,7 +19,7 @@ from rq.exceptions import StopRequested
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 
-from sayso.link import pool
+from sayso.transport.link import pool
 from sayso_bot import jobs
 from sayso_bot.jobs import Kind
 from sayso_bot.logs import describe

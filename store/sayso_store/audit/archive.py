@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from sayso_store.audit import (
+from sayso_store.audit.log import (
     ARCHIVED,
     FIRST,
     File,
@@ -20,9 +20,9 @@ from sayso_store.audit import (
     read_id,
     write_id,
 )
+from sayso_store.audit.verify import verify
 from sayso_store.connection import Connection, Script, StoreError
-from sayso_store.soundness import LOG
-from sayso_store.verify import verify
+from sayso_store.recovery.soundness import LOG
 
 DAY = 86400
 DRAFT = ".draft"

@@ -11,7 +11,7 @@ import redis.asyncio
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError, ReadOnlyError, RedisError, ResponseError
 
-from sayso.sentinels import Sentinels
+from sayso.transport.sentinels import Sentinels
 
 TIMEOUT = 5.0
 REPLICA_WAIT_MS = 1000

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sayso_bot import lists
-from sayso_bot.directory import Directory
+from sayso_bot.delivery import drawing
+from sayso_bot.delivery.directory import Directory
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.notices import follow_inbox
@@ -43,7 +43,7 @@ class Inbox:
         result = await self._transactions.run(lambda change: self._adjust(change, event, problem))
         if isinstance(result, Reply):
             return result
-        view = await lists.inbox_view(self._transactions.store, *result)
+        view = await drawing.inbox_view(self._transactions.store, *result)
         # Where a stored message cannot show it, the inbox opens beside that message.
         return Reply(view=view) if event.shows_view else Reply(dialog=view)
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from sayso_bot.calls import Calls
+from sayso_bot.delivery.calls import Calls
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
 from sayso_core.people.errors import FormError

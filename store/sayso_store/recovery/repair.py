@@ -12,8 +12,8 @@ from sayso_core.requests.claims import forbid_rerun
 from sayso_core.requests.rollback import LATEST, Cause, Rollback, note_rollback
 from sayso_core.transaction import apply
 from sayso_store.connection import Connection, Script
-from sayso_store.soundness import LOG, RESTORED, UNFINISHED
-from sayso_store.witness import Deed, Witness
+from sayso_store.recovery.soundness import LOG, RESTORED, UNFINISHED
+from sayso_store.recovery.witness import Deed, Witness
 
 Commit = Callable[[Callable[[Change], Any]], Awaitable[Any]]
 MARGIN = 60

@@ -9,7 +9,7 @@ from sayso_core.protocol.messages import Command, Submit, SubmitBatch, ticket_id
 from sayso_core.requests.receive import receive, turn_away
 from sayso_core.requests.request import Request
 from sayso_store import fitness, held, queues
-from sayso_store.commit import Entry
+from sayso_store.commit import QueueEntry
 from sayso_store.store import Locks
 
 AT_ONCE = 96
@@ -17,7 +17,7 @@ AT_ONCE = 96
 NEARLY_FULL = "Sayso's Redis is nearly out of memory and takes no new requests; ask its operator for more."
 
 
-class Admission:
+class Limits:
     """The limits on new requests. It reads an agent's use only now and then, until that nears a limit."""
 
     def __init__(self, transactions: Transactions, max_open: int, max_bytes: int | None = None) -> None:
@@ -50,7 +50,7 @@ class Admission:
             )
         return None
 
-    async def admit(self, agent: str, message: Command, entry: Entry | None = None) -> str | None:
+    async def admit(self, agent: str, message: Command, entry: QueueEntry | None = None) -> str | None:
         """Run the command, or return why its requests were turned away. Raises `TooEarly`, given an entry."""
         estimates = _estimates(message)
         size = len(estimates)
@@ -76,7 +76,7 @@ class Admission:
         await self.run(agent, message, entry, in_order=entry is None)
         return None
 
-    async def run(self, agent: str, message: Command, entry: Entry | None, in_order: bool) -> None:
+    async def run(self, agent: str, message: Command, entry: QueueEntry | None, in_order: bool) -> None:
         at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
         await self._transactions.run(
             lambda change: receive(change, agent, message, at, in_order),
@@ -84,7 +84,7 @@ class Admission:
             entry=entry,
         )
 
-    async def _turn_away(self, agent: str, message: Command, entry: Entry | None, reason: str) -> str:
+    async def _turn_away(self, agent: str, message: Command, entry: QueueEntry | None, reason: str) -> str:
         assert isinstance(message, Submit | SubmitBatch)
         items = message.items if isinstance(message, SubmitBatch) else []
         seeds = [message.seed, *(item.seed for item in items)]

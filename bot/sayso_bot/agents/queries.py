@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sayso_bot.directory import Directory
+from sayso_bot.delivery.directory import Directory
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError
@@ -19,7 +19,7 @@ from sayso_core.protocol.messages import (
 from sayso_core.requests.receive import pending, withdraw
 from sayso_core.requests.request import Request
 from sayso_store import feed, queues
-from sayso_store.commit import Entry
+from sayso_store.commit import QueueEntry
 from sayso_store.pacing import Wait
 
 PAGE = 500
@@ -41,7 +41,7 @@ class Queries:
         self._store = transactions.store
         self._directory = directory
 
-    async def answer(self, entry: Entry, query: Query) -> None:
+    async def answer(self, entry: QueueEntry, query: Query) -> None:
         # Lists cover what was queued before, and a reader that starts again sees its last acknowledgement.
         if not (isinstance(query, AskReviewer) or (isinstance(query, ReadFeed) and query.ack)):
             await queues.wait_for_earlier(self._store.redis, entry)

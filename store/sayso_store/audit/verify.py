@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from sayso_core.requests.rollback import WHAT_HAPPENED, Cause
-from sayso_store.audit import Log, Logged, read_id
-from sayso_store.chain import START, link, mac
+from sayso_store.audit.chain import START, link, mac
+from sayso_store.audit.log import Log, Logged, read_id
 from sayso_store.connection import Script
-from sayso_store.soundness import LOG, LOG_HEAD
+from sayso_store.recovery.soundness import LOG, LOG_HEAD
 
 HEAD = re.compile(r"0:|[1-9][0-9]{0,17}:[0-9a-f]{40}")
 MOST_PROBLEMS = 20

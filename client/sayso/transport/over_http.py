@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 
 from sayso.address import Address
-from sayso.transport import Denied
+from sayso.transport.contract import Denied
 from sayso_core.protocol.errors import Unavailable
 from sayso_core.protocol.messages import MAX_MESSAGE
 

@@ -10,11 +10,11 @@ from aiohttp import web
 
 from sayso.batch_options import BatchDraft
 from sayso.session import Session, mint
-from sayso_bot.admission import Admission
-from sayso_bot.api import shapes
-from sayso_bot.api.access import Access, credential, refuse, respond
-from sayso_bot.api.locking import locked_draft
-from sayso_bot.api.reading import bad_request, given_in, id_in, parse, wait_in
+from sayso_bot.agents.api import shapes
+from sayso_bot.agents.api.access import Access, credential, refuse, respond
+from sayso_bot.agents.api.locking import locked_draft
+from sayso_bot.agents.api.reading import bad_request, given_in, id_in, parse, wait_in
+from sayso_bot.agents.limits import Limits
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.protocol import messages
@@ -29,12 +29,12 @@ class Batches:
         self,
         access: Access,
         transactions: Transactions,
-        admission: Admission,
+        limits: Limits,
         session: Callable[[str], Session],
     ) -> None:
         self._access = access
         self._transactions = transactions
-        self._admission = admission
+        self._limits = limits
         self._session = session
 
     async def submit(self, agent: str, request: web.Request) -> web.Response:
@@ -58,7 +58,7 @@ class Batches:
         with bad_request():
             message = BatchDraft(title, payloads, options, partial(locked_draft, agent, secret)).message
         await queues.check_room(self._transactions.store.redis)
-        return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
+        return messages.ticket_id(agent, message.seed), await self._limits.admit(agent, message)
 
     async def _state(
         self, agent: str, id: str, request: web.Request, wait: float, turned_away: str | None = None

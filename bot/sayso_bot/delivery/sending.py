@@ -8,9 +8,9 @@ from functools import partial
 import structlog
 from redis.exceptions import RedisError
 
-from sayso_bot.calls import Calls
-from sayso_bot.directory import Directory
-from sayso_bot.lists import draw
+from sayso_bot.delivery.calls import Calls
+from sayso_bot.delivery.directory import Directory
+from sayso_bot.delivery.drawing import draw
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.tasks import Tasks

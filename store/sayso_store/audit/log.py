@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Connection, StoreError
-from sayso_store.soundness import LOG
+from sayso_store.recovery.soundness import LOG
 
 ARCHIVED = PREFIX + "log-archived"
 PAGE = 500

@@ -7,10 +7,10 @@ from aiohttp import web
 from redis.exceptions import RedisError
 
 from sayso.address import Address
-from sayso.over_http import PULSE
-from sayso.over_redis import RedisTransport
 from sayso.session import Session, session_for
-from sayso_bot.api.access import Access, Refusal, refuse
+from sayso.transport.over_http import PULSE
+from sayso.transport.over_redis import RedisTransport
+from sayso_bot.agents.api.access import Access, Refusal, refuse
 from sayso_bot.tasks import Tasks
 from sayso_core.protocol.errors import Unavailable
 
@@ -26,7 +26,7 @@ def _lines(body: bytes) -> list[bytes]:
     return lines
 
 
-class Relay:
+class ClientRoutes:
     def __init__(self, access: Access, redis_url: str) -> None:
         self._access = access
         self._url = redis_url

@@ -9,15 +9,15 @@ from typing import Any
 from aiohttp import web
 
 from sayso.session import Session, mint
-from sayso_bot.admission import Admission
-from sayso_bot.api import openapi, shapes
-from sayso_bot.api.access import Access, Refusal, credential, refuse, respond
-from sayso_bot.api.batches import Batches
-from sayso_bot.api.feed import Feed
-from sayso_bot.api.locking import locked_draft, unlock
-from sayso_bot.api.reading import bad_request, given_in, id_in, number_in, parse, wait_in
-from sayso_bot.api.shapes import Problem, State
-from sayso_bot.queries import Queries
+from sayso_bot.agents.api import openapi, shapes
+from sayso_bot.agents.api.access import Access, Refusal, credential, refuse, respond
+from sayso_bot.agents.api.batches import Batches
+from sayso_bot.agents.api.feed import Feed
+from sayso_bot.agents.api.locking import locked_draft, unlock
+from sayso_bot.agents.api.reading import bad_request, given_in, id_in, number_in, parse, wait_in
+from sayso_bot.agents.api.shapes import Problem, State
+from sayso_bot.agents.limits import Limits
+from sayso_bot.agents.queries import Queries
 from sayso_bot.transactions import Transactions
 from sayso_core.masks import mask
 from sayso_core.payload import restore
@@ -36,19 +36,19 @@ class Requests:
         self,
         access: Access,
         transactions: Transactions,
-        admission: Admission,
+        limits: Limits,
         queries: Queries,
         session: Callable[[str], Session],
     ) -> None:
         self._access = access
         self._transactions = transactions
-        self._admission = admission
+        self._limits = limits
         self._queries = queries
         self._session = session
 
     def routes(self) -> list[web.RouteDef]:
         """Every operation of the API, and its description."""
-        batches = Batches(self._access, self._transactions, self._admission, self._session)
+        batches = Batches(self._access, self._transactions, self._limits, self._session)
         handlers = {
             "submit": self._submit,
             "list": self._list,
@@ -92,7 +92,7 @@ class Requests:
             message = locked_draft(agent, secret, options.pop("title"), exact.get("payload"), options).message
         del given, exact
         await queues.check_room(self._transactions.store.redis)
-        return messages.ticket_id(agent, message.seed), await self._admission.admit(agent, message)
+        return messages.ticket_id(agent, message.seed), await self._limits.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
         return respond(await self._queries.pending(agent, number_in(request, "after") or None))

@@ -8,10 +8,10 @@ from typing import TypeGuard
 import structlog
 from redis.exceptions import RedisError, ResponseError
 
-from sayso_bot.admission import AT_ONCE, Admission
+from sayso_bot.agents.limits import AT_ONCE, Limits
+from sayso_bot.agents.queries import Queries
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
-from sayso_bot.queries import Queries
 from sayso_bot.tasks import Budget, Tasks
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
@@ -20,7 +20,7 @@ from sayso_core.protocol import messages
 from sayso_core.protocol.messages import Command, Query
 from sayso_core.requests.receive import TooEarly, turn_away
 from sayso_store import agents, queues
-from sayso_store.commit import Entry
+from sayso_store.commit import QueueEntry
 from sayso_store.connection import Connection
 from sayso_store.store import Taken
 
@@ -34,7 +34,7 @@ class Intake:
         transactions: Transactions,
         reader: Connection,
         queries: Queries,
-        admission: Admission,
+        limits: Limits,
         metrics: Metrics,
     ) -> None:
         self.tasks = Tasks()
@@ -43,7 +43,7 @@ class Intake:
         self._store = transactions.store
         self._reader = queues.Reader(reader)
         self._queries = queries
-        self._admission = admission
+        self._limits = limits
         self._metrics = metrics
         self._budget = Budget(messages.MAX_MESSAGE)
         self._in_hand: set[tuple[str, bytes]] = set()
@@ -80,14 +80,14 @@ class Intake:
                 await self._take(await queues.fetch(self._store.redis, *abandoned))
         return 1
 
-    async def _take(self, entries: list[Entry]) -> None:
+    async def _take(self, entries: list[QueueEntry]) -> None:
         for entry in entries:
             if (entry.agent, entry.id) not in self._in_hand:
                 self._in_hand.add((entry.agent, entry.id))
                 await self._budget.acquire(_weight(entry))
                 self.tasks.start(self._handle(entry))
 
-    async def _handle(self, entry: Entry) -> None:
+    async def _handle(self, entry: QueueEntry) -> None:
         try:
             if message := await self._at_once(entry):
                 # Such a message is short, unless it was padded.
@@ -100,7 +100,7 @@ class Intake:
         finally:
             self._in_hand.discard((entry.agent, entry.id))
 
-    async def _at_once(self, entry: Entry) -> Command | Query | None:
+    async def _at_once(self, entry: QueueEntry) -> Command | Query | None:
         """Deal with the entry, or return its message if that may have to wait. Either frees its budget."""
         try:
             try:
@@ -110,25 +110,25 @@ class Intake:
                 return None
             if isinstance(message, Command):
                 with suppress(TooEarly):
-                    await self._admission.admit(entry.agent, message, entry)
+                    await self._limits.admit(entry.agent, message, entry)
                     return None
             return message
         finally:
             self._budget.release(_weight(entry))
 
-    async def _after_waiting(self, entry: Entry, message: Command | Query) -> None:
+    async def _after_waiting(self, entry: QueueEntry, message: Command | Query) -> None:
         """Deal with a message after its agent's earlier ones. Too many pause only that agent's queue."""
         self._waiting[entry.agent] += 1
         try:
             if isinstance(message, Command):
                 await queues.wait_for_causes(self._store.redis, entry)
-                await self._admission.run(entry.agent, message, entry, in_order=True)
+                await self._limits.run(entry.agent, message, entry, in_order=True)
             else:
                 await self._queries.answer(entry, message)
         finally:
             self._waiting[entry.agent] -= 1
 
-    async def _set_aside(self, entry: Entry, reason: str) -> None:
+    async def _set_aside(self, entry: QueueEntry, reason: str) -> None:
         log.warning("message_set_aside", agent=entry.agent, entry=entry.id.decode(), reason=reason[:300])
         self._metrics.set_aside.inc()
         found, told = messages.salvage(entry.body), f"The bot could not read this: {reason[:500]}."
@@ -146,7 +146,7 @@ class Intake:
             await queues.set_aside(self._store.redis, entry, reason)
 
 
-def _weight(entry: Entry) -> int:
+def _weight(entry: QueueEntry) -> int:
     """A message's share of the budget, which holds `AT_ONCE` small ones or one of the largest."""
     return max(len(entry.body), messages.MAX_MESSAGE // AT_ONCE)
 

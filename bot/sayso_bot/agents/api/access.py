@@ -10,7 +10,7 @@ from aiohttp import BasicAuth, web
 from aiohttp.typedefs import Handler
 from redis.exceptions import OutOfMemoryError, RedisError
 
-from sayso_bot.api.shapes import Problem, encode
+from sayso_bot.agents.api.shapes import Problem, encode
 from sayso_bot.tasks import Budget
 from sayso_core.people.agent import Agent
 from sayso_core.protocol.errors import Unavailable

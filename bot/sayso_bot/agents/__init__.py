@@ -1,0 +1,1 @@
+"""The agents' doors: their queues and the HTTP API."""

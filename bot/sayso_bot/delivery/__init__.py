@@ -1,0 +1,1 @@
+"""Sending and redrawing messages on the chat platforms."""

@@ -1,0 +1,1 @@
+"""The reviewers' door: what the adapters call when a person does something."""

@@ -1,0 +1,1 @@
+"""How messages reach an agent's queue, and answers come back: over Redis or HTTP."""

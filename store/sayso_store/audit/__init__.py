@@ -1,0 +1,1 @@
+"""The audit log: signing, reading, archiving and verifying it."""

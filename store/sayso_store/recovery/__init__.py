@@ -1,0 +1,1 @@
+"""Backups, and noticing and mending a store that has lost changes."""
