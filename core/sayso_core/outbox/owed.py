@@ -89,6 +89,16 @@ class Outbox(Model):
             self.issued += 1
             self.outgoing.append(new)
 
+    def readdress(self, old: str, new: str) -> None:
+        """Keep a person's cards as theirs under a new address, so that they need no second one."""
+        for card in (card for card in self.posted if card.person == old):
+            card.person = new
+            self.told[new] = self.told.pop(old, "card")
+        if old in self.shown:
+            self.shown[new] = self.shown.pop(old)
+        if old in self.files:
+            self.files[new] = self.files.pop(old)
+
     def stale(self) -> list[PostedCard]:
         return [card for card in self.posted if card.card_version != self.card_version or card.moved]
 

@@ -10,7 +10,7 @@ from sayso_core.people.person import whois
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.protocol.decision import Vote
-from sayso_core.requests.assign import MAX_HANDOVERS, appeal, move, objection, seat_of
+from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people, move, objection, seat_of
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import close, instant
 from sayso_core.requests.new_terms import take_ruling
@@ -163,3 +163,4 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
     request.revision += 1
     request.void_votes()
     take_ruling(change, request, ruling, "after an edit")
+    follow_people(change, request)

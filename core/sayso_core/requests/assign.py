@@ -127,7 +127,7 @@ def _cover(change: Change, request: Request, seat: Seat, cause: str) -> None:
     for email, who in others:
         if back_in_time(who):
             return move(change, request, seat, email, cause)
-    return _vacate(change, request, seat, cause)
+    return _vacate(change, request, seat, cause, *(f"{who.id} is away" for _, who in others))
 
 
 def _stand_ins(change: Change, request: Request, seat: Seat) -> Iterator[tuple[str, Person]]:
@@ -160,17 +160,18 @@ def _rename(change: Change, request: Request, seat: Seat, email: str) -> bool:
     if request.seat(email) or (request.terms.barred and whois(change, request.terms.barred).id == email):
         _vacate(change, request, seat, f"is the same person as {email}")
         return False
+    request.outbox.readdress(seat.holder, email)
     seat.holder = email
     change.put(request)
     return True
 
 
-def _vacate(change: Change, request: Request, seat: Seat, cause: str) -> None:
-    """Give up a seat, and end the request if too few are left."""
+def _vacate(change: Change, request: Request, seat: Seat, cause: str, *deputies: str) -> None:
+    """Give up a seat, and end the request if too few are left. `deputies` says why none of those took it."""
     request.update(change, "unreachable", person=seat.holder, cause=cause)
     request.seats.remove(seat)
     request.left[seat.holder] = "No longer waits for you."
     if len(request.seats) < request.terms.quorum:
-        chain = "; ".join(filter(None, [seat.cause, f"{seat.holder} {cause}"]))
+        chain = "; ".join(filter(None, [seat.cause, f"{seat.holder} {cause}", *deputies]))
         reason = f"Nobody can answer: {chain}, and no deputy is left."
         close(change, request, "undeliverable", "system", reason, told=change.setup.contact)

@@ -4,7 +4,7 @@ from sayso_core.change import Change
 from sayso_core.policy.evaluation import Ruling, evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.policy.in_force import in_force
-from sayso_core.requests.assign import seat_reviewers
+from sayso_core.requests.assign import follow_people, seat_reviewers
 from sayso_core.requests.close import close
 from sayso_core.requests.request import Request
 
@@ -46,3 +46,4 @@ def take_ruling(change: Change, request: Request, ruling: Ruling, cause: str) ->
         if sum(vote.approved for vote in request.votes) >= new.quorum:
             # They said yes counting on a second look, which no rule asks for any more.
             request.void_votes()
+            follow_people(change, request)
