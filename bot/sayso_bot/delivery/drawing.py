@@ -8,6 +8,7 @@ from sayso_core.change import R
 from sayso_core.outbox.notices import ENDINGS, INBOX, REMINDER, WAITING, Notice
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.people.person import Person
+from sayso_core.protocol.ask import MAX_ITEMS
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.queue import Section, in_turn, size_of
 from sayso_core.requests.request import Request
@@ -36,7 +37,7 @@ async def draw(
     if topic == INBOX:
         return await inbox_view(store, who, reader)
     if topic in (REMINDER, *ENDINGS):
-        listing = await _listing(store, f"{topic}:{record.person}", notices.FEW, low=record.created)
+        listing = await _by_batch(store, f"{topic}:{record.person}", notices.FEW, since=record.created)
         if not listing.rows:
             return None
         return (
@@ -89,6 +90,25 @@ async def _listing(
     names, total = await asyncio.gather(store.names(listed, most, low, high), store.count(listed, low, high))
     requests = await _load(store, Request, [name.partition(":")[2] for name in names])
     return Listing(list(map(Row, requests.values())), total)
+
+
+async def _by_batch(store: Store, listed: str, most: int, since: float) -> Listing:
+    """The head of a list from `since` on, in which all the items of a batch make one row."""
+    names, total = await asyncio.gather(
+        store.names(listed, most * MAX_ITEMS, since), store.count(listed, since)
+    )
+    ids, rows = [name.partition(":")[2] for name in names], list[Row]()
+    while ids and len(rows) < most:
+        request = (await _load(store, Request, ids[:1])).get(ids[0])
+        batch = (
+            (await _load(store, Batch, [request.batch])).get(request.batch)
+            if request and request.batch
+            else None
+        )
+        together = {ids[0], *(batch.items if batch else ())}.intersection(ids)
+        rows += [Row(request, batch, len(together))] if request else []
+        ids = [id for id in ids if id not in together]
+    return Listing(rows, total)
 
 
 async def _in_turn(store: Store, sections: Sequence[Section], most: int, by_batch: bool = True) -> Listing:

@@ -49,7 +49,7 @@ def announce(change: Change, request: Request) -> None:
             told[person] = _tell(change, request, person)
     before, after = change.listed[request.name], request.lists()
     for listed in before.keys() ^ after.keys():
-        _follow_list(change, listed, entered=listed in after)
+        _follow_list(change, request, listed, entered=listed in after)
 
 
 def retell(change: Change, request: Request, person: str) -> None:
@@ -75,18 +75,21 @@ def _tell(change: Change, request: Request, person: str) -> Told:
         record = _unanswered(change, request, person)
         cards = {card: at for card, at in record.cards.items() if 0 <= change.now - at + 1 <= QUIET_FOR}
         if id not in cards and len(cards) >= MOST_CARDS:
-            request.log(change, "folded", person=person)
             # A waiting message from before these cards has scrolled out of sight.
-            notify(change, person, WAITING, buried_before=min(cards.values()) - 0.001)
+            _fold(change, request, notify(change, person, WAITING, min(cards.values()) - 0.001))
             return "waiting"
         record.cards = {id: change.now} | cards
         change.put(record)
     if request.batch:
-        notify(change, person, request.batch, change.now - QUIET_FOR, urgent=not cards)
+        _fold(change, request, notify(change, person, request.batch, change.now - QUIET_FOR, not cards))
         return "batch"
     # An agent's first card goes ahead of other agents' later ones.
     request.outbox.send("card", person, urgent=not cards)
     return "card"
+
+
+def _fold(change: Change, request: Request, notice: Notice) -> None:
+    request.log(change, "folded", **notice.mention())
 
 
 def _digest_only(who: Person) -> bool:
@@ -105,7 +108,7 @@ def _note_answer(change: Change, request: Request, person: str) -> None:
         change.put(record)
 
 
-def _follow_list(change: Change, listed: str, entered: bool) -> None:
+def _follow_list(change: Change, request: Request, listed: str, entered: bool) -> None:
     """Update the notices that are drawn from a list which a request has entered or left."""
     kind, _, person = listed.partition(":")
     if kind == "queue":
@@ -114,4 +117,4 @@ def _follow_list(change: Change, listed: str, entered: bool) -> None:
         if group.told in ("waiting", "batch"):
             refresh(change, person, WAITING if group.told == "waiting" else group.batch)
     elif entered and kind in (REMINDER, *ENDINGS):
-        notify(change, person, kind, change.now - QUIET_FOR)
+        _fold(change, request, notify(change, person, kind, change.now - QUIET_FOR))

@@ -5,6 +5,7 @@ from typing import ClassVar
 from sayso_core.change import Change
 from sayso_core.outbox.owed import Ref, WithOutbox
 from sayso_core.people.person import whois
+from sayso_core.text import stamp
 
 QUIET_FOR = 600
 """Seconds after a message in which more news of its kind edits it, and interrupts nobody."""
@@ -33,6 +34,11 @@ class Notice(WithOutbox):
     def topic(self) -> str:
         return self.id.partition("/")[2]
 
+    def mention(self) -> dict[str, str]:
+        """What names its latest message in the log, both where that is sent and on each request in it."""
+        kind = self.topic if self.topic in (WAITING, REMINDER, *ENDINGS) else "batch"
+        return {"person": self.person, "kind": kind, "notice": stamp(self.created)}
+
 
 def in_chat(change: Change, record: WithOutbox | None, person: str) -> bool:
     """Whether a message about the record is on its way to this person, or in a chat that they still have."""
@@ -45,18 +51,20 @@ def in_chat(change: Change, record: WithOutbox | None, person: str) -> bool:
     return any((card.platform, card.ref.conversation) in chats for card in cards)
 
 
-def notify(change: Change, person: str, topic: str, buried_before: float, urgent: bool = False) -> None:
+def notify(change: Change, person: str, topic: str, buried_before: float, urgent: bool = False) -> Notice:
     """Have a notice tell of something new: in a new message, unless one came after `buried_before`."""
     id = f"{person}/{topic}"
     notice = change.get(Notice, id) or Notice(id=id)
     if notice.outbox.outgoing or (buried_before < notice.created and in_chat(change, notice, person)):
-        return refresh(change, person, topic)
+        refresh(change, person, topic)
+        return notice
     if topic in (REMINDER, *ENDINGS):
         # These tell of one moment, so the earlier message stays as it is.
         notice.outbox.posted = []
     notice.created = change.now
     notice.outbox.send("card", person, urgent=urgent)
-    return change.put(notice)
+    change.put(notice)
+    return notice
 
 
 def refresh(change: Change, person: str, topic: str) -> None:

@@ -7,6 +7,7 @@ from sayso_core.outbox.owed import FileState, Outgoing, PostedCard, Ref, WithOut
 from sayso_core.outbox.plan import Send, Step
 from sayso_core.people.digest import EXTRA, digest_arrived
 from sayso_core.people.person import Person
+from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 
 SMALLEST = 4
@@ -42,7 +43,8 @@ def posted(change: Change, record: WithOutbox, outgoing: Outgoing, ref: Ref, car
         outbox.shown.setdefault(person, change.now)
         record.send_files(person, platform)
     elif isinstance(record, Notice):
-        record.log(change, "sent", kind=record.topic, **details)
+        about = change.get(Batch, record.topic) or record
+        about.log(change, "sent", **details | record.mention())
         card.not_before = max(card.not_before, change.now + _pause(change))
 
 

@@ -76,8 +76,9 @@ def reminder(due: Listing, reader: Reader) -> View:
 
 def ending(status: str, ended: Listing, reader: Reader) -> View:
     """Word that requests expired, or reached nobody."""
-    request = ended.rows[0].request
-    what = short(request.ask.title) if ended.total == 1 else plural(ended.total, "request")
+    request, batch, size = ended.rows[0]
+    name = batch.title if batch and size > 1 else request.ask.title
+    what = short(name) if size == ended.total else plural(ended.total, "request")
     title = f"{status.capitalize()}: {what}"
     if ended.total == 1 and request.verdict:
         told = [clip(request.verdict.reason, 600), f"The agent {request.agent} has been told."]

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sayso_core.model import Model
@@ -10,12 +11,14 @@ from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.text import stamp
 from sayso_store import waiting
-from sayso_store.audit.log import Event, Log
+from sayso_store.audit.log import Event, Log, before, read_id
 from sayso_store.connection import StoreError
 from sayso_store.queries import load
 from sayso_store.store import Store
 
 PAGE = 500
+SENDINGS = 10
+"""How far to look among a notice's events for one message, which can go to several chats."""
 
 
 @dataclass
@@ -155,11 +158,35 @@ async def find(store: Store, id: str) -> Request | Batch:
 
 
 async def timeline(store: Store, log: Log, record: Request | Batch) -> tuple[list[Event], int]:
-    """A record's events, with its batch's or its items', and how many more are in files that are not here."""
+    """A record's events, and how many more are in files that are not here.
+
+    They include those of its batch or its items, and the sending of each notice that it was folded into.
+    """
     batches = record.batches if isinstance(record, Request) else [record.id]
     names = [f"batch:{id}" for id in batches] + [f"request:{id}" for id in request_ids(record)]
-    logged = await asyncio.gather(*(store.redis.call("HGET", PREFIX + name, "log") for name in names))
-    ids = set(b" ".join(filter(None, logged)).decode().split())
+    ids = {
+        id for logged in await asyncio.gather(*(_event_ids(store, name) for name in names)) for id in logged
+    }
     events = [entry.event() for entry in await log.pick(ids)]
-    own = [e for e in events if isinstance(record, Batch) or record.id in e.get("requests", [record.id])]
-    return own, len(ids) - len(events)
+    absent = len(ids) - len(events)
+    notices = {_notice(event) for event in events if event["event"] == "folded"}
+    for person, kind, began in notices:
+        since = before(datetime.fromisoformat(began).timestamp() - 1)
+        later = [id for id in await _event_ids(store, f"notice:{person}/{kind}") if read_id(id) > since]
+        events += [entry.event() for entry in await log.pick(set(later[:SENDINGS]) - ids)]
+        ids.update(later[:SENDINGS])
+
+    def concerns(event: Event) -> bool:
+        if "notice" in event:
+            return _notice(event) in notices
+        return isinstance(record, Batch) or record.id in event.get("requests", [record.id])
+
+    return sorted(filter(concerns, events), key=lambda event: event["number"]), absent
+
+
+async def _event_ids(store: Store, name: str) -> list[str]:
+    return bytes(await store.redis.call("HGET", PREFIX + name, "log") or b"").decode().split()
+
+
+def _notice(event: Event) -> tuple[str, str, str]:
+    return event["person"], event["kind"], event["notice"]
