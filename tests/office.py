@@ -13,7 +13,7 @@ from sayso_core.outbox import results
 from sayso_core.outbox.leases import take_leases
 from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import Ref
-from sayso_core.outbox.plan import Redraw, Unreached
+from sayso_core.outbox.plan import Redraw, Unreached, step_key
 from sayso_core.outbox.platform import Interaction
 from sayso_core.people.availability import set_away
 from sayso_core.people.errors import ClickRefused, FormError
@@ -47,18 +47,28 @@ TIERS = """tiers = [
 ]"""
 
 
+class Platform:
+    """What has been posted on one chat platform, and how its next calls go wrong."""
+
+    def __init__(self):
+        self.messages, self.calls = {}, 0
+        self.faults = []
+        """Each is "outage", "lost_reply" (it goes through all the same), "rate_limit" or None."""
+
+
 class Office:
     """`lines` are the table of the gate `g`, and may go on to other tables. With none there is no file."""
 
-    def __init__(self, *lines, pacing=False):
+    def __init__(self, *lines, pacing=False, platforms=("chat",)):
         self.now, self.setup = 1.8e9, Setup(pacing=pacing)
         self.records, self.lists, self.answers, self.events = {}, {}, {}, []
         self.posts, self.redraws = [], []
         """Each message that went out or was redrawn, as its person and its request's id or notice's topic."""
         self.delivering = True
+        self.platforms = {name: Platform() for name in platforms}
         self._serial, self._leased = count(), []
         for email in (ANA, BEN, CY, DEE, EVE):
-            self.act(partial(learn, account=Account("chat", email, email, email)))
+            self.join(email, platforms[0])
         self.gate = "g" if lines else None
         if lines:
             self.rules(*lines)
@@ -67,13 +77,16 @@ class Office:
         """Run a transaction as the bot does. The work that it leases waits for `deliver`."""
         change = Change(self.now, self.setup, self.records.get)
         result = apply(change, transaction)
-        self._leased += take_leases(change, {"chat": 10 * 365 * DAY}, False, lease)
+        self._leased += take_leases(change, dict.fromkeys(self.platforms, 10 * 365 * DAY), False, lease)
         for name, record in change.written.items():
             self.records[name] = record and record.encode()
             self.lists[name] = record.lists() if record else {}
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         self.events += [event for _, event in change.events]
         return result
+
+    def join(self, email, platform="chat", user=None):
+        self.act(partial(learn, account=Account(platform, user or email, email, user or email)))
 
     def rules(self, *lines):
         text = "\n".join(["[gates.g]", *lines])
@@ -104,11 +117,22 @@ class Office:
         self.send(messages.SubmitBatch(mid=self.mint(), seed=seed, title="All", plan=plan, items=items))
         return [Asked(self, messages.ticket_id("support", item.seed)) for item in items]
 
+    def released(self, item):
+        """Whether the agent's wait for this item's batch is over."""
+        return self.answers.get(item.request.batch) is not None
+
     def fate(self, payload=None, **options):
         return self.ask(payload, **options).fate
 
+    def crash(self, after_calls=False):
+        """Lose the leased work, as a bot does that dies before its calls or before it records them."""
+        for lease, record, steps in self._leased if after_calls else ():
+            for step in steps:
+                self._take(lease, record, step)
+        self._leased = []
+
     def deliver(self):
-        """Take every leased step, on a platform that never fails and knows only ANA to EVE."""
+        """Take every leased step. The platforms know only those who have joined."""
         while self._leased:
             lease, record, steps = self._leased.pop(0)
             found = [self._take(lease, record, step) for step in steps]
@@ -121,27 +145,55 @@ class Office:
             self.act(keep, lease)
 
     def _take(self, lease, record, step):
-        about, version = getattr(record, "topic", record.id), record.outbox.card_version
-        if isinstance(step, Find):
-            lease.progress.missed[step.email, step.platform] = "is unknown"
-            return lambda change, current: None
         if isinstance(step, Unreached):
             return lambda change, current: (
                 results.finish(change, current, step.outgoing),
                 unreachable(change, current, step.outgoing.person, step.problem),
             )
+        name = (
+            step if isinstance(step, Find) else step.card if isinstance(step, Redraw) else step.account
+        ).platform
+        platform = self.platforms[name]
+        platform.calls += 1
+        fault = platform.faults.pop(0) if platform.faults else None
+        result = self._call(platform, lease, record, step) if fault in (None, "lost_reply") else None
+        if not fault:
+            return result
+        lease.progress.put_off.add(step_key(step))
+        if fault == "rate_limit":
+            lease.lanes[name] = self.now + 1
+            return _nothing
+        lease.failed = True
+        lease.progress.failed.add(step_key(step))
+        return partial(results.failed, step=step, maybe_sent_at=self.now if result else None)
+
+    def _call(self, platform, lease, record, step):
+        about, version = getattr(record, "topic", record.id), record.outbox.card_version
+        if isinstance(step, Find):
+            lease.progress.missed[step.email, step.platform] = "is unknown"
+            return _nothing
         if isinstance(step, Redraw):
             self.redraws.append((step.card.person, about))
             done = results.let_go if step.card.moved else partial(results.redrawn, card_version=version)
             return partial(done, card=step.card)
+        tag = results.tag(record, step.outgoing)
         if step.recover:
             lease.progress.searched.add(step.outgoing.number)
-            return lambda change, current: None
+            ref = platform.messages.get(tag)
+            return (
+                partial(results.posted, outgoing=step.outgoing, ref=ref, card_version=-1) if ref else _nothing
+            )
         if step.outgoing.kind == "file":
             return partial(results.finish, outgoing=step.outgoing)
         self.posts.append((step.who.id, about))
-        ref = Ref(step.account.conversation, self.mint())
+        ref = platform.messages[tag] = Ref(step.account.conversation, self.mint())
         return partial(results.posted, outgoing=step.outgoing, ref=ref, card_version=version)
+
+    def open_lane(self, platform="chat"):
+        """Let through what waits behind this platform's rate limit, as the store does when that has room."""
+        for name in self.listed(f"lane:{platform}"):
+            self.act(partial(revisit, name=name, due="outbox"))
+        self.deliver()
 
     def told(self, email=ANA):
         """What each message to this person was about, once all that is owed has gone out."""
@@ -277,3 +329,7 @@ def text_of(view):
         field = [f"{block.label}: {block.value}"] if hasattr(block, "value") else []
         lines.append("".join([getattr(block, "text", ""), *parts, *buttons, *field]))
     return "\n".join(lines)
+
+
+def _nothing(change, record):
+    pass

@@ -166,6 +166,10 @@ class World:
         form = (await self.chat.press(card, button)).screen
         return await self.chat.press(form, submit, values)
 
+    async def review(self, *words, to=ANA):
+        """The review screen, opened from the newest message that shows these words."""
+        return (await self.chat.press(await self.chat.message(to, *words), "Review")).screen
+
     async def request(self, ticket):
         return await self.store.change(lambda change: change.get(Request, ticket.id))
 

@@ -144,7 +144,8 @@ async def test_an_items_timeline_has_its_batchs_events_also_once_archived(slack_
     await sayso(world, "audit", "archive", "--before", "2999-01-01")
     assert await as_json(world, "cancel", batch) == {"cancelled": 2}
     timeline = (await as_json(world, "show", items[0]))["timeline"]
-    assert [event["event"] for event in timeline] == ["asked", "shown", "decided", "released"]
+    assert [event["event"] for event in timeline] == ["asked", "folded", "sent", "decided", "released"]
+    assert (timeline[2]["person"], timeline[2]["platform"], timeline[2]["batch"]) == (ANA, "slack", batch)
     assert items[1] in (await sayso(world, "show", batch)).out
     assert (await as_json(world, "list", "--closed", "--limit", 1))["more"] == 1
 
@@ -152,7 +153,22 @@ async def test_an_items_timeline_has_its_batchs_events_also_once_archived(slack_
 async def test_a_batchs_own_events_carry_its_run_and_gate(slack_world):
     await batch_of_two(slack_world)
     events = await audited(slack_world, "--gate", "mail")
-    assert [(e["event"], e["run"]) for e in events] == [("asked", "r1"), ("asked", "r1"), ("shown", "r1")]
+    assert [(e["event"], e["run"]) for e in events] == [
+        (event, "r1") for event in ("asked", "asked", "folded", "folded", "sent")
+    ]
+
+
+async def test_a_timeline_has_the_reminder_and_the_ending_that_it_was_in_and_no_others(slack_world):
+    world = slack_world
+    ticket, _ = await world.ask(expires_in="4h", reviewers=[BEN], to=BEN)
+    other, _ = await world.ask("Other", expires_in="4h")
+    for one, seconds in ((other, 7201), (ticket, 7201), (ticket, 7200)):
+        await world.age(one, seconds)
+        await world.settled()
+    timeline = (await as_json(world, "show", ticket.id))["timeline"]
+    sent = [(e["kind"], e["person"], e["message"]) for e in timeline if e["event"] == "sent"]
+    reminder, ending = (world.chat.messages(email)[-1].raw["ts"] for email in (BEN, ANA))
+    assert sent == [("reminder", BEN, reminder), ("expired", ANA, ending)]
 
 
 async def test_a_purged_request_is_still_in_the_log(slack_world):

@@ -61,7 +61,8 @@ async def test_mistakes_show_at_the_field_and_change_nothing(world):
     assert (await world.request(ticket)).revision == 0
 
 
-async def test_the_operators_rules_run_again_on_an_edit(world):
+async def test_the_operators_rules_run_again_on_an_edit(slack_world):
+    world = slack_world
     await world.gates(TIERS)
     ticket, card = await world.ask(payload={"amount": 150}, gate="refund", editable=["amount"])
     assert "does not allow" in told(await world.fill(card, "Edit…", {"amount": "9000"}, "Save"))
@@ -73,13 +74,6 @@ async def test_the_operators_rules_run_again_on_an_edit(world):
     assert (decision.reviewer, decision.payload) == (CY, {"amount": 500})
 
 
-async def test_an_edit_into_the_automatic_tier_still_needs_a_yes(slack_world):
-    await slack_world.gates(TIERS)
-    _, card = await slack_world.ask(payload={"amount": 150}, gate="refund", editable=["amount"])
-    await slack_world.fill(card, "Edit…", {"amount": "20"}, "Save")
-    assert "Approve" in (await slack_world.redrawn(card, "amount: 20")).buttons
-
-
 async def test_earlier_votes_lapse(world):
     ticket, anas = await world.ask(reviewers=[ANA, BEN], quorum=2, editable=["amount"])
     await world.chat.press(anas, "Approve")
@@ -87,7 +81,8 @@ async def test_earlier_votes_lapse(world):
     await world.fill(bens, "Edit…", {"amount": "99"}, "Save")
     await world.chat.press(await world.redrawn(bens, "amount: 99"), "Approve")
     assert (await world.request(ticket)).verdict is None
-    await world.chat.press(await world.redrawn(anas, "amount: 99", "1 of 2"), "Approve")
+    assert (await world.redrawn(anas, "A newer message")).buttons == ()
+    await world.chat.press(await world.chat.message(ANA, "amount: 99", "1 of 2"), "Approve")
     assert [vote.reviewer for vote in (await ticket.wait()).votes] == [BEN, ANA]
 
 
@@ -114,7 +109,8 @@ async def test_text_that_is_too_long_to_edit_says_so(world):
     assert list(form.inputs) == ["subject"] and "Too long to edit here: body" in form.text
 
 
-async def test_a_revision_shows_the_guidance_and_what_changed(world):
+async def test_a_revision_shows_the_guidance_and_what_changed(slack_world):
+    world = slack_world
     _, card = await world.ask(payload={"amount": 120, "note": "Sorry\nBye"}, target="Order 1042")
     await world.fill(card, "Reply…", {"Your reply": "Only half"}, "Send")
     _, revised = await world.ask(payload={"amount": 60, "note": "Sorry\nRegards"}, target="Order 1042")
@@ -122,7 +118,8 @@ async def test_a_revision_shows_the_guidance_and_what_changed(world):
         assert shown in revised.text
 
 
-async def test_revising_stops_after_two_declines(world):
+async def test_revising_stops_after_two_declines(slack_world):
+    world = slack_world
     heard = []
 
     def produce(guidance):

@@ -8,14 +8,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 async def test_the_renewal_emails_example_sends_what_is_approved(slack_world):
     agent = await slack_world.spawn(EXAMPLES / "renewal_emails.py")
-    card = await slack_world.chat.message(ANA, "Renewal emails")
-    await slack_world.chat.press(card, "Discard")
-    await slack_world.chat.press(card, "Approve this page")
-    while "Next" in card.buttons:
-        last = int(re.search(r"Items \d+–(\d+)", card.text)[1])
-        await slack_world.chat.press(card, "Next")
-        card = await slack_world.redrawn(card, f"Items {last + 1}–")
-        await slack_world.chat.press(card, "Approve this page")
+    screen = (await slack_world.chat.press(await slack_world.review("Renewal emails"), "Discard")).screen
+    while "Approve this page" in screen.buttons:
+        screen = (await slack_world.chat.press(screen, "Approve this page")).screen
     printed = (await agent.stdout.read()).decode()
     assert printed.count("sent to") == 11 and "skipped kim@acme.example" in printed
     assert len(slack_world.chat.messages(ANA)) == 1

@@ -27,7 +27,7 @@ async def test_the_payload_and_nothing_else_stands_in_one_panel(world):
 
 async def test_each_item_of_a_batch_has_its_own_panel(world):
     await world.sayso.batch("Refunds", [{"amount": 1}, {"amount": 2}], why="Broken")
-    assert panels(world, await world.next_message(ANA, 0)) == ["amount: 1", "amount: 2"]
+    assert panels(world, await world.review("Refunds")) == ["amount: 1", "amount: 2"]
 
 
 async def test_who_asks_and_the_deadline_are_one_piece_of_small_print(world):

@@ -182,7 +182,7 @@ async def test_a_keyed_batch_that_was_turned_away_can_be_asked_again(slack_world
     with pytest.raises(StillPending):
         await batch.wait(0)
     await world.start(SAYSO_MAX_OPEN="10")
-    await world.chat.press(await world.chat.message(ANA, "Emails"), "Approve this page")
+    await world.chat.press(await world.review("Emails"), "Approve this page")
     assert [item.decision.status for item in await batch.wait()] == ["approved"] * 2
 
 

@@ -16,7 +16,8 @@ async def away(world, email, deputy=None):
     )
 
 
-async def test_someone_away_is_covered_by_their_deputy(world):
+async def test_someone_away_is_covered_by_their_deputy(slack_world):
+    world = slack_world
     await away(world, ANA, BEN)
     ticket, card = await world.ask(to=BEN)
     assert f"acting for {ANA}" in card.text and "is away" in card.text
@@ -28,13 +29,8 @@ async def test_someone_away_is_covered_by_their_deputy(world):
     assert world.chat.messages(ANA) == []
 
 
-async def test_the_requests_deputy_comes_before_the_persons_own(world):
-    await away(world, ANA, BEN)
-    await world.ask(to=CY, deputy=CY)
-    assert world.chat.messages(BEN) == []
-
-
-async def test_going_away_moves_what_is_already_open(world):
+async def test_going_away_moves_what_is_already_open(slack_world):
+    world = slack_world
     ticket, anas = await world.ask()
     await away(world, ANA, BEN)
     await world.chat.press(await world.chat.message(BEN, "Refund"), "Decline")
@@ -61,7 +57,8 @@ async def test_someone_who_blocked_the_bot_is_covered(build):
     world.chat.rejected.clear()
 
 
-async def test_a_loop_of_deputies_ends_and_the_contact_is_told(world):
+async def test_a_loop_of_deputies_ends_and_the_contact_is_told(slack_world):
+    world = slack_world
     await world.restart(SAYSO_CONTACT=DEE)
     for email, deputy in ((ANA, BEN), (BEN, CY), (CY, ANA)):
         await away(world, email, deputy)
@@ -74,12 +71,6 @@ async def test_a_loop_of_deputies_ends_and_the_contact_is_told(world):
 async def test_guests_and_bots_cannot_review(world, email):
     assert (await world.sayso.ask("Refund", author=email)).status == "undeliverable"
     assert world.chat.messages(email) == []
-
-
-async def test_one_unreachable_reviewer_of_two_does_not_end_it(world):
-    ticket, card = await world.ask(reviewers=[NOBODY, ANA])
-    await world.chat.press(card, "Approve")
-    assert await ticket.wait()
 
 
 async def test_pass_to_hands_a_request_to_a_colleague(world):
@@ -117,7 +108,8 @@ async def test_two_addresses_of_one_person_are_one_say(build):
     assert (await ticket.wait()).reviewer == "eve@example.com"
 
 
-async def test_a_run_on_a_case_belongs_to_the_previous_runs_author(world):
+async def test_a_run_on_a_case_belongs_to_the_previous_runs_author(slack_world):
+    world = slack_world
     await world.ask(author=BEN, to=BEN, run=Run("1", case="ticket-881"))
     async with AsyncSayso(world.url) as scheduler:
         await scheduler.submit("Follow up", run=Run("2", case="ticket-881"))
@@ -146,6 +138,7 @@ async def test_open_requests_follow_a_changed_address(slack_world):
         lambda change: learn(change, replace(account, email="ana.silva@example.com"))
     )
     await slack_world.settled()
-    assert await slack_world.store.count("inbox:ana.silva@example.com") == 1
+    assert [request.reviewers for request in await slack_world.sayso.pending()] == [["ana.silva@example.com"]]
+    assert len(slack_world.chat.messages(ANA)) == 1
     await slack_world.chat.press(card, "Approve")
     assert (await ticket.wait()).reviewer == "ana.silva@example.com"

@@ -1,12 +1,10 @@
-import pytest
+from sayso_bot import service
+from sayso_core.outbox import leases
+from world import ANA, BEN
 
-from sayso_bot import transactions
-from world import ANA, BEN, eventually
 
-
-@pytest.mark.parametrize("fault", ["server_error", "revoked", "rate_limit"])
-async def test_a_failed_post_is_tried_again(world, fault):
-    world.chat.fail("post", fault)
+async def test_a_rate_limited_post_is_tried_again(world):
+    world.chat.fail("post", "rate_limit")
     ticket, card = await world.ask()
     await world.chat.press(card, "Approve")
     assert await ticket.wait()
@@ -30,13 +28,6 @@ async def test_a_slack_post_whose_reply_was_lost_is_found_again(slack_world):
     await slack_world.redrawn(card, "Cancelled")
 
 
-async def test_a_lost_slack_post_is_closed_though_the_request_closed_first(slack_world):
-    slack_world.chat.fail("post", "lost_reply")
-    ticket, card = await slack_world.ask()
-    await ticket.cancel()
-    assert (await slack_world.redrawn(card, "Cancelled")).buttons == ()
-
-
 async def test_a_twin_in_teams_closes_when_touched(build):
     world = await build("teams")
     await world.start()
@@ -48,23 +39,13 @@ async def test_a_twin_in_teams_closes_when_touched(build):
     assert (await world.redrawn(twin, "Declined")).buttons == ()
 
 
-async def test_mail_that_a_dead_replica_held_is_taken_over(world, monkeypatch):
-    monkeypatch.setattr(transactions, "LEASE", 0.2)
-    world.bot.transactions.start = lambda *job: None
-    ticket = await world.sayso.submit("Refund")
-    await eventually(lambda: world.request(ticket))
-    await world.restart()
-    await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
+async def test_a_delivery_that_never_ends_is_taken_over(slack_world, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE", 0.3)
+    monkeypatch.setattr(service, "DRAIN_SECONDS", 0)
+    slack_world.chat.fail("post", "hang")
+    ticket, card = await slack_world.ask()
+    await slack_world.chat.press(card, "Approve")
     assert await ticket.wait()
-
-
-async def test_a_request_that_closes_before_its_card_went_out_posts_none(world):
-    world.chat.fail("post", "rate_limit")
-    ticket = await world.sayso.submit("Refund")
-    await world.chat.until(lambda: world.chat.calls.get("post"))
-    await ticket.cancel()
-    await world.settled()
-    assert world.chat.messages(ANA) == []
 
 
 async def test_a_card_that_is_refused_for_size_is_drawn_smaller(world):

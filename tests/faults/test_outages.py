@@ -58,7 +58,7 @@ async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fau
     world.chat.recover()
     await world.chat.press(await world.chat.message(ANA, "Held"), "Approve")
     assert (await held.wait()).approved
-    assert await health(world, name) == "ok"
+    assert await health(world, name) == "ok" and len(world.chat.messages(ANA)) == 2
 
 
 async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(slack_world, monkeypatch):
@@ -137,8 +137,8 @@ async def test_sigterm_finishes_the_post_in_hand_and_logs_and_metrics_reveal_not
     await eventually(lambda: world.chat.calls["post"] > posts)
     bot.terminate()
     assert await bot.wait() == 0
-    mail = (await world.request(last)).outbox
-    assert (len(mail.copies), mail.owed, mail.courier) == (1, False, "")
+    outbox = (await world.request(last)).outbox
+    assert (len(outbox.posted), outbox.owed, outbox.lease_owner) == (1, False, "")
 
     await eventually(lambda: len(bot.log) > 3)
     lines = [json.loads(line) for line in bot.log]

@@ -1,17 +1,17 @@
 """Work that waits, lands late or takes long must neither hold up other work nor be dropped."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
 from sayso import AsyncSayso, Unavailable
+from sayso_adapters.slack import inbound
 from sayso_adapters.slack.platform import Slack
-from sayso_bot import transactions
 from sayso_bot.agents import intake
 from sayso_bot.reviewers import clicks
+from sayso_core.outbox import leases
 from sayso_core.people.availability import set_away
-from sayso_core.people.person import Person
-from sayso_store.commit import DONE
 from world import ANA, BEN, eventually, told
 
 
@@ -37,57 +37,65 @@ async def test_one_agents_waiting_messages_hold_up_no_other_agent(slack_world, m
     assert all(reviewer.reachable for reviewer in await waiting)
 
 
+@asynccontextmanager
+async def writes_held(world, monkeypatch):
+    """Redis keeps every commit waiting, for longer than a click's patience."""
+    await world.settled()
+    with monkeypatch.context() as patch:
+        patch.setattr(clicks, "PATIENCE", 0.2)
+        await world.store.redis.call("CLIENT", "PAUSE", 20_000, "WRITE")
+        try:
+            yield
+        finally:
+            await world.store.redis.call("CLIENT", "UNPAUSE")
+
+
 async def test_a_click_whose_commit_lands_late_still_closes_the_card(slack_world, monkeypatch):
     world = slack_world
     ticket, card = await world.ask()
-    await world.settled()
-    link, replying = world.bot.storage.store.redis, asyncio.Event()
-    call = link.call
-
-    async def slow_to_reply(*command, **options):
-        reply = await call(*command, **options)
-        if options.get("durable") and reply[0] == DONE:
-            await replying.wait()
-        return reply
-
-    monkeypatch.setattr(transactions, "LEASE", 3600)
-    monkeypatch.setattr(clicks, "PATIENCE", 0.3)
-    monkeypatch.setattr(link, "call", slow_to_reply)
-    assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
-    replying.set()
+    # No take-over must cover for work that was dropped.
+    monkeypatch.setattr(leases, "LEASE", 3600)
+    async with writes_held(world, monkeypatch):
+        assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
     assert (await ticket.wait(10)).approved
     assert (await world.redrawn(card, "Approved")).buttons == ()
+
+
+async def test_an_unsaved_slack_click_is_acknowledged_once_the_person_is_told(slack_world, monkeypatch):
+    world = slack_world
+    _, card = await world.ask()
+    monkeypatch.setattr(inbound, "ACK_WITHIN", 0)
+    async with writes_held(world, monkeypatch):
+        world.chat.delay = 0.2
+        outcome = await world.chat.press(card, "Approve")
+    assert (outcome.acknowledged, outcome.notice) == (True, clicks.NOT_STORED)
 
 
 async def test_a_click_that_was_given_up_on_is_not_committed_afterwards(slack_world, monkeypatch):
     world = slack_world
     ticket, card = await world.ask()
-    await world.settled()
-    with monkeypatch.context() as patch:
-        patch.setattr(clicks, "PATIENCE", 0.05)
-        async with world.bot.transactions._locks[f"request:{ticket.id}"]:
-            assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
+    async with writes_held(world, monkeypatch):
+        # The first click's commit is on its way, and the second waits behind it.
+        for label in ("Reply…", "Approve"):
+            assert clicks.NOT_STORED in told(await world.chat.press(card, label))
     await world.chat.press(card, "Decline")
     assert (await ticket.wait()).status == "declined"
 
 
-async def test_a_long_reroute_keeps_its_lease(slack_world, monkeypatch):
-    world, leases = slack_world, set()
+async def test_a_long_hand_over_outlasts_a_restart_and_moves_each_request_once(slack_world):
+    world = slack_world
     for number in range(3):
-        await world.ask(f"Refund {number}")
+        await world.sayso.batch(f"Refunds {number}", [{"n": n} for n in range(60)])
     await world.settled()
-    act = world.bot.transactions.act
+    await world.bot.transactions.run(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
+    await world.chat.message(BEN, "Refunds")
+    await world.restart()
 
-    async def note_lease(rule, *locks, **options):
-        if not options and locks and locks[0].startswith("request:"):
-            leases.add((await world.store.change(lambda change: change.get(Person, ANA))).outbox.due)
-        return await act(rule, *locks, **options)
+    async def moved():
+        return [request.reviewers for request in await world.sayso.pending()] == [[BEN]] * 180
 
-    monkeypatch.setattr(transactions, "TOGETHER", 1)
-    monkeypatch.setattr(world.bot.transactions, "act", note_lease)
-    await act(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
-    await world.chat.until(lambda: len(world.chat.messages(BEN)) == 3)
-    assert len(leases - {None}) >= 3
+    await eventually(moved)
+    assert len(await world.events(kind="handed_over")) == 180
 
 
 async def test_a_nearly_full_redis_keeps_its_last_room_for_claims(slack_world):

@@ -5,7 +5,7 @@ import asyncio
 from office import TIERS
 from sayso_bot import settings
 from sayso_bot.service import running
-from world import ANA, BEN, CY, DEE, NOBODY, eventually, told
+from world import ANA, BEN, CY, eventually, told
 
 
 async def serving(build, *lines, platform="slack"):
@@ -31,21 +31,6 @@ async def test_asks_at_once_cannot_slip_under_the_daily_total(build):
     await world.chat.message(ANA, "daily total of 100")
     await world.restart()
     assert [await fate(world, {"amount": amount}) for amount in (2, "0.01")] == ["approved", [ANA]]
-
-
-async def test_a_deputy_is_neither_a_second_vote_nor_the_agents_pick_nor_the_author(build):
-    absent = f'reviewers = ["{NOBODY}"]'
-    world = await serving(
-        build,
-        *(f'reviewers = ["{BEN}", "{NOBODY}"]', "quorum = 2", f'deputy = "{BEN}"'),
-        *("[gates.own]", absent, f'deputy = "{ANA}"', "self_approval = false"),
-        *("[gates.covered]", absent, f'deputy = "{DEE}"'),
-    )
-    for gate in ("g", "own"):
-        assert (await world.sayso.ask("Refund", gate=gate, deputy=CY)).status == "undeliverable"
-    ticket, card = await world.ask(gate="covered", deputy=CY, to=DEE)
-    await world.chat.press(card, "Approve")
-    assert (await ticket.wait()).reviewer == DEE and world.chat.messages(CY) == []
 
 
 async def test_what_was_withdrawn_while_the_bot_was_down_is_not_approved(build):

@@ -180,7 +180,9 @@ async def test_an_envelope_gives_the_card_its_buttons_and_steps(world):
 
     items = [{"subject": "Renew", "body": body} for body in ("Soon", "Now")]
     batch = await world.sayso.batch("Renewals", items, gate="emails", on_reject="skip")
-    await world.chat.press(await world.chat.message(ANA, "Renewals", "after draft"), "Bin it")
+    screen = await world.review("Renewals")
+    assert "after draft" in screen.text
+    await world.chat.press(screen, "Bin it")
     assert [item.decision.status for item in await batch.wait()] == ["declined", "cancelled"]
 
 

@@ -184,7 +184,7 @@ async def test_a_batch_is_waited_for_and_its_items_are_claimed_one_by_one(slack_
     assert (await (await caller("other"))("GET", f"/batches/{batch['id']}"))[0] == 404
     polling = asyncio.ensure_future(api("GET", f"/batches/{batch['id']}?wait=20"))
     await api("POST", f"/requests/{batch['items'][0]['id']}/cancel")
-    await slack_world.chat.press(await slack_world.chat.message(ANA, "Charges"), "Approve this page")
+    await slack_world.chat.press(await slack_world.review("Charges"), "Approve this page")
     _, batch = await polling
     assert batch["released"] and [item["status"] for item in batch["items"]] == ["cancelled", "approved"]
     assert (await api("POST", f"/requests/{batch['items'][1]['id']}/claim"))[1]["payload"] == items[1][

@@ -77,7 +77,7 @@ async def test_an_approved_key_never_runs_again_however_often_it_is_replayed_and
 async def test_waiting_on_a_purged_request_raises_and_asks_nothing_again(slack_world, monkeypatch):
     ticket = await slack_world.sayso.submit("Refund", expires_in="1ms")
     batch = await slack_world.sayso.batch("Refunds", [{"n": 1}], expires_in="1ms")
-    await slack_world.chat.message(ANA, "Expired: Refunds")
+    await slack_world.chat.message(ANA, "Expired: 2 requests", "Refunds")
     await eventually(lambda: slack_world.events(ticket, "decided"))
     await sweep(slack_world)
     monkeypatch.setattr("sayso.ticket.TRUST_SUBMIT_FOR", 0)
@@ -108,12 +108,12 @@ async def test_a_batch_and_its_items_go_together_and_a_halted_item_stays_halted(
     world = slack_world
     batch = await world.sayso.batch("Emails", [{"n": 1}, {"n": 2}, {"n": 3}], on_reject="halt")
     first = batch.tickets[0]
-    await world.chat.press(await world.chat.message(ANA, "Emails"), "Approve")
+    screen = (await world.chat.press(await world.review("Emails"), "Approve")).screen
     await first.wait()
     await batch.tickets[2].cancel()
     await sweep(world)
     assert await world.store.count("closed") == 2
-    await world.chat.press(await world.chat.message(ANA, "Emails"), "Discard")
+    await world.chat.press(screen, "Discard")
     await batch.wait()
     await sweep(world)
     with pytest.raises(NotApproved, match="halts"):
