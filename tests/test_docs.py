@@ -50,7 +50,9 @@ def agreeable(monkeypatch, tmp_path):
 
     def agree(change, request):
         fake._bot.moves.append(agree)
-        request.outbox.files[request.holders()[0]] = dict.fromkeys(range(len(request.ask.attachments)), "arrived")
+        request.outbox.files[request.holders()[0]] = dict.fromkeys(
+            range(len(request.ask.attachments)), "arrived"
+        )
         click = change, request, request.holders()[0], request.revision
         answer(*click, "0") if request.ask.question else approve(*click)
 

@@ -7,7 +7,7 @@ from operator_desk import as_json, audited, sayso
 from sayso import AsyncSayso
 from sayso_core.requests.answer import approve, decline
 from sayso_core.requests.request import Request
-from sayso_core.requests.retention import purge
+from sayso_core.retention import purge
 from world import ANA, BEN, CY
 
 

@@ -52,6 +52,8 @@ async def writes_held(world, monkeypatch):
 
 async def test_a_click_whose_commit_lands_late_still_closes_the_card(slack_world, monkeypatch):
     world = slack_world
+    # With all that a click reads in the bot's cache, its first commit is the one that counts.
+    await world.chat.press((await world.ask("Earlier"))[1], "Approve")
     ticket, card = await world.ask()
     # No take-over must cover for work that was dropped.
     monkeypatch.setattr(leases, "LEASE", 3600)

@@ -126,7 +126,10 @@ async def test_a_batch_and_its_items_go_together_and_a_halted_item_stays_halted(
 
     await world.store.change(goes_stale)
     await sweep(world)
-    assert not await sizes(world, "sayso:request:*") and not await sizes(world, f"*{batch.id}*")
+    assert not await sizes(world, "sayso:request:*")
+    # All that is left is the reader's place on the review screen, which goes by itself.
+    (place,) = await sizes(world, f"*{batch.id}*")
+    assert place.startswith("sayso:review:") and 0 < await world.store.redis.call("TTL", place) <= 86400
     assert not await sizes(world, "sayso:list:closed*")
 
 
@@ -148,19 +151,20 @@ async def test_the_worker_makes_room_in_a_full_redis(slack_world):
 
 async def test_memory_is_flat_over_ten_rounds_but_for_the_log_and_approved_keys(slack_world):
     world, each, rounds = slack_world, 5, []
-    await world.gates(AUTOMATIC)
+    await world.gates(AUTOMATIC + "[gates.other]")
     (world.folder / "invoice.txt").write_text("x" * 5000)
 
     async def traffic(key):
         async with (await world.sayso.submit("Refund", {"amount": 1}, gate="small", key=key)).claim():
             pass
         files = [world.folder / "invoice.txt"]
-        await (await world.sayso.submit("Other", key=f"no-{key}", run=key, attachments=files)).cancel()
+        other = await world.sayso.submit("Other", gate="other", key=f"no-{key}", run=key, attachments=files)
+        assert (await other.cancel()).status == "cancelled"
 
     for number in range(10):
         await asyncio.gather(*(traffic(f"{number}-{n}") for n in range(each)))
-        await world.sayso.batch("Emails", [{"n": 1}, {"n": 2}], run="emails")
-        await world.sayso.cancel_run("emails")
+        await world.sayso.batch("Emails", [{"n": 1}, {"n": 2}], run="emails", gate="other")
+        assert await world.sayso.cancel_run("emails") == 2
         assert [decision async for decision in world.sayso.decisions("billing")]
         await sweep(world)
         found = await sizes(world)

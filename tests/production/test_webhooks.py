@@ -10,7 +10,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from sayso import AsyncSayso
 from sayso_bot.jobs import webhook
-from sayso_core.requests.retention import purge
+from sayso_core.retention import purge
 from sayso_core.retry import Retry
 from world import ANA, eventually
 

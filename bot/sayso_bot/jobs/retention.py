@@ -7,7 +7,7 @@ import structlog
 from redis.exceptions import RedisError
 
 from sayso_bot.logs import where
-from sayso_core.requests.retention import purge
+from sayso_core.retention import purge
 from sayso_store import feed, waiting
 from sayso_store.store import Store
 

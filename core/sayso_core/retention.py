@@ -1,6 +1,7 @@
 """Removing requests and batches that ended long ago."""
 
 from sayso_core.change import Change
+from sayso_core.outbox.notices import Notice
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import Key, file_name, key_id
@@ -14,8 +15,12 @@ def purge(change: Change, name: str, before: float = float("inf")) -> bool:
         # A batch is what keeps its halted items from being claimed.
         items = change.all(Request, record.items)
         needed = any(_needed(change, item, before) for item in items if record.id in item.batches)
-        if needed or record.closed is None or record.closed > before:
+        people = {person for item in items for person in item.readers()}
+        notices = change.all(Notice, (f"{person}/{id}" for person in sorted(people)))
+        if needed or record.closed is None or record.closed > before or any(n.outbox.owed for n in notices):
             return False
+        for notice in notices:
+            change.drop(notice)
     elif isinstance(record, Request):
         if _needed(change, record, before) or change.all(Batch, record.batches):
             return False
