@@ -159,7 +159,7 @@ class Faults:
         self._on.sandbox.teams.rotate_key()
 
     async def _spoil(self, chat: Chat, fault: ChatFault, dice: random.Random) -> None:
-        for call in ("post", "update", "history") if chat.name == "slack" else ("post", "update"):
+        for call in ("post", "update", "respond", "history") if chat.name == "slack" else ("post", "update"):
             chat.fail(call, fault, 1 if call == "history" else dice.randint(1, 4))
 
     async def _time_take_over(self, killed: float) -> None:

@@ -27,7 +27,13 @@ class LeanSlack(Reviewers):
         self._unacknowledged: dict[str, Card] = {}
         self.views: dict[str, tuple[float, Json]] = {}
         """What was opened or published, and when, by trigger or user."""
-        self._url = await self.serve([web.route("*", "/api/{name}", self._call), web.get("/ws", self._link)])
+        self._url = await self.serve(
+            [
+                web.route("*", "/api/{name}", self._call),
+                web.post("/respond/{channel}/{ts}", self._respond),
+                web.get("/ws", self._link),
+            ]
+        )
         return {
             "SLACK_API_URL": f"{self._url}/api/",
             "SLACK_BOT_TOKEN": "xoxb-bench",
@@ -41,6 +47,10 @@ class LeanSlack(Reviewers):
         )
         answer = self._answer(request.match_info["name"], args, body)
         return web.Response(body=to_json({"ok": True, **answer}), content_type="application/json")
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        self.saw_update(request.match_info["channel"], request.match_info["ts"], await request.read())
+        return web.Response(text="ok")
 
     def _answer(self, method: str, args: Json, body: bytes) -> Json:
         match method:
@@ -105,7 +115,7 @@ class LeanSlack(Reviewers):
             "channel": {"id": card.where},
             "message": message,
             "state": {"values": {}},
-            "response_url": f"{self._url}/respond",
+            "response_url": f"{self._url}/respond/{card.where}/{card.id}",
             "actions": [
                 {**block["elements"][0], "block_id": block.get("block_id", "b"), "action_ts": card.id}
             ],

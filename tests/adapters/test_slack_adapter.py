@@ -414,13 +414,32 @@ def test_new_prefill_is_not_hidden_by_what_was_typed_before():
     assert draw.modal(FORM)["blocks"][0]["block_id"] != draw.modal(edited)["blocks"][0]["block_id"]
 
 
-async def test_home_is_republished_after_its_buttons_and_its_forms(rig):
+async def test_home_is_republished_after_its_buttons_and_can_be_updated_like_a_message(rig):
     await rig.press(await rig.home(), "Go", Reply("Done.", view=PAGE))
     assert "Done." in rig.chat.home(ANA).text
-    form = (await rig.press(rig.chat.home(ANA), "Next", Reply(dialog=FORM))).screen
-    await rig.press(form, "Send", Reply(), Reply(view=CARD))
-    assert rig.host.seen[-1].action == Action("inbox")
+    [home] = {seen.home for seen in rig.host.seen}
+    await rig.slack.update(home, CARD)
     assert rig.chat.home(ANA).buttons == ("Go",)
+    assert rig.slack.rates("update", *home[:2]) != rig.slack.rates("update", "D1", "1.0")
+
+
+async def test_a_click_pays_for_four_redraws_within_half_an_hour(rig, monkeypatch):
+    card = await rig.show()
+    await rig.press(card, "Go", Reply("A notice takes one use."))
+    for free in [True] * 4 + [False]:
+        assert (rig.slack.rates("update", *rig.ref[:2]) == ()) == free
+        await rig.slack.update(rig.ref, CARD)
+    assert (rig.chat.calls["respond"], rig.chat.calls["update"]) == (5, 1)
+    monkeypatch.setattr("sayso_adapters.slack.response_urls.SECONDS", -1)
+    await rig.press(card, "Go")
+    assert rig.slack.rates("update", *rig.ref[:2])
+
+
+async def test_a_modal_moves_on_although_slack_asked_for_a_pause(rig):
+    modal = await rig.dialog(CARD)
+    rig.chat.fail("dialog", "rate_limit")
+    await rig.press(modal, "Go", Reply(dialog=PAGE))
+    await rig.chat.until(lambda: "Page two" in rig.chat.dialog(ANA).text)
 
 
 @both_modes

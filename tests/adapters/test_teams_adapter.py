@@ -40,7 +40,7 @@ ANA, BEN, GUEST = "ana@example.com", "ben@example.com", "gus@example.org"
 APPROVE, REPLY, BACK = Action("approve", "r1", 2), Action("reply", "r1", 2), Action("back", "r1", 2)
 INPUTS = [Input("words", "Your reply", "text", required=True), Input("extra", "More")]
 FORM = View("Reply", INPUTS, submit=Button("Send", REPLY))
-CARD = View("Refund", [Buttons([Button("Approve", APPROVE), Button("Reply…", REPLY, form=FORM)])])
+CARD = View("Refund", [Buttons([Button("Approve", APPROVE), Button("Reply…", REPLY)])])
 PAGE = View("Page 1", [Buttons([Button("Back", BACK)])])
 CLOSED = View("Refund", [Note(("Approved",), "good")])
 FILE, FETCH = File("invoice.pdf", b"%PDF"), Action("file", "r1", 0, "0")
@@ -178,13 +178,26 @@ async def test_click_never_gets_an_empty_answer(rig):
 
 
 @pytest.mark.parametrize("old_client", [False, True])
-async def test_each_of_two_alike_forms_sends_its_own_inputs_blanks_included(rig, old_client):
+async def test_a_form_sends_its_inputs_blanks_included(rig, old_client):
     rig.chat.old_client = old_client
-    card = await rig.post(View("Two", CARD.blocks * 2))
-    form = (await rig.chat.press(card, "Reply…", nth=1)).screen
+    form = await rig.post(FORM)
     assert (await rig.chat.press(form, "Send")).errors
     await rig.chat.press(form, "Send", {"Your reply": "Halve it"})
     assert [(seen.action, seen.inputs) for seen in rig.seen] == [(REPLY, {"words": "Halve it", "extra": ""})]
+
+
+async def test_a_form_that_unfolds_inside_an_earlier_releases_card_still_submits(rig):
+    send = {"action": REPLY.encode(), "inputs": "f2_text"}
+    form = [
+        {"type": "Input.Text", "id": "f2_text", "label": "Your reply"},
+        {"type": "ActionSet", "actions": [{"type": "Action.Execute", "title": "Send", "data": send}]},
+    ]
+    inner = {"type": "AdaptiveCard", "version": "1.5", "body": form}
+    card = await rig.post()
+    content = card.raw["attachments"][0]["content"]
+    content["body"][-1]["actions"][1] = {"type": "Action.ShowCard", "title": "Reply…", "card": inner}
+    await rig.chat.press((await rig.chat.press(card, "Reply…")).screen, "Send", {"Your reply": "No"})
+    assert [(seen.action, seen.inputs) for seen in rig.seen] == [(REPLY, {"text": "No"})]
 
 
 async def test_required_input_does_not_block_the_forms_other_buttons(rig):
@@ -533,8 +546,7 @@ inputs = st.builds(
     required=st.booleans(),
     error=st.just("") | words,
 )
-forms = st.builds(View, words, st.lists(inputs, min_size=1, max_size=1), submit=plain_buttons)
-buttons = plain_buttons | st.builds(Button, words, st.just(REPLY), st.just("danger"), forms)
+buttons = plain_buttons | st.builds(Button, words, st.just(REPLY), st.just("danger"))
 blocks = st.one_of(
     st.builds(Heading, texts),
     st.builds(Field, words, texts, st.booleans(), st.booleans()),

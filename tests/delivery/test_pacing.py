@@ -2,31 +2,45 @@ import asyncio
 
 import pytest
 
+from sayso import AsyncSayso
+from sayso_bot import settings
+from sayso_bot.delivery.platforms import configured
 from sayso_core.outbox.platform import Rate
 from sayso_store.pacing import Pacer, Wait
 from world import ANA, BEN, eventually
 
 
-async def test_one_persons_backlog_holds_up_nobody_else(world):
+async def test_one_agents_flood_holds_up_neither_other_people_nor_other_agents(world):
     await world.restart(SAYSO_PACING="on")
     world.chat.enforce_rates = True
-    tickets = await asyncio.gather(*(world.sayso.submit(f"Refund {n}") for n in range(200)))
-    first = await world.next_message(ANA, 0)
-    bens, card = await world.ask(author=BEN, to=BEN)
-    await world.chat.press(card, "Approve")
-    await world.chat.press(first, "Approve")
-    await world.redrawn(first, "Approved")
-    assert await bens.wait()
-    assert len(world.chat.messages(ANA)) < 40 and "throttled" not in world.chat.calls
-    assert len(tickets) == 200
+    await asyncio.gather(*(world.sayso.submit(f"Refund {n}") for n in range(30)))
+    await world.next_message(ANA, 2)
+    async with AsyncSayso(await world.agent("deploys"), ANA) as other:
+        await other.submit("Deploy")
+        await world.chat.message(ANA, "Deploy")
+    await world.ask(author=BEN, to=BEN)
+    assert len(world.chat.messages(ANA)) <= 5 and "throttled" not in world.chat.calls
+
+
+async def test_a_backlog_of_posts_leaves_room_for_an_agents_first_card(world):
+    pacer = Pacer(world.store, True)
+    adapter = configured(settings.load(**world.env))[world.chat.name]
+    for rate in adapter.rates("post", "chat"):
+        # Without its short windows' ends, so that a slow machine cannot make room.
+        slow = Rate(rate.name, *(tuple((n, 100 * s) for n, s in part) for part in rate[1:]))
+        with pytest.raises(Wait):
+            for _ in range(301):
+                await pacer.admit([slow])
+        await pacer.admit([slow], urgent=True)
 
 
 async def test_a_backlog_drains(build):
     world = await build("teams")
     await world.start(SAYSO_PACING="on")
     world.chat.enforce_rates = True
-    for n in range(7):
-        await world.sayso.submit(f"Refund {n}")
+    async with AsyncSayso(await world.agent("deploys"), ANA) as other:
+        for n in range(4):
+            await asyncio.gather(world.sayso.submit(f"Refund {n}"), other.submit(f"Deploy {n}"))
     await world.chat.until(lambda: len(world.chat.messages(ANA)) == 7)
     assert "throttled" not in world.chat.calls
 

@@ -74,7 +74,10 @@ async def test_an_old_teams_client_can_answer(build):
     await world.start()
     world.chat.old_client = True
     ticket, card = await world.ask()
-    await world.fill(card, "Reply…", {"Your reply": "Not today"}, "Send")
+    await world.chat.press(card, "Reply…")
+    await world.chat.press(
+        await world.redrawn(card, "does not go ahead"), "Send", {"Your reply": "Not today"}
+    )
     assert (await ticket.wait()).guidance == "Not today"
     await world.redrawn(card, "Declined")
 

@@ -66,6 +66,7 @@ GONE = {
     *("file_upload_size_restricted", "storage_limit_reached", "snippet_too_large"),
 }
 MAYBE_DONE = {"internal_error", "fatal_error"}
+_REFUSED = re.compile(rb'"ok":\s*false')
 
 
 class Refused(Outage):
@@ -112,8 +113,9 @@ class Api:
 
     async def deliver(self, url: str, **content: Any) -> None:
         """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
-        response, _ = await self._post(url, **content)
-        if response.status != 200:
+        response, body = await self._post(url, **content)
+        refused = response.content_type == "application/json" and _REFUSED.search(body)
+        if response.status != 200 or refused:
             raise _failure("a delivery", response.status, response.headers, "")
 
     async def _call(self, method: str, token: str, headers: dict[str, str], data: Any) -> Json:

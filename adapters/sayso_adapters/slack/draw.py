@@ -48,12 +48,11 @@ def home(view: View, notice: str = "") -> Json:
     return {"type": "home", "blocks": _at_most(100, view, notice)}
 
 
-def modal(view: View, notice: str = "", origin: str = "") -> Json:
-    """A view as a modal. `origin` comes back with everything that is done in it."""
+def modal(view: View, notice: str = "") -> Json:
     blocks = _at_most(100, view, notice, framed=True)
     drawn = {
         "type": "modal",
-        "callback_id": origin or "sayso",
+        "callback_id": "sayso",
         "title": plain(view.title if fits(view.title, 24) else "Sayso"),
         "close": plain("Cancel" if view.submit else "Close"),
         "blocks": blocks or [{"type": "divider"}],

@@ -9,23 +9,33 @@ from typing import Any
 from sayso_adapters.background import Background
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import Json
+from sayso_adapters.slack.messages import home
 from sayso_adapters.slack.people import NAME, Workspace
+from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_adapters.slack.text import unescape
 from sayso_core.outbox.owed import Ref
-from sayso_core.outbox.platform import ChatError, Host, Interaction, Reply, Unreachable, read_button
+from sayso_core.outbox.platform import (
+    ChatError,
+    Host,
+    Interaction,
+    Reply,
+    Throttled,
+    Unreachable,
+    read_button,
+)
 from sayso_core.views.view import Action, Input, Note, View
 
 # Slack shows an error unless it has its acknowledgement within three seconds.
 ACK_WITHIN = 2.5
 # A trigger lasts as long, and must outlive the look-up of a newcomer.
 MEET_WITHIN = 0.8
-FROM_HOME = "home"
 
 Work = Coroutine[Any, Any, object]
 
 
 class Inbound:
-    def __init__(self, workspace: Workspace, host: Host) -> None:
+    def __init__(self, workspace: Workspace, host: Host, urls: ResponseUrls) -> None:
+        self._urls = urls
         self._workspace = workspace
         self._api = workspace.api
         self._host = host
@@ -40,11 +50,11 @@ class Inbound:
             case {"type": "block_actions", "user": {"id": str(user)}, "actions": [dict(button)]}:
                 work = await self._click(user, button, body)
             case {"type": "view_submission", "user": {"id": str(user)}, "view": dict(form)}:
-                answer, work = await self._submit(user, form)
+                answer = await self._submit(user, form)
             case {"type": "event_callback", "event": dict(event)}:
                 work = self._event(event)
             case {"command": str(), "user_id": str(user), "trigger_id": str(trigger)}:
-                work = self._command(user, trigger)
+                work = self._command(user, trigger, unescape(body.get("text", "")).strip())
         if work:
             await self.background.start(work, deadline - time.monotonic())
         return answer
@@ -64,8 +74,13 @@ class Inbound:
                 return None
         sent = button.get("action_id", "").startswith(draw.SUBMIT)
         inputs = _inputs(surface or body) if sent else None
+        if message and isinstance(url := body.get("response_url"), str):
+            # Before the click is stored, as its redraw starts at once.
+            self._urls.keep(message, url)
+        tab = home(user) if surface.get("type") == "home" else None
+        who = await self._meet(user)
         reply = await self._host.interact(
-            Interaction(NAME, await self._meet(user), action, inputs, message, shows_view=bool(surface))
+            Interaction(NAME, who, action, inputs, message, shows_view=bool(surface), home=tab)
         )
         if not surface:
             if reply.dialog:
@@ -74,9 +89,7 @@ class Inbound:
             if reply.notice:
                 await self._answer_message(reply, body)
             return None
-        if surface.get("type") == "home":
-            return self._answer_home(user, reply, body)
-        return self._answer_modal(user, reply, body)
+        return self._answer_home(user, reply, body) if tab else self._answer_modal(reply, body)
 
     async def _answer_message(self, reply: Reply, body: Json) -> None:
         notice = reply.notice
@@ -93,28 +106,31 @@ class Inbound:
 
     async def _answer_home(self, user: str, reply: Reply, body: Json) -> None:
         if reply.dialog:
-            await self._open(body["trigger_id"], draw.modal(reply.dialog, reply.notice, FROM_HOME))
-        elif reply.notice and not reply.view:
+            await self._open(body["trigger_id"], draw.modal(reply.dialog, reply.notice))
+            # The tab may have stood open for so long that it no longer follows what is done in the dialog.
+            await self._publish_inbox(user)
+        elif reply.view:
+            await self._api.send("views.publish", user_id=user, view=draw.home(reply.view, reply.notice))
+        elif reply.notice:
             await self._open(body["trigger_id"], _alert(reply.notice))
-        if reply.view:
-            view = draw.home(reply.view, "" if reply.dialog else reply.notice)
-            await self._api.send("views.publish", user_id=user, view=view)
 
-    async def _answer_modal(self, user: str, reply: Reply, body: Json) -> None:
-        origin = body["view"].get("callback_id", "")
+    async def _answer_modal(self, reply: Reply, body: Json) -> None:
         if view := reply.dialog or reply.view:
-            drawn = draw.modal(view, reply.notice, origin)
-            await self._api.send("views.update", view_id=body["view"]["id"], view=drawn)
-            if origin == FROM_HOME and not reply.dialog:
-                await self._publish_inbox(user)
+            change = {"view_id": body["view"]["id"], "view": draw.modal(view, reply.notice)}
+            try:
+                await self._api.send("views.update", **change)
+            except Throttled as throttled:
+                await asyncio.sleep(throttled.seconds)
+                # With the hash, Slack refuses this if a later click has redrawn the modal meanwhile.
+                await self._api.send("views.update", **change, hash=body["view"]["hash"])
         elif reply.notice:
             # Stacked on top, so that closing it brings back the modal as it was.
             await self._api.send("views.push", trigger_id=body["trigger_id"], view=_alert(reply.notice))
 
-    async def _submit(self, user: str, form: Json) -> tuple[Json | None, Work | None]:
+    async def _submit(self, user: str, form: Json) -> Json | None:
+        """Store a modal's form, and return what becomes of the modal. None closes it."""
         if not (action := read_button(form.get("private_metadata"))):
-            return None, None
-        origin = form.get("callback_id", "")
+            return None
         block_ids = {name: id for id, controls in form["state"]["values"].items() for name in controls}
         reply = await self._host.interact(Interaction(NAME, await self._meet(user), action, _inputs(form)))
         if reply.dialog:
@@ -122,19 +138,19 @@ class Inbound:
             if errors and errors.keys() <= block_ids.keys():
                 first = next(iter(errors))
                 errors[first] = f"{reply.notice} {errors[first]}" if reply.notice else errors[first]
-                return _errors({block_ids[name]: error for name, error in errors.items()}), None
-            return _update(draw.modal(reply.dialog, reply.notice, origin)), None
-        if reply.notice and not reply.view:
-            # An error at a field is the one answer that leaves the form open with what was typed.
-            id = next(iter(block_ids.values()), None)
-            return _errors({id: reply.notice}) if id else _update(_alert(reply.notice)), None
-        answer = None
-        if reply.view and reply.notice:
-            answer = _update(draw.modal(reply.view, reply.notice, origin))
-        return answer, self._publish_inbox(user) if origin == FROM_HOME else None
+                return _errors({block_ids[name]: error for name, error in errors.items()})
+            return _update(draw.modal(reply.dialog, reply.notice))
+        if not reply.notice:
+            return None
+        if reply.view:
+            return _update(draw.modal(reply.view, reply.notice))
+        # An error at a field is the one answer that leaves the form open with what was typed.
+        id = next(iter(block_ids.values()), None)
+        return _errors({id: reply.notice}) if id else _update(_alert(reply.notice))
 
-    async def _command(self, user: str, trigger: str) -> None:
-        reply = await self._host.interact(Interaction(NAME, await self._meet(user), Action("inbox")))
+    async def _command(self, user: str, trigger: str, text: str) -> None:
+        action, inputs = (Action("say"), {"text": text}) if text else (Action("inbox"), None)
+        reply = await self._host.interact(Interaction(NAME, await self._meet(user), action, inputs))
         if view := reply.dialog or reply.view:
             await self._open(trigger, draw.modal(view, reply.notice))
         elif reply.notice:
@@ -161,12 +177,13 @@ class Inbound:
         reply = await self._host.interact(
             Interaction(NAME, await self._meet(user), Action("say"), {"text": text})
         )
-        if reply.view or reply.notice:
-            drawn = draw.message(reply.view, reply.notice) if reply.view else draw.aside(reply.notice)
+        if (view := reply.dialog or reply.view) or reply.notice:
+            drawn = draw.message(view, reply.notice) if view else draw.aside(reply.notice)
             await self._api.send("chat.postMessage", channel=channel, **drawn, **draw.INERT)
 
     async def _publish_inbox(self, user: str) -> None:
-        reply = await self._host.interact(Interaction(NAME, await self._meet(user), Action("inbox")))
+        opened = Interaction(NAME, await self._meet(user), Action("inbox"), home=home(user))
+        reply = await self._host.interact(opened)
         if reply.view or reply.notice:
             view = draw.home(reply.view or View("Sayso", []), reply.notice)
             await self._api.send("views.publish", user_id=user, view=view)

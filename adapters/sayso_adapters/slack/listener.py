@@ -16,6 +16,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
 from sayso_adapters.slack.inbound import Inbound
 from sayso_adapters.slack.people import Workspace
+from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_core.outbox.platform import Finding, Host
 
 DRAIN_WITHIN = 3.0
@@ -24,9 +25,9 @@ DRAIN_WITHIN = 3.0
 class Listener(AsyncMiddleware):
     """Takes Slack's payloads. It is a middleware, as Bolt polls a listener for its ack only every 10 ms."""
 
-    def __init__(self, workspace: Workspace, host: Host, signing_secret: str) -> None:
+    def __init__(self, workspace: Workspace, host: Host, urls: ResponseUrls, signing_secret: str) -> None:
         self._workspace = workspace
-        self._inbound = Inbound(workspace, host)
+        self._inbound = Inbound(workspace, host, urls)
         self._socket: _Socket | None = None
         self._opening: asyncio.Task[None] | None = None
         http = bool(signing_secret)

@@ -1,13 +1,15 @@
-"""Posting a card to Slack, updating it, and finding one whose confirmation was lost."""
+"""Posting a card to Slack, updating it or a Home tab, and finding one whose confirmation was lost."""
 
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import UNREACHABLE, Json, Refused, in_time
 from sayso_adapters.slack.people import Workspace
+from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_core.outbox.owed import Ref
-from sayso_core.outbox.platform import Gone, Unreachable
+from sayso_core.outbox.platform import ChatError, Detour, Gone, Unreachable
 from sayso_core.people.person import Account
 from sayso_core.views.view import View
 
+HOME = "home"
 # Slack drops metadata whose type has a dot in it.
 _EVENT_TYPE = "sayso_card"
 # Slack's history goes by its own clock.
@@ -54,8 +56,22 @@ async def recover(workspace: Workspace, account: Account, tag: str, since: float
         raise
 
 
-async def update(workspace: Workspace, ref: Ref, view: View) -> None:
+def home(user: str) -> Ref:
+    """Where a person's Home tab is."""
+    return Ref(user, HOME)
+
+
+async def update(workspace: Workspace, urls: ResponseUrls, ref: Ref, view: View) -> None:
+    if ref.id == HOME:
+        await workspace.api.send("views.publish", user_id=ref.conversation, view=draw.home(view))
+        return None
     message = draw.edit(view)
+    if url := urls.take(ref):
+        try:
+            return await workspace.api.deliver(url, json=message | {"replace_original": True})
+        except ChatError:
+            urls.forget(ref)
+            raise Detour from None
     try:
         await workspace.api.send("chat.update", channel=ref.conversation, ts=ref.id, **message)
     except Unreachable:

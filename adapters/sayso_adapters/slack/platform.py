@@ -7,6 +7,7 @@ from sayso_adapters.slack.api import Api, in_time
 from sayso_adapters.slack.listener import Listener
 from sayso_adapters.slack.manifest import EVENTS_PATH
 from sayso_adapters.slack.people import NAME, Workspace
+from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import Call, File, Finding, Host, Outage, Rate, Report, unreported
 from sayso_core.people.person import Account
@@ -15,11 +16,15 @@ from sayso_core.views.view import Action, Block, View
 # Each window is a little longer than Slack's, since calls do not arrive as evenly as they leave.
 _RATES: dict[Call, Rate] = {
     "find": Rate("slack:find", ((50, 60.5),)),
-    "post": Rate("slack:post", ((300, 60.5),)),
+    "post": Rate("slack:post", ((300, 60.5),), backlog=((280, 60.5),)),
     "update": Rate("slack:update", ((50, 60.5),), backlog=((2, 2.56),)),
     "recover": Rate("slack:recover", ((50, 60.5),)),
     "file": Rate("slack:file", ((100, 60.5),)),
 }
+# Both come to a post a second. A backlog leaves a gap that an urgent card never waits over a second for.
+_CHAT, _CHAT_BACKLOG = ((4, 4.05),), ((3, 3.05),)
+# Half of Slack's 100. The rest is for people who open the tab, which cannot wait.
+_HOME = Rate("slack:home", ((50, 60.5),))
 
 
 class Slack:
@@ -41,6 +46,7 @@ class Slack:
         self._signing_secret = "" if self._app_token else (signing_secret or "").strip()
         self._api_url = api_url
         self._socket_url: str | None = None
+        self._urls = ResponseUrls()
         self._connected: Workspace | None = None
         self._listener: Listener | None = None
 
@@ -70,7 +76,7 @@ class Slack:
         return await self._listener.take_request(request) if self._listener else web.Response(status=503)
 
     async def listen(self, host: Host) -> None:
-        self._listener = Listener(self._workspace, host, self._signing_secret)
+        self._listener = Listener(self._workspace, host, self._urls, self._signing_secret)
         if self._app_token:
             await self._listener.open_socket(self._app_token, self._socket_url)
 
@@ -91,9 +97,13 @@ class Slack:
         connected = Finding("Slack", f"Connected to {workspace.name or workspace.team}, over {mode}.")
         return [connected, *auth.examine_scopes(workspace)]
 
-    def rates(self, call: Call, conversation: str) -> tuple[Rate, ...]:
+    def rates(self, call: Call, conversation: str, message: str = "") -> tuple[Rate, ...]:
         if call == "post":
-            return Rate(f"slack:post:{conversation}", ((3, 3.05),)), _RATES[call]
+            return Rate(f"slack:post:{conversation}", _CHAT, _CHAT_BACKLOG), _RATES[call]
+        if message == messages.HOME:
+            return (_HOME,)
+        if self._urls.has(Ref(conversation, message)):
+            return ()
         return (_RATES[call],)
 
     def weigh(self, block: Block) -> float:
@@ -114,7 +124,7 @@ class Slack:
         return await messages.recover(self._workspace, account, tag, since)
 
     async def update(self, ref: Ref, view: View) -> None:
-        await messages.update(self._workspace, ref, view)
+        await messages.update(self._workspace, self._urls, ref, view)
 
     async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> bool:
         await files.upload(self._workspace.api, card, file)

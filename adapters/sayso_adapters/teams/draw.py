@@ -12,6 +12,8 @@ _ROOM = 20_000
 _MAX_BLOCKS = 100
 _MAX_ROW = 6
 _MAX_SUMMARY = 200
+# Inputs come back among a button's own data, so their ids must differ from its keys.
+_PREFIX = "f1_"
 
 _TITLE: Json = {"weight": "Bolder", "size": "Large"}
 _BOLD: Json = {"weight": "Bolder"}
@@ -45,7 +47,7 @@ def card(view: View, notice: str = "", *, reply: bool = False) -> Json:
         body.append({"type": "Container", "style": "accent", "items": [_paragraph(runs(notice, {}))]})
     if view.title:
         body.append(_paragraph(runs(view.title, _TITLE)))
-    body += _Drawing(reply).body(view)
+    body += _body(view, reply)
     return {"type": "AdaptiveCard", "version": "1.5", "body": body, "msteams": {"width": "Full"}}
 
 
@@ -78,78 +80,65 @@ def _caption(text: str, substitute: str, body: list[Json]) -> str:
     return substitute
 
 
-class _Drawing:
-    """Draws one card. Input ids must be unique across all of its forms, so each form numbers its own."""
+def _body(view: View, reply: bool) -> list[Json]:
+    ids: list[str] = []
+    body: list[Json] = []
+    panel: list[Json] = []
+    for block in view.blocks:
+        if isinstance(block, Field) and block.payload:
+            if not panel:
+                body.append(_box(panel, "emphasis"))
+            _field(block, panel, "None")
+            continue
+        if panel:
+            panel = []
+        match block:
+            case Field():
+                _field(block, body, "Small")
+            case Note():
+                texts = (part if isinstance(part, str) else part.text for part in block.parts)
+                body.append(_paragraph(runs("".join(texts), _TONES[block.tone])))
+            case Heading():
+                body.append({**_paragraph(runs(block.text, _BOLD), "Medium"), "separator": True})
+            case Buttons():
+                _row(block.buttons, [], reply, body)
+            case Input():
+                ids.append(_PREFIX + block.name)
+                # iOS validates inputs for every button, whatever `associatedInputs` says.
+                enforce = block.required and not any(isinstance(b, Buttons) for b in view.blocks)
+                _input(block, ids[-1], len(ids), enforce, body)
+    if view.submit:
+        _row([view.submit], ids, reply, body)
+        # On a phone, "Save" belongs beside "Back" rather than below it.
+        if len(body) > 1 and 0 < len(body[-2].get("actions", ())) < _MAX_ROW:
+            body[-1]["actions"] += body.pop(-2)["actions"]
+    return body
 
-    def __init__(self, reply: bool) -> None:
-        self._reply = reply
-        self._forms = 0
 
-    def body(self, view: View) -> list[Json]:
-        self._forms += 1
-        prefix = f"f{self._forms}_"
-        ids: list[str] = []
-        body: list[Json] = []
-        panel: list[Json] = []
-        for block in view.blocks:
-            if isinstance(block, Field) and block.payload:
-                if not panel:
-                    body.append(_box(panel, "emphasis"))
-                _field(block, panel, "None")
-                continue
-            if panel:
-                panel = []
-            match block:
-                case Field():
-                    _field(block, body, "Small")
-                case Note():
-                    texts = (part if isinstance(part, str) else part.text for part in block.parts)
-                    body.append(_paragraph(runs("".join(texts), _TONES[block.tone])))
-                case Heading():
-                    body.append({**_paragraph(runs(block.text, _BOLD), "Medium"), "separator": True})
-                case Buttons():
-                    self._row(block.buttons, [], body)
-                case Input():
-                    ids.append(prefix + block.name)
-                    # iOS validates inputs for every button, whatever `associatedInputs` says.
-                    enforce = block.required and not any(isinstance(b, Buttons) for b in view.blocks)
-                    _input(block, ids[-1], len(ids), enforce, body)
-        if view.submit:
-            self._row([view.submit], ids, body)
-            # On a phone, "Save" belongs beside "Back" rather than below it.
-            if len(body) > 1 and 0 < len(body[-2].get("actions", ())) < _MAX_ROW:
-                body[-1]["actions"] += body.pop(-2)["actions"]
-        return body
+def _row(buttons: list[Button], ids: list[str], reply: bool, body: list[Json]) -> None:
+    actions = [
+        _action(button, _caption(button.label, f"Option {number}", body), ids, reply)
+        for number, button in enumerate(buttons, 1)
+    ]
+    if actions:
+        body.append({"type": "ActionSet", "spacing": "Medium", "actions": actions})
 
-    def _row(self, buttons: list[Button], ids: list[str], body: list[Json]) -> None:
-        actions = [
-            self._action(button, _caption(button.label, f"Option {number}", body), ids)
-            for number, button in enumerate(buttons, 1)
-        ]
-        if actions:
-            body.append({"type": "ActionSet", "spacing": "Medium", "actions": actions})
 
-    def _action(self, button: Button, title: str, ids: list[str]) -> Json:
-        action: Json
-        if button.form and not ids:
-            # The button that unfolds a form is its title.
-            form = {"type": "AdaptiveCard", "version": "1.5", "body": self.body(button.form)}
-            action = {"type": "Action.ShowCard", "title": title, "card": form}
-        else:
-            data = {"action": button.action.encode()}
-            action = {"type": "Action.Execute", "title": title, "verb": "sayso", "data": data}
-            fallback: Json = {"type": "Action.Submit", "title": title, "data": data}
-            if ids:
-                # Clients leave blank inputs out, and add those of the cards around this one.
-                data["inputs"] = ",".join(ids)
-            else:
-                action["associatedInputs"] = fallback["associatedInputs"] = "none"
-            if self._reply:
-                fallback["data"] = {**data, "reply": True}
-            action["fallback"] = fallback
-        if style := _BUTTON_STYLES.get(button.style):
-            action["style"] = style
-        return action
+def _action(button: Button, title: str, ids: list[str], reply: bool) -> Json:
+    data = {"action": button.action.encode()}
+    action: Json = {"type": "Action.Execute", "title": title, "verb": "sayso", "data": data}
+    fallback: Json = {"type": "Action.Submit", "title": title, "data": data}
+    if ids:
+        # Clients leave blank inputs out.
+        data["inputs"] = ",".join(ids)
+    else:
+        action["associatedInputs"] = fallback["associatedInputs"] = "none"
+    if reply:
+        fallback["data"] = {**data, "reply": True}
+    action["fallback"] = fallback
+    if style := _BUTTON_STYLES.get(button.style):
+        action["style"] = style
+    return action
 
 
 def _input(block: Input, id: str, number: int, enforce: bool, body: list[Json]) -> None:
@@ -203,10 +192,7 @@ def _size(block: Block) -> int:
 
 
 def _button_size(button: Button) -> int:
-    if button.form is None:
-        return 240 + 2 * size(button.action.encode()) + _caption_size(button.label, copies=2)
-    submit = 60 + _button_size(button.form.submit) if button.form.submit else 0
-    return 130 + _caption_size(button.label) + sum(map(_size, button.form.blocks)) + submit
+    return 240 + 2 * size(button.action.encode()) + _caption_size(button.label, copies=2)
 
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from aiohttp import web
 
@@ -47,6 +48,7 @@ class Inbound:
     def __init__(self, host: Host, connector: Connector) -> None:
         self._host = host
         self._connector = connector
+        self._writing: WeakValueDictionary[Ref, asyncio.Lock] = WeakValueDictionary()
         self.background = Background("teams")
 
     async def moved(self, account: Account) -> None:
@@ -94,18 +96,29 @@ class Inbound:
             return
         pressed = _press(sender, activity, data)
         reply = await self._interact(sender, pressed)
-        await self._tell(sender, reply.notice)
-        assert pressed.message
         # The bot redraws the cards of requests, and a write from here could land on top of a newer one.
         view = reply.dialog or (reply.view if data.get("reply") and not pressed.action.id else None)
-        while view:
-            await self._connector.update(pressed.message, draw.message(view, reply=True))
-            if not pressed.action.id:
-                return
-            # A dialog has to go there all the same, so it is asked for again once it has landed. If the
-            # request has closed meanwhile, that is refused, and the bot draws the card once more.
-            again = await self._host.interact(replace(pressed, inputs=None))
-            view = again.dialog if pressed.inputs is None and again.dialog != view else None
+        # The click is stored. An error from here on would have Teams send it again.
+        await asyncio.gather(
+            self.background.start(self._tell(sender, reply.notice), _PATIENCE),
+            self.background.start(self._show_in_place(pressed, view, reply.repeatable), _PATIENCE),
+        )
+
+    async def _show_in_place(self, pressed: Interaction, view: View | None, repeatable: bool) -> None:
+        """Write a view over the message that an old client pressed, after those of its earlier presses."""
+        assert pressed.message
+        async with self._writing.setdefault(pressed.message, asyncio.Lock()):
+            while view:
+                await _insist(
+                    partial(self._connector.update, pressed.message, draw.message(view, reply=True))
+                )
+                if not repeatable:
+                    return
+                # A card's dialog is asked for again once it has landed. If the request has closed
+                # meanwhile, that is refused, and the bot draws the card once more.
+                again = await self._host.interact(replace(pressed, inputs=None))
+                changed = again.repeatable and pressed.inputs is None and again.dialog != view
+                view = again.dialog if changed else None
 
     async def _tell(self, sender: Sender, notice: str, view: View | None = None) -> None:
         if notice or view:

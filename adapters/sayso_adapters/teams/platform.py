@@ -134,7 +134,7 @@ class Teams:
             fix = "Let the bot reach Graph, or correct TEAMS_GRAPH_URL."
             return Finding("Microsoft Graph", "did not answer", "warning", fix=fix)
 
-    def rates(self, call: Call, conversation: str) -> tuple[Rate, ...]:
+    def rates(self, call: Call, conversation: str, message: str = "") -> tuple[Rate, ...]:
         if call == "recover":
             return ()
         if call == "find":

@@ -31,10 +31,16 @@ class Calls:
         self._in_flight: Counter[str] = Counter()
 
     async def make(
-        self, name: str, kind: Call, conversation: str, call: Callable[[], Awaitable[T]], urgent: bool = False
+        self,
+        name: str,
+        kind: Call,
+        conversation: str,
+        call: Callable[[], Awaitable[T]],
+        urgent: bool = False,
+        message: str = "",
     ) -> T:
         """Make one call, if the platform's rates allow it now. Otherwise raise `Wait`."""
-        rates = self.platforms[name].rates(kind, conversation)
+        rates = self.platforms[name].rates(kind, conversation, message)
         if self._in_flight[name] >= IN_FLIGHT and not urgent:
             raise Wait(f"{name}:busy", self._store.now() + 0.05)
         try:

@@ -20,7 +20,7 @@ from sayso_core.outbox import results
 from sayso_core.outbox.leases import LEASE, Lease, Work
 from sayso_core.outbox.owed import FileState, Outgoing, WithOutbox
 from sayso_core.outbox.plan import Progress, Redraw, Send, Step, Unreached, step_key
-from sayso_core.outbox.platform import File, Gone, Outage, TooLarge, Unreachable
+from sayso_core.outbox.platform import Detour, File, Gone, Outage, TooLarge, Unreachable
 from sayso_core.outbox.results import SMALLEST
 from sayso_core.people.identity import lose
 from sayso_core.people.person import Person
@@ -132,7 +132,7 @@ class Delivery:
         return Reader(email, who.zone(self._store.setup.zone), self._store.now(), weigh, shrink)
 
     async def _redraw(self, record: WithOutbox, step: Redraw, urgent: bool) -> Result:
-        posted, version = step.card, record.outbox.card_version
+        posted, ref, version = step.card, step.card.ref, record.outbox.card_version
 
         async def update() -> None:
             reader = self._reader(step.who, posted.person, posted.platform, posted.shrink)
@@ -141,10 +141,12 @@ class Delivery:
             else:
                 view = await draw(self._store, record, step.who, reader)
             if view:
-                await self._calls.platforms[posted.platform].update(posted.ref, view)
+                await self._calls.platforms[posted.platform].update(ref, view)
 
         try:
-            await self._calls.make(posted.platform, "update", posted.ref.conversation, update, urgent)
+            await self._calls.make(posted.platform, "update", ref.conversation, update, urgent, ref.id)
+        except Detour:
+            return _nothing
         except (Gone, Unreachable):
             return partial(results.let_go, card=posted)
         except TooLarge:

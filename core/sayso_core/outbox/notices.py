@@ -13,6 +13,8 @@ EDIT_EVERY = 5
 """The least seconds between two edits of one notice."""
 FOLLOW_INBOX_FOR = 3600
 """Seconds after an inbox was opened in which it follows changes."""
+ARRIVES_WITHIN = 2
+"""Seconds in which an inbox that was opened is not redrawn, so that no redraw overtakes it."""
 WAITING, REMINDER, INBOX = "waiting", "reminder", "inbox"
 ENDINGS = ("expired", "undeliverable")
 
@@ -84,5 +86,7 @@ def follow_inbox(change: Change, person: str, platform: str, home: Ref) -> None:
     id = f"{person}/{INBOX}"
     notice = change.get(Notice, id) or Notice(id=id)
     notice.created = change.now
-    notice.outbox.adopt(person, platform, home, change.now).card_version = notice.outbox.card_version
+    shown = notice.outbox.adopt(person, platform, home, change.now)
+    shown.card_version = notice.outbox.card_version
+    shown.not_before = change.now + ARRIVES_WITHIN if change.setup.pacing else 0
     change.put(notice)

@@ -68,6 +68,8 @@ class Reply:
     """A form or a page to open. A form whose inputs carry errors is the one just sent, to be corrected."""
     file: File | None = None
     """The answer to a ``file`` action."""
+    repeatable: bool = False
+    """The click only opened a card's dialog, so repeating it without inputs can decide nothing."""
 
 
 class Rate(NamedTuple):
@@ -76,7 +78,7 @@ class Rate(NamedTuple):
     name: str
     limits: tuple[tuple[int, float], ...]
     backlog: tuple[tuple[int, float], ...] = ()
-    """Tighter limits for calls that nobody is watching, which leave room for those that follow a click."""
+    """Tighter limits for most calls, which leave room for a click's redraw and an agent's first card."""
 
 
 Call = Literal["find", "post", "update", "recover", "file"]
@@ -100,6 +102,10 @@ class TooLarge(ChatError):
 
 class Gone(ChatError):
     """The message can no longer be edited, or the file is not accepted. Trying again will not help."""
+
+
+class Detour(ChatError):
+    """A way to `update` outside the rates has failed. The next try, due at once, counts against them."""
 
 
 @dataclass
@@ -175,8 +181,8 @@ class Platform(Protocol):
     async def examine(self) -> list[Finding]:
         """Check scopes and permissions, after `connect`."""
 
-    def rates(self, call: Call, conversation: str) -> tuple[Rate, ...]:
-        """The limits that such a call counts against, the narrowest first."""
+    def rates(self, call: Call, conversation: str, message: str = "") -> tuple[Rate, ...]:
+        """The limits that such a call counts against, the narrowest first. An update names its `message`."""
 
     def weigh(self, block: Block) -> float:
         """The share of one message that this block takes once escaped, by size or by count.

@@ -84,12 +84,14 @@ class Click:
         self.reader.shrink = max((posted.shrink for posted in mine), default=0)
         posted = event.message and outbox.adopt(email, event.platform, event.message, self.change.now)
         try:
-            reply = Reply(dialog=self._act(request, self.reader, posted.at if posted else 0))
+            dialog = self._act(request, self.reader, posted.at if posted else 0)
+            reply = Reply(dialog=dialog, repeatable=dialog is not None)
         except ClickRefused as refusal:
             reply = Reply(self._refuse(request, str(refusal)))
         if posted and posted.person == email:
             # A form or a page may stand in the card's place. No redraw must wipe it, and one must end it.
-            posted.not_before = self.change.now + IN_USE_FOR if reply.dialog and event.in_place else 0
+            in_use = reply.dialog and event.in_place and request.waits_for(email)
+            posted.not_before = self.change.now + IN_USE_FOR if in_use else 0
             if reply.notice or posted.not_before or event.action.verb == "card" or event.inputs is not None:
                 posted.card_version = -1
             if posted.card_version == -1:

@@ -74,8 +74,6 @@ class Button:
     label: str
     action: Action
     style: Style = "plain"
-    form: "View | None" = None
-    """The dialog that the bot would answer with, for platforms that can unfold it without asking."""
 
 
 @dataclass(slots=True)

@@ -1,0 +1,52 @@
+"""The response URLs of recent clicks, through which a message is redrawn outside Slack's rate limits.
+
+Each carries its own authority, so it stays in the memory of the process that got the click.
+"""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from sayso_core.outbox.owed import Ref
+
+# Slack allows five uses in 30 minutes. One is left for a notice in answer to the click.
+USES, SECONDS = 4, 29 * 60
+MOST = 10_000
+
+
+@dataclass(slots=True)
+class _Grant:
+    url: str = field(repr=False)
+    ends: float
+    uses: int = USES
+
+
+class ResponseUrls:
+    """The URL of the latest click on each message."""
+
+    def __init__(self) -> None:
+        self._grants: OrderedDict[Ref, _Grant] = OrderedDict()
+
+    def keep(self, message: Ref, url: str) -> None:
+        self._grants[message] = _Grant(url, time.monotonic() + SECONDS)
+        self._grants.move_to_end(message)
+        if len(self._grants) > MOST:
+            self._grants.popitem(last=False)
+
+    def has(self, message: Ref) -> bool:
+        """Whether the next `take` will give a URL. Forgets one that is too old."""
+        if (grant := self._grants.get(message)) and grant.ends < time.monotonic():
+            del self._grants[message]
+        return message in self._grants
+
+    def take(self, message: Ref) -> str | None:
+        """The message's URL, for one use."""
+        if (grant := self._grants.get(message)) is None:
+            return None
+        grant.uses -= 1
+        if not grant.uses:
+            del self._grants[message]
+        return grant.url
+
+    def forget(self, message: Ref) -> None:
+        self._grants.pop(message, None)
