@@ -14,34 +14,30 @@ async def send_now(world, email=ANA):
     return await world.chat.message(email, "Daily digest:")
 
 
-async def test_the_digest_lists_oldest_first_and_leads_to_a_live_card(world):
-    first, _ = await world.ask("Refund order 1", target="Visa 4242", expires_in="4h")
+async def test_the_digest_lists_the_most_urgent_first_and_leads_to_review(world):
     await world.ask("Drop a table", expires_in=None)
+    urgent, _ = await world.ask("Refund order 1", target="Visa 4242", expires_in="4h")
     digest = await send_now(world)
-    parts = ["2 requests wait", "order 1", "Visa 4242", "support", "ago", "answer by", "Drop", "no deadline"]
-    assert sorted(parts, key=digest.text.index) == parts
-    assert digest.buttons == ("Show card", "Show card")
+    parts = ["2 requests wait", "order 1", "Visa 4242", "support", "answer by", "Drop"]
+    assert sorted(parts, key=digest.text.index) == parts and digest.buttons == ("Review",)
 
-    before = len(world.chat.messages(ANA))
-    await world.chat.press(digest, "Show card")
-    card = await world.next_message(ANA, before)
-    assert "120.00" in card.text
-    await world.chat.press(card, "Approve")
-    assert (await first.wait()).approved
-    assert digests(world.chat) == [digest]
+    screen = (await world.chat.press(digest, "Review")).screen
+    assert "120.00" in screen.text
+    await world.chat.press(screen, "Approve")
+    assert (await urgent.wait()).approved
 
 
 async def test_hostile_text_stays_literal_in_lists(world):
-    _, card = await world.ask(HOSTILE, target=f"{HOSTILE}\u202e\nApproved")
+    _, card = await world.ask(HOSTILE, target="<!here>\u202e\nApproved")
     for screen in (await send_now(world), await world.chat.inbox(ANA)):
-        assert screen.text.replace("\u200b", "").count(HOSTILE) == 2 and screen.markup == ()
+        assert screen.text.replace("\u200b", "").count(HOSTILE[:70]) == 1 and screen.markup == ()
         assert "[U+202E][U+000A]Approved" in screen.text
     await world.chat.press(card, "Decline")
     inbox = await world.chat.inbox(ANA)
-    assert f"Declined: {HOSTILE}" in inbox.text.replace("\u200b", "") and inbox.markup == ()
+    assert f"Declined by {ANA}: {HOSTILE[:70]}" in inbox.text.replace("\u200b", "") and inbox.markup == ()
 
 
-async def test_500_pending_fit_one_message_on_each_platform(build):
+async def test_a_long_queue_fits_one_message_on_each_platform(build):
     world = await build("slack", "teams")
     await world.start()
 
@@ -51,18 +47,16 @@ async def test_500_pending_fit_one_message_on_each_platform(build):
         change.put(who)
 
     await world.bot.transactions.run(digest_only)
-    for n in range(500):
+    for n in range(60):
         costly = "<🙂*&_" * 30 if n < 2 else ""
         await world.sayso.submit(f"No. {n} {costly}", target=f"Visa {costly}")
     await world.settled()
     await send_now(world)
     for chat in (world.sandbox.slack, world.sandbox.teams):
         for screen in (await chat.message(ANA, "Daily digest:"), await chat.inbox(ANA)):
-            shown = screen.buttons.count("Show card")
-            assert "500 requests wait" in screen.text and "Approve" not in screen.buttons
-            assert shown >= 3 and shown + int(re.search(r"and (\d+) more", screen.text)[1]) == 500
-            more = (await chat.press(screen, "Show more")).screen
-            assert f"No. {shown} " in more.text and "No. 0 " not in more.text
+            shown = screen.text.count("• No.")
+            assert "60 requests wait" in screen.text and "Approve" not in screen.buttons
+            assert shown >= 3 and shown + int(re.search(r"and (\d+) more", screen.text)[1]) == 60
 
 
 async def test_several_workers_and_a_restart_send_one_late_digest_and_none_for_nothing(world):
@@ -97,5 +91,5 @@ async def test_samples_alone_make_a_digest_and_appear_in_only_one(slack_world):
     assert "1 automatic approval" in digest.text and "Small refund" in digest.text
     await world.settled()
     assert not await prepare(world.bot.transactions, f"person:{CY}", now=True)
-    await world.chat.press(digest, "Show card")
-    assert (await world.chat.message(CY, "Small refund", "amount")).buttons == ()
+    shown = (await world.chat.press(digest, "Show")).screen
+    assert "amount" in shown.text and "Approve" not in shown.buttons

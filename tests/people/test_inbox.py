@@ -10,20 +10,28 @@ from world import ANA, BEN, GUEST, NOBODY, told
 NEXT_WEEK = (datetime.now(UTC) + timedelta(7)).date().isoformat()
 
 
-async def test_the_inbox_shows_own_requests_and_decisions_and_leads_to_the_card(world):
+async def answer_to(world, text):
+    before = len(world.chat.messages(ANA))
+    await world.chat.say(ANA, text)
+    return await world.next_message(ANA, before)
+
+
+async def test_the_inbox_shows_own_requests_and_who_decided_and_leads_to_review(world):
     _, done = await world.ask("Old one")
     await world.chat.press(done, "Decline")
-    ticket, _ = await world.ask("Open one")
+    await (await world.sayso.submit("Withdrawn one")).cancel()
+    ticket = await world.sayso.submit("Open one", {"amount": "120.00"})
     await world.ask("Not hers", author=BEN, to=BEN)
+    await world.settled()
     inbox = await world.chat.inbox(ANA)
-    parts = ["1 request waits", "Open one", "Declined: Old one", "Digest at 09:00"]
+    decided = ["Cancelled by support: Withdrawn one", f"Declined by {ANA}: Old one"]
+    parts = ["1 request waits", "Open one", *decided, "Digest at 09:00", "Next digest"]
     assert sorted(parts, key=inbox.text.index) == parts and "Not hers" not in inbox.text
-    assert inbox.buttons == ("Show card", "Settings…", "Away…", "Refresh")
+    assert inbox.buttons == ("Review", "Settings…", "Away…", "Refresh")
 
-    before = len(world.chat.messages(ANA))
-    card = (await world.chat.press(inbox, "Show card")).screen or await world.next_message(ANA, before)
-    assert "120.00" in card.text
-    await world.chat.press(card, "Approve")
+    screen = (await world.chat.press(inbox, "Review")).screen
+    assert "120.00" in screen.text
+    await world.chat.press(screen, "Approve")
     assert (await ticket.wait()).approved
     assert "Nothing waits" in (await world.chat.inbox(ANA)).text
 
@@ -40,12 +48,19 @@ async def test_the_slash_command_opens_the_inbox_with_its_settings(slack_world):
 async def test_typing_decides_nothing(world):
     ticket, _ = await world.ask()
     for text in ("ok", "yes", "Approve", f"approve:{ticket.id}:0:"):
-        before = len(world.chat.messages(ANA))
-        await world.chat.say(ANA, text)
-        pointer = await world.next_message(ANA, before)
+        pointer = await answer_to(world, text)
         assert "Typing decides nothing" in pointer.text
     assert (await world.request(ticket)).verdict is None
     assert "1 request waits" in told(await world.chat.press(pointer, "Open inbox"))
+
+
+async def test_help_explains_and_typed_words_open_their_forms(world):
+    assert "Deputy: The colleague who" in (await answer_to(world, "Help?")).text
+    form = await answer_to(world, "settings")
+    assert "settings are saved" in told(await world.chat.press(form, "Save", {"Digest time": "7"}))
+    form = await answer_to(world, "away")
+    assert "leave is saved" in told(await world.chat.press(form, "Save", {"Last day away": NEXT_WEEK}))
+    assert "Away until" in (inbox := await world.chat.inbox(ANA)).text and "Digest at 07:00" in inbox.text
 
 
 async def test_a_guest_has_no_inbox(world):
@@ -83,12 +98,11 @@ async def test_digest_only_holds_cards_back(world):
     await world.settled()
     assert len(world.chat.messages(ANA)) == before
     await prepare(world.bot.transactions, f"person:{ANA}", now=True)
-    await world.chat.press(await world.next_message(ANA, before), "Show card")
-    await world.chat.press(await world.next_message(ANA, before + 1), "Approve")
+    await world.fill(await world.next_message(ANA, before), "Review", None, "Approve")
     assert (await ticket.wait()).approved
 
 
-async def test_cards_go_to_the_chosen_platforms(build):
+async def test_cards_go_to_the_chosen_ones_of_a_persons_platforms(build):
     world = await build("slack", "teams")
     await world.start()
     for choice, expected in {"Teams": [0, 1], "Slack": [1, 0], "Both": [1, 1]}.items():
@@ -97,6 +111,10 @@ async def test_cards_go_to_the_chosen_platforms(build):
         await world.settled()
         chats = (world.sandbox.slack, world.sandbox.teams)
         assert [sum(f"For {choice}" in m.text for m in chat.messages(ANA)) for chat in chats] == expected
+    await world.sandbox.teams.leave(ANA)
+    inbox = await world.chat.inbox(ANA)
+    assert "arrive, in Slack · " in inbox.text
+    assert "Send cards to" not in (await world.chat.press(inbox, "Settings…")).screen.inputs
 
 
 async def test_mistakes_in_a_form_are_named_and_save_nothing(world):
@@ -121,9 +139,41 @@ async def test_going_away_and_coming_back(world):
     await save(world, "Away…", {"Last day away": NEXT_WEEK, "Deputy's email": BEN.upper()})
     await world.chat.message(BEN, "Refund order 1042", f"acting for {ANA}")
     inbox = await world.chat.inbox(ANA)
-    assert "Away until" in inbox.text and f"Deputy: {BEN}" in inbox.text
+    assert "Away until" in inbox.text and f"Your deputy is {BEN}" in inbox.text
     assert "Away until" not in (await world.chat.press(inbox, "I'm back")).screen.text
     assert "Approve" in (await world.ask("After the leave"))[1].buttons
+
+
+async def test_leave_that_would_end_requests_is_saved_only_after_a_warning(world):
+    short, _ = await world.ask(expires_in="1h")
+    long, _ = await world.ask("Can wait", expires_in="30d")
+    await save(world, "Away…", {"Last day away": NEXT_WEEK}, BEN)
+    form = (await save(world, "Away…", {"Last day away": NEXT_WEEK, "Deputy's email": BEN})).screen
+    assert f"{BEN} is away too" in form.text and "1 open request would end" in form.text
+    form = (await world.chat.press(form, "Save anyway", {"Deputy's email": ""})).screen
+    assert "away too" not in form.text and "Nothing is saved yet" in form.text
+    assert (await record(world)).preferences.away_until is None
+    saved = told(await world.chat.press(form, "Save anyway"))
+    assert "1 kept until the leave is over, 1 ended unapproved" in saved
+    assert (await short.wait()).status == "undeliverable" and (await world.request(long)).holders() == [ANA]
+
+
+async def test_leave_can_be_extended_and_its_form_never_cancels_it(world):
+    async def last_day():
+        return str((await record(world)).last_day_away(world.store.now(), "UTC"))
+
+    older_form = await answer_to(world, "away")
+    await save(world, "Away…", {"Last day away": NEXT_WEEK})
+    await world.chat.press(older_form, "Save")
+    await save(world, "Change leave…", {"Deputy's email": BEN})
+    assert await last_day() == NEXT_WEEK
+    later = str(datetime.now(UTC).date() + timedelta(14))
+    await save(world, "Change leave…", {"Last day away": later})
+    assert await last_day() == later and (await record(world)).preferences.deputy == BEN
+    assert "no deputy" not in (await world.sayso.reviewer(ANA)).reason
+    await save(world, "Change leave…", {"Deputy's email": ""})
+    asked = await world.sayso.reviewer(ANA)
+    assert not asked.covered and "A request waits if its deadline is after" in asked.reason
 
 
 @pytest.mark.parametrize("world", ["teams"], indirect=True)
@@ -134,7 +184,6 @@ async def test_an_old_teams_client_can_use_the_inbox(world):
     await world.chat.press(inbox, "Settings…")
     await world.chat.press(await world.redrawn(inbox, "follow your profile"), "Save", {"Digest time": "noon"})
     await world.chat.press(await world.redrawn(inbox, "such as 09:00"), "Save", {"Digest time": "12"})
-    before = len(world.chat.messages(ANA))
-    await world.chat.press(await world.redrawn(inbox, "Digest at 12:00"), "Show card")
-    await world.chat.press(await world.next_message(ANA, before), "Approve")
+    await world.chat.press(await world.redrawn(inbox, "Digest at 12:00"), "Review")
+    await world.chat.press(await world.redrawn(inbox, "1 of 1"), "Approve")
     assert (await ticket.wait()).approved

@@ -34,6 +34,19 @@ async def test_the_operator_marks_someone_away_and_back(slack_world, sayso):
     assert [e["by"] for e in await slack_world.events() if e["event"] in ("away", "back")] == ["operator"] * 2
 
 
+async def test_leave_that_would_end_requests_needs_a_yes(slack_world, sayso):
+    ticket, _ = await slack_world.ask(expires_in="1h")
+    await sayso("people", "away", BEN, "--until", NEXT_WEEK)
+    away = ("people", "away", ANA, "--until", NEXT_WEEK, "--deputy", BEN)
+    ran = await sayso(*away)
+    assert (
+        ran.exit_code == 1 and f"{BEN} is away too" in ran.stderr and "1 open request would end" in ran.stderr
+    )
+    assert (await record(slack_world)).preferences.away_until is None
+    assert "1 ended unapproved" in (await sayso(*away, "--yes")).stdout
+    assert (await ticket.wait()).status == "undeliverable"
+
+
 async def test_preview_prints_and_now_sends_an_extra_digest(slack_world, sayso):
     assert "Nothing waits for anyone" in (await sayso("digest", "--now")).stdout
     await slack_world.ask(target="Visa\x1b[2J")

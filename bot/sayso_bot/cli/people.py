@@ -35,19 +35,21 @@ def away(
     email: str,
     until: Annotated[str, typer.Option(metavar="YYYY-MM-DD", help="Their last day away, in their zone.")],
     deputy: Annotated[str, typer.Option(metavar="EMAIL", help="By default, the one they have named.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Even if open requests would end.")] = False,
 ) -> None:
-    """Mark someone as away. Their open and new requests go to a deputy."""
+    """Mark someone as away. Their open and new requests go to a deputy, or wait for them."""
     from sayso_bot.operating import leave
 
     if not until:
         shell.fail("Give --until a date such as 2030-01-31.")
-    who = shell.with_store(
-        lambda storage, transactions: leave.begin(transactions, storage.settings, email, until, deputy)
+    who, outlook = shell.with_store(
+        lambda storage, transactions: leave.begin(transactions, storage.settings, email, until, deputy, yes)
     )
     cover = f"Their deputy is {who.preferences.deputy}."
     if not who.preferences.deputy:
-        cover = "They have no deputy, so requests that name none end as undeliverable."
-    _say(f"{who.id} is away until the end of {until}. {cover}")
+        cover = "They have no deputy, so a request that names none and cannot wait ends as undeliverable."
+    said = [f"{who.id} is away until the end of {until}.", cover, outlook.deputy_away, outlook.summary()]
+    _say(" ".join(filter(None, said)))
 
 
 @group.command()

@@ -13,6 +13,7 @@ from sayso_core.people.reach import Find, Lookups, accounts
 from sayso_core.protocol.decision import Reviewer
 from sayso_core.requests.assign import MAX_HANDOVERS
 from sayso_core.requests.close import instant
+from sayso_core.text import when
 from sayso_core.views.pages import Reader
 from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
@@ -107,20 +108,24 @@ class Directory:
                     raise
 
     async def reviewer(self, email: str) -> Reviewer:
-        """Whether this person or a deputy of their own would get a card. A gate's deputy is not counted."""
+        """Whether this person or a deputy of their own would get a card now. A gate's deputy is not counted."""
         who, problem = await self.problem(email)
         away, wishes = who.away(self._store.now()), who.preferences
         reason = f"{email} {problem or ('is away' if away else 'is reachable')}"
         stand_in, seen = who, {who.id}
-        covered = not (problem or away)
+        covered, absent = not (problem or away), [] if problem else [who]
         while not covered and stand_in.preferences.deputy and len(seen) <= MAX_HANDOVERS:
             stand_in, trouble = await self.problem(stand_in.preferences.deputy)
             if stand_in.id in seen:
                 break
             seen.add(stand_in.id)
             covered = not (trouble or stand_in.away(self._store.now()))
+            absent += [] if trouble else [stand_in]
         if problem or away:
             reason += f"; {stand_in.id} would get the card" if covered else ", and no deputy covers for them"
+        if absent and not covered:
+            back = when(min(each.preferences.away_until or 0 for each in absent))
+            reason += f" now. A request waits if its deadline is after {back}, and is otherwise undeliverable"
         until = instant(wishes.away_until) if away and wishes.away_until else None
         return Reviewer(
             email=who.id,

@@ -9,17 +9,23 @@ from sayso_bot.metrics import Metrics
 from sayso_bot.settings import Settings
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.people.availability import set_away
+from sayso_core.outbox.notices import INBOX, refresh
+from sayso_core.people.availability import Leave, set_away
 from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person, person
+from sayso_core.requests.foresight import Outlook
 from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
+from sayso_store.queries.outlook import leave_outlook
 
 
 async def begin(
-    transactions: Transactions, settings: Settings, typed: str, until: str, typed_deputy: str
-) -> Person:
-    """Mark someone as away. Without a deputy here, the one that they have named stays."""
+    transactions: Transactions, settings: Settings, typed: str, until: str, typed_deputy: str, anyway: bool
+) -> tuple[Person, Outlook]:
+    """Mark someone as away. Without a deputy here, the one that they have named stays.
+
+    Leave that would end requests is refused, unless it is wanted `anyway`.
+    """
     email = read_email(typed, "email")
     deputy = read_email(typed_deputy, "deputy") if typed_deputy else None
 
@@ -28,13 +34,15 @@ async def begin(
         unknown = [] if person(change, email).reach else [email]
         return [*unknown, deputy] if deputy and not person(change, deputy).platforms() else unknown
 
-    def mark(change: Change) -> Person:
-        stand_in = deputy or person(change, email).preferences.deputy
-        return set_away(change, email, until, stand_in, by="operator")
-
     if emails := await transactions.store.change(unconfirmed):
         await _look_up(transactions, settings, emails)
-    return await transactions.run(mark)
+    who = await transactions.store.change(lambda change: person(change, email))
+    leave = Leave(who.id, until, deputy or who.preferences.deputy)
+    outlook = await leave_outlook(transactions.store, leave)
+    if outlook.endings() and not anyway:
+        advice = "Nothing was changed. Name a --deputy who is present, or pass --yes."
+        raise FormError({"until": f"{outlook.deputy_away} {outlook.endings()} {advice}".strip()})
+    return await transactions.run(lambda change: _mark(change, leave)), outlook
 
 
 def known(change: Change, typed: str) -> Person:
@@ -49,8 +57,13 @@ def end(change: Change, typed: str) -> tuple[Person, bool]:
     """End someone's leave. Returns them, and whether they were away."""
     who = known(change, typed)
     if was_away := who.away(change.now):
-        set_away(change, who.id, "", who.preferences.deputy, by="operator")
+        _mark(change, Leave(who.id, "", who.preferences.deputy))
     return who, was_away
+
+
+def _mark(change: Change, leave: Leave) -> Person:
+    refresh(change, leave.email, INBOX)
+    return set_away(change, *leave, by="operator")
 
 
 async def _look_up(transactions: Transactions, settings: Settings, emails: list[str]) -> None:

@@ -1,25 +1,28 @@
 """A person's own page: their inbox, their settings and their leave."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sayso_bot.delivery import drawing
 from sayso_bot.delivery.directory import Directory
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.outbox.notices import follow_inbox
+from sayso_core.outbox.notices import INBOX, follow_inbox, refresh
 from sayso_core.outbox.platform import Interaction, Reply
 from sayso_core.people.availability import set_away
 from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person, person
-from sayso_core.views import inbox
+from sayso_core.views import inbox, settings
 from sayso_core.views.forms import corrected
 from sayso_core.views.pages import Reader
-from sayso_core.views.settings import away_form, read_email, save_settings, settings_form
-from sayso_core.views.view import Action, Button, Buttons
+from sayso_core.views.view import Action, Button, Buttons, Note, View
+from sayso_store.queries.outlook import leave_outlook
 
-WORDS = {"inbox", "pending", "list", "settings", "away", "sayso", "/sayso"}
+WORDS = dict.fromkeys(("inbox", "pending", "list", "sayso", "/sayso"), "inbox")
+WORDS |= {"settings": "settings", "away": "away", "help": "help"}
 STRANGER = "Sayso does not know you as a member here, so nothing was changed."
+FORESEE_WITHIN = 1.0
+"""Seconds for trying out a leave, which leaves time to answer the click."""
 
 
 class Inbox:
@@ -29,60 +32,107 @@ class Inbox:
         self, transactions: Transactions, directory: Directory, platforms: list[str], email_digests: bool
     ) -> None:
         self._transactions = transactions
+        self._store = transactions.store
         self._directory = directory
         self._platforms = platforms
         self._email_digests = email_digests
 
     async def respond(self, event: Interaction) -> Reply:
-        verb, sent, problem = event.action.verb, event.inputs or {}, None
-        if verb == "say" and sent.get("text", "").strip().lower() not in WORDS:
-            await self._transactions.run(lambda change: self._directory.identify(change, event))
-            return Reply(view=inbox.pointer())
-        if verb == "away":
-            problem = await self._directory.cannot_take(sent.get("deputy", ""), even_if_away=True)
-        result = await self._transactions.run(lambda change: self._adjust(change, event, problem))
-        if isinstance(result, Reply):
-            return result
-        view = await drawing.inbox_view(self._transactions.store, *result)
-        # Where a stored message cannot show it, the inbox opens beside that message.
-        return Reply(view=view) if event.shows_view else Reply(dialog=view)
-
-    def _adjust(
-        self, change: Change, event: Interaction, problem: str | None
-    ) -> Reply | tuple[Person, Reader]:
-        """Save a person's settings, or give them the form. Otherwise says whose inbox to draw."""
-        known = self._directory.identify(change, event)
+        verb, sent = event.action.verb, event.inputs
+        if verb == "say":
+            verb, sent = WORDS.get((sent or {}).get("text", "").strip(" \n.!?").lower(), ""), None
+        known = await self._transactions.run(lambda change: self._identify(change, event, verb))
+        if verb in ("", "help"):
+            return Reply(view=inbox.help_page() if verb else inbox.pointer())
         if known is None:
             return Reply(STRANGER)
-        who, verb = person(change, known[0].id), event.action.verb
-        if verb in ("settings", "away") and event.inputs is None:
-            return self._form(event, who, {})
+        who, reader = known
+        if verb == "inbox":
+            return await self._inbox(event, who, reader)
+        if verb == "back":
+            who = await self._save(
+                lambda change: set_away(change, who.id, "", who.preferences.deputy, by=who.id)
+            )
+            return await self._inbox(event, who, reader, [Note(("Welcome back.",), "good")])
+        if sent is None:
+            return _ask(event, await self._form(verb, who))
         try:
-            if verb == "back":
-                set_away(change, who.id, "", who.preferences.deputy, by=who.id)
-            elif verb == "away":
-                _go_away(change, who, event.inputs or {}, problem)
-            elif verb == "settings":
-                save_settings(change, who, event.inputs or {}, self._platforms)
+            save = self._save_settings if verb == "settings" else self._save_leave
+            return await save(event, who, reader, sent)
         except FormError as mistake:
-            return self._form(event, who, mistake.errors)
-        if event.home:
+            return _ask(event, corrected(await self._form(verb, who), sent, mistake.errors))
+
+    def _identify(self, change: Change, event: Interaction, verb: str) -> tuple[Person, Reader] | None:
+        if (known := self._directory.identify(change, event)) is None:
+            return None
+        who = person(change, known[0].id)
+        if event.home and verb in ("inbox", "back"):
             follow_inbox(change, who.id, event.platform, event.home)
         return who, replace(known[1], zone=who.zone(change.setup.zone))
 
-    def _form(self, event: Interaction, who: Person, errors: dict[str, str]) -> Reply:
-        if event.action.verb == "settings":
-            form = settings_form(who, self._platforms, self._email_digests)
-        else:
-            form = away_form(who)
-        if event.in_place:
-            form.blocks.append(Buttons([Button("Back", Action("inbox"))]))
-        return Reply(dialog=corrected(form, event.inputs or {}, errors))
+    async def _inbox(
+        self, event: Interaction, who: Person, reader: Reader, said: Sequence[Note] = ()
+    ) -> Reply:
+        view = await drawing.inbox_view(self._store, who, reader)
+        view.blocks[:0] = said
+        # Where a stored message cannot show it, the inbox opens beside that message.
+        return Reply(view=view) if event.shows_view else Reply(dialog=view)
+
+    async def _form(self, verb: str, who: Person) -> View:
+        if verb == "away":
+            return settings.away_form(who.last_day_away(self._store.now(), self._store.setup.zone), who)
+        if len(self._platforms) > 1:
+            # Before their first card, they may never have been looked up on the platform that it would go to.
+            await self._directory.cannot_take(who.id)
+            who = await self._store.change(lambda change: person(change, who.id))
+        theirs = [name for name in self._platforms if name in who.platforms()]
+        return settings.settings_form(who, theirs, self._email_digests)
+
+    async def _save(self, transaction: Callable[[Change], Person]) -> Person:
+        """Change a person's record, and have any inbox that they keep in sight show it."""
+
+        def save(change: Change) -> Person:
+            who = transaction(change)
+            refresh(change, who.id, INBOX)
+            return who
+
+        return await self._transactions.run(save)
+
+    async def _save_settings(
+        self, event: Interaction, who: Person, reader: Reader, sent: Mapping[str, str]
+    ) -> Reply:
+        who = await self._save(
+            lambda change: settings.save_settings(change, person(change, who.id), sent, self._platforms)
+        )
+        reader = replace(reader, zone=who.zone(self._store.setup.zone))
+        said = [Note(("Your settings are saved.",), "good")]
+        return await self._confirm(event, who, reader, said, settings.describe(who, reader))
+
+    async def _save_leave(
+        self, event: Interaction, who: Person, reader: Reader, sent: Mapping[str, str]
+    ) -> Reply:
+        last_day = who.last_day_away(reader.now, self._store.setup.zone)
+        leave = settings.read_leave(who, last_day, sent)
+        if problem := await self._directory.cannot_take(leave.deputy or "", even_if_away=True):
+            raise FormError({"deputy": problem})
+        # The look-up of the deputy has used some of the time.
+        outlook = await leave_outlook(self._store, leave, FORESEE_WITHIN - (self._store.now() - reader.now))
+        if form := settings.second_thoughts(settings.away_form(last_day, who), leave, outlook, event.action):
+            return _ask(event, corrected(form, sent, {}))
+        who = await self._save(lambda change: set_away(change, *leave, by=leave.email))
+        what = "Your leave is saved." if leave.last_day else "Your choice of deputy is saved."
+        said = [Note((f"{what} {outlook.summary()}".strip(),), "good")]
+        return await self._confirm(event, who, reader, said, [Note((settings.describe_leave(who, reader),))])
+
+    async def _confirm(
+        self, event: Interaction, who: Person, reader: Reader, said: list[Note], details: list[Note]
+    ) -> Reply:
+        """Say that a form was saved: above the inbox that takes its place, or else in its dialog."""
+        reply = await self._inbox(event, who, reader, said)
+        return reply if event.in_place else Reply(view=reply.view, dialog=inbox.saved([*said, *details]))
 
 
-def _go_away(change: Change, who: Person, sent: Mapping[str, str], problem: str | None) -> None:
-    typed = sent.get("deputy", "").strip()
-    deputy = read_email(typed, "deputy") if typed else None
-    if problem:
-        raise FormError({"deputy": problem})
-    set_away(change, who.id, sent.get("until", ""), deputy, by=who.id)
+def _ask(event: Interaction, form: View) -> Reply:
+    if event.in_place:
+        form.blocks.append(Buttons([Button("Back", Action("inbox"))]))
+    return Reply(view=form) if event.action.verb == "say" else Reply(dialog=form)

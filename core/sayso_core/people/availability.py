@@ -1,11 +1,20 @@
 """Going away, and coming back."""
 
 from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
 from sayso_core.change import Change
 from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person, person
 from sayso_core.sweeps import sweep_queue
+
+
+class Leave(NamedTuple):
+    """What someone asks `set_away` for."""
+
+    email: str
+    last_day: str
+    deputy: str | None
 
 
 def set_away(change: Change, email: str, last_day: str, deputy: str | None, by: str) -> Person:

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, cast
 
 from sayso_core.payload import changes, rows, spell
-from sayso_core.requests.request import Request
+from sayso_core.requests.request import Request, Verdict
 from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
@@ -149,17 +149,20 @@ def _files_note(request: Request, email: str, missing: list[int]) -> Note:
     return Note((f"You can approve once you can open every file: {'; '.join(said)}.",), "warning")
 
 
+def outcome(request: Request, verdict: Verdict) -> str:
+    """How a request ended, with the names of the people who decided it."""
+    status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
+    who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
+    names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
+    return clip(f"{status} by {' and '.join(names)}", 400) if verdict.reviewer else status
+
+
 def _closed(request: Request, reader: Reader) -> list[Block]:
     verdict, claim = request.verdict, request.claim
     assert verdict
-    status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
-    at = reader.moment(verdict.at)
-    if verdict.reviewer:
-        who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
-        names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
-        parts: tuple[str | Moment, ...] = (clip(f"{status} by {' and '.join(names)}", 400), " · ", at)
-    else:
-        parts = (f"{status} · ", at, f". {clip(verdict.reason, 300)}")
+    parts: tuple[str | Moment, ...] = (f"{outcome(request, verdict)} · ", reader.moment(verdict.at))
+    if not verdict.reviewer:
+        parts += (f". {clip(verdict.reason, 300)}",)
     good = verdict.status == "approved"
     tone: Any = "warning" if good and verdict.by == "timeout" else "good" if good else "bad"
     notes: list[Block] = [Note(parts, tone)]

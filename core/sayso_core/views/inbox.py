@@ -1,38 +1,87 @@
 """A person's inbox: what waits for them, what was decided lately, and their settings."""
 
+from collections.abc import Sequence
+
 from sayso_core.people.person import Person
+from sayso_core.requests.request import Request, Verdict
+from sayso_core.views.card import outcome
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
 from sayso_core.views.pages import Reader
-from sayso_core.views.settings import describe
-from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note, View
+from sayso_core.views.settings import describe, describe_leave
+from sayso_core.views.view import Action, Block, Button, Buttons, Field, Heading, Note, View
+
+_WORDS = {
+    "Card": "One request, with its buttons. Approve lets the agent do exactly what it shows, once.",
+    "Reply": "Declines, and gives the agent your words.",
+    "Review": "Shows all that waits for you, one after another. Skip leaves one for later.",
+    "Batch": "Many items of one kind, which you review a page at a time.",
+    "Digest": "One message a day that lists what still waits.",
+    "Deputy": "The colleague who gets your requests while you are away.",
+    "Expired": "Nobody answered by the deadline, so it was not approved.",
+    "Undeliverable": "Nobody was there to answer, so it was not approved.",
+}
 
 
 def inbox(who: Person, pending: Listing, recent: Listing, reader: Reader) -> View:
-    away = who.away(reader.now)
-    leave = Button("I'm back", Action("back")) if away else Button("Away…", Action("away"))
-    foot: list[Block] = [
-        Heading("Your settings"),
-        Note((describe(who, reader),), "warning" if away else "quiet"),
-        Buttons([Button("Settings…", Action("settings")), leave, Button("Refresh", Action("inbox"))]),
-    ]
+    """The list of requests gets the room that the sections above and below it leave."""
+    above: list[Block] = [*_leave(who, reader), *([review_button()] if pending.total else [])]
+    below = [*_decisions(recent, reader), *_settings(who, reader)]
+    listed = lines(pending, reader, reader.room * 0.9 - reader.weight(above + below))
+    return View(waits(pending.total), [*above, *listed, *below], waits(pending.total))
+
+
+def _leave(who: Person, reader: Reader) -> list[Block]:
+    if not who.away(reader.now):
+        return []
+    buttons = [Button("I'm back", Action("back")), Button("Change leave…", Action("away"))]
+    return [Note((describe_leave(who, reader),), "warning"), Buttons(buttons)]
+
+
+def _decisions(recent: Listing, reader: Reader) -> list[Block]:
     decided = [
-        Note(
-            (f"{verdict.status.capitalize()}: {short(row.request.ask.title)} · ", reader.moment(verdict.at)),
-            "quiet",
-        )
-        for row in recent.rows
-        if (verdict := row.request.verdict)
+        _decision(row.request, row.request.verdict, reader) for row in recent.rows if row.request.verdict
     ]
     while reader.weight(decided) > 0.25:
         decided.pop()
-    foot = [Heading("Recent decisions"), *decided, *foot] if decided else foot
-    head: list[Block] = [review_button()] if pending.total else []
-    room = reader.room * 0.9 - reader.weight(head + foot)
-    return View(waits(pending.total), [*head, *lines(pending, reader, room), *foot], waits(pending.total))
+    return [Heading("Recent decisions"), *decided] if decided else []
+
+
+def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
+    others = {
+        "agent": f" by {request.agent}",
+        "operator": " by the operator",
+        "policy": " by a rule",
+        "timeout": " with no answer",
+    }
+    how = outcome(request, verdict) + ("" if verdict.reviewer else others.get(verdict.by, ""))
+    return Note((f"{how}: {short(request.ask.title)} · ", reader.moment(verdict.at)), "quiet")
+
+
+def _settings(who: Person, reader: Reader) -> list[Block]:
+    away = [] if who.away(reader.now) else [Button("Away…", Action("away"))]
+    buttons = [Button("Settings…", Action("settings")), *away, Button("Refresh", Action("inbox"))]
+    return [Heading("Your settings"), *describe(who, reader), Buttons(buttons)]
+
+
+def saved(said: Sequence[Note]) -> View:
+    """Takes the place of a form that was in a dialog of its own."""
+    return View("Saved", [*said, _open_inbox()], "Saved")
+
+
+def help_page() -> View:
+    about = (
+        "Before an AI agent does something that matters, Sayso asks you, and the agent waits for your answer."
+    )
+    typing = "Only buttons decide. You can type inbox, settings, away or help."
+    words = [Field(word, meaning) for word, meaning in _WORDS.items()]
+    return View("About Sayso", [Note((about,)), *words, Note((typing,), "quiet"), _open_inbox()], about)
 
 
 def pointer() -> View:
-    """The answer to anything typed."""
-    text = "Typing decides nothing. Use the buttons on a request's card."
-    buttons = Buttons([Button("Open inbox", Action("inbox"))])
-    return View("Please use the buttons", [Note((text,)), buttons], text)
+    """The answer to typed text that is none of Sayso's words."""
+    text = "Typing decides nothing. Use the buttons on a request's card, or type help."
+    return View("Please use the buttons", [Note((text,)), _open_inbox()], text)
+
+
+def _open_inbox() -> Buttons:
+    return Buttons([Button("Open inbox", Action("inbox"))])

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import time
+from datetime import date, time
 from functools import cache
 from zoneinfo import available_timezones
 
 from sayso_core.change import Change
-from sayso_core.model import address
+from sayso_core.model import address, short_hash
+from sayso_core.people.availability import Leave
 from sayso_core.people.digest import plan_digest
 from sayso_core.people.errors import FormError
 from sayso_core.people.person import Person
+from sayso_core.requests.foresight import Outlook
 from sayso_core.sweeps import sweep_queue
 from sayso_core.text import when
 from sayso_core.views.pages import Reader
@@ -20,28 +22,40 @@ DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sun
 _TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-5][0-9]))?\s*(am|pm)?")
 
 
-def describe(who: Person, reader: Reader) -> str:
+def describe(who: Person, reader: Reader) -> list[Note]:
+    """A person's settings, and when their next digest comes."""
     wishes = who.preferences
     days = ", ".join(DAYS[day][:3] for day in wishes.digest_days)
     days = "every day" if len(wishes.digest_days) == 7 else days
+    places = " and ".join(name.capitalize() for name in wishes.platforms if name in who.platforms())
     parts = [
-        f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}" if who.away(reader.now) else "",
-        f"Deputy: {wishes.deputy}" if wishes.deputy else "",
+        ("Cards as requests arrive" if wishes.cards == "each" else "Digest only")
+        + (places and f", in {places}"),
         f"Digest at {wishes.digest_time:%H:%M} ({reader.zone}), {days}" if wishes.digest else "No digest",
         "Also by email" if wishes.digest_email else "",
-        "A card for each request" if wishes.cards == "each" else "Digest only",
-        " and ".join(name.capitalize() for name in wishes.platforms),
+        f"Deputy: {wishes.deputy}" if wishes.deputy else "",
     ]
-    return " · ".join(filter(None, parts))
+    notes = [Note((" · ".join(filter(None, parts)),), "quiet")]
+    if who.digest_at:
+        notes.append(Note(("Next digest, if anything waits: ", reader.moment(who.digest_at)), "quiet"))
+    return notes
+
+
+def describe_leave(who: Person, reader: Reader) -> str:
+    wishes = who.preferences
+    deputy = f"Your deputy is {wishes.deputy}." if wishes.deputy else "You have no deputy."
+    if not who.away(reader.now):
+        return deputy
+    return f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}. {deputy}"
 
 
 def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
-    """`email` says whether the operator has set up SMTP."""
+    """`platforms` are those that this person has. `email` says whether the operator has set up SMTP."""
     wishes = who.preferences
     modes = {"on": "On", "off": "Off"} | ({"email": "On, and by email too"} if email else {})
     mode = "off" if not wishes.digest else "email" if wishes.digest_email and email else "on"
     days = {str(number): name for number, name in enumerate(DAYS)}
-    cards = {"each": "A card for each request", "digest": "Digest only"}
+    cards = {"each": "As requests arrive", "digest": "Digest only"}
     blocks: list[Block] = [
         Input("cards", "Cards", "choice", wishes.cards, cards, required=True),
         Input("digest", "Daily digest", "choice", mode, modes, required=True),
@@ -58,16 +72,38 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
     return View("Settings", blocks, submit=Button("Save", Action("settings"), "primary"))
 
 
-def away_form(who: Person) -> View:
+def away_form(last_day: date | None, who: Person) -> View:
+    """`last_day` is that of the leave that they are on."""
+    hint = "To end your leave now, press I'm back in the inbox."
+    effect = (
+        "Your open and new requests go to your deputy. With none, a request waits if you are back before its"
+        " deadline, and otherwise ends unapproved."
+    )
     blocks: list[Block] = [
-        Input("until", "Last day away", "date"),
-        Note(("Leave it empty to name a deputy without going away.",), "quiet"),
+        Input("until", "Last day away", "date", str(last_day or ""), required=bool(last_day)),
+        Note((hint if last_day else "Leave it empty to name a deputy without going away.",), "quiet"),
         Input("deputy", "Deputy's email", value=who.preferences.deputy or "", max_length=254),
-        Note(
-            ("Your open and new requests go to your deputy. With none, they end as undeliverable.",), "quiet"
-        ),
+        Note((effect,), "quiet"),
     ]
     return View("Away", blocks, submit=Button("Save", Action("away"), "primary"))
+
+
+def read_leave(who: Person, last_day: date | None, sent: Mapping[str, str]) -> Leave:
+    """The leave that a form asks for. One that was opened before their leave began does not end it."""
+    typed = sent.get("deputy", "").strip()
+    deputy = read_email(typed, "deputy") if typed else None
+    return Leave(who.id, sent.get("until") or str(last_day or ""), deputy)
+
+
+def second_thoughts(form: View, leave: Leave, outlook: Outlook, pressed: Action) -> View | None:
+    """The away form under its warnings, unless there are none or the person has seen them for this leave."""
+    warnings = [Note((text,), "warning") for text in (outlook.deputy_away, outlook.endings()) if text]
+    seen = short_hash(leave.last_day, leave.deputy or "", str(bool(outlook.endings())))
+    if not warnings or pressed.arg == seen:
+        return None
+    advice = Note(("Nothing is saved yet. Change the day or the deputy, or save anyway.",))
+    anyway = Button("Save anyway", Action("away", arg=seen), "danger")
+    return View(form.title, [*warnings, advice, *form.blocks], submit=anyway)
 
 
 @cache
@@ -83,12 +119,13 @@ def _clock_time(text: str) -> time | None:
     return time(hour, int(found[2] or 0))
 
 
-def save_settings(change: Change, who: Person, sent: Mapping[str, str], platforms: Sequence[str]) -> None:
+def save_settings(change: Change, who: Person, sent: Mapping[str, str], platforms: Sequence[str]) -> Person:
     wishes, errors = who.preferences.model_copy(), {}
     wishes.digest, wishes.digest_email = sent.get("digest") != "off", sent.get("digest") == "email"
     wishes.cards = "digest" if sent.get("cards") == "digest" else "each"
     wishes.digest_days = [day for day in range(7) if str(day) in sent.get("days", "").split(",")]
-    wishes.platforms = [name for name in platforms if sent.get("platforms") in (name, "all")]
+    if "platforms" in sent:
+        wishes.platforms = [name for name in platforms if sent.get("platforms") in (name, "all")]
     zone = sent.get("zone", "").strip()
     wishes.zone = _zones().get(zone.lower().replace(" ", "_")) if zone else None
     if (at := _clock_time(sent.get("time", ""))) is None:
@@ -107,6 +144,7 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
         sweep_queue(change, who.id)
     who.preferences = wishes
     plan_digest(change, who)
+    return who
 
 
 def read_email(text: str, input: str) -> str:
