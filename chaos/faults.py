@@ -174,7 +174,7 @@ class Faults:
                 entries = await store.redis.call("XPENDING", keys.queue(agent), GROUP, "-", "+", 10_000)
                 held |= {(agent, entry[0]) for entry in entries}
             documents = filter(None, await store.documents(await store.names("due:outbox")))
-            return [held | {json.loads(d)["mail"].get("courier", "") for d in documents} - {""}]
+            return [held | {json.loads(d).get("outbox", {}).get("lease_owner", "") for d in documents} - {""}]
 
         [left] = await until(in_hand, "Redis")
         while left and time.monotonic() < killed + 90:

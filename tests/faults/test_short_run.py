@@ -1,3 +1,4 @@
+import math
 from copy import deepcopy
 
 import pytest
@@ -36,6 +37,7 @@ async def test_a_short_fault_run_is_clean_and_the_checker_would_have_noticed(tmp
     result = await run(tmp_path, seed=1, count=150, rate=50)
     assert {kind: found for kind, found in check(result.evidence).items() if found} == {}
     assert result.rejected == []
+    assert result.faults.take_overs and math.inf not in result.faults.take_overs
     stories = result.evidence.stories
     assert len(stories) == 150
     assert {card.platform for story in stories.values() for card in story.cards} == {"slack", "teams"}
