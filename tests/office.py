@@ -1,6 +1,7 @@
 """Core's rules over a dict, with a clock that the test moves. No Redis, bot or chat platform runs."""
 
 import tomllib
+from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
@@ -26,7 +27,7 @@ from sayso_core.protocol import messages
 from sayso_core.protocol.ask import Plan
 from sayso_core.requests.answer import approve, decline, edit, pass_to
 from sayso_core.requests.assign import unreachable
-from sayso_core.requests.queue import Group, Section
+from sayso_core.requests.queue import QueueKey, Section
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
 from sayso_core.sweeps import Sweep, advance_sweep
@@ -75,7 +76,7 @@ class Office:
 
     def act(self, transaction, lease=None):
         """Run a transaction as the bot does. The work that it leases waits for `deliver`."""
-        change = Change(self.now, self.setup, self.records.get)
+        change = Change(self.now, self.setup, self.records.get, self._sizes)
         result = apply(change, transaction)
         self._leased += take_leases(change, dict.fromkeys(self.platforms, 10 * 365 * DAY), False, lease)
         for name, record in change.written.items():
@@ -87,6 +88,10 @@ class Office:
 
     def join(self, email, platform="chat", user=None):
         self.act(partial(learn, account=Account(platform, user or email, email, user or email)))
+
+    def _sizes(self, lists):
+        sizes = Counter(listed for own in self.lists.values() for listed in own)
+        return [sizes[listed] for listed in lists]
 
     def rules(self, *lines):
         text = "\n".join(["[gates.g]", *lines])
@@ -235,7 +240,9 @@ class Office:
         for name, lists in self.lists.items():
             for listed in (listed for listed in lists if listed.startswith(f"queue:{email}/")):
                 heads.setdefault(listed, []).append((lists[listed], name.partition(":")[2]))
-        return [Section(Group.of_list(name)[1], len(first), sorted(first)) for name, first in heads.items()]
+        return [
+            Section(QueueKey.of_list(name)[1], len(first), sorted(first)) for name, first in heads.items()
+        ]
 
     def press(self, view, label, inputs=None, by=ANA, nth=0, message=None):
         """Press a button of a view, as in a dialog or on `message`. Returns the view that is then shown."""
@@ -245,7 +252,7 @@ class Office:
         event, reader = Interaction("chat", by, action, inputs, message), self.reader(by)
         reply = self.act(lambda change: Click(change, event, reader).respond())
         if isinstance(reply, Turn):
-            return self.act(partial(review_screen, turn=reply, queue=self.queue(by)))
+            return self.act(partial(review_screen, turn=reply, queue=self.queue(reply.owner)))
         shown = reply.dialog or reply.view or View("", [])
         shown.blocks[:0] = [Note((reply.notice,))] if reply.notice else []
         return shown

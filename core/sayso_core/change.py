@@ -35,9 +35,10 @@ class Record(Model):
 
 
 R = TypeVar("R", bound=Record)
+Sizes = Callable[[list[str]], list[int]]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def _parse(kind: Any, raw: bytes) -> Any:
     return kind.model_validate_json(raw)
 
@@ -58,7 +59,9 @@ class Setup:
 class Change:
     """One transaction's view of the store, and everything that it writes."""
 
-    def __init__(self, now: float, setup: Setup, load: Callable[[str], bytes | None]) -> None:
+    def __init__(
+        self, now: float, setup: Setup, load: Callable[[str], bytes | None], sizes: Sizes | None = None
+    ) -> None:
         self.now = now
         self.setup = setup
         self.written: dict[str, Record | None] = {}
@@ -69,6 +72,8 @@ class Change:
         self.answers: dict[tuple[str, str], Model | None] = {}
         """What agents are told, by agent and id. None withdraws an answer."""
         self.files: dict[str, bytes | None] = {}
+        self.sizes: Sizes = sizes or (lambda lists: [0] * len(lists))
+        """How many records are on each of these lists. It is a hint: the commit does not check it."""
         self._load = load
         self._seen: dict[str, Record | None] = {}
         self._shared: dict[str, Record | None] = {}

@@ -54,6 +54,7 @@ def sweep_request(change: Change, name: str, sweep: Sweep) -> None:
     tick(change, request)
     if sweep.person and sweep.problem:
         unreachable(change, request, sweep.person, sweep.problem)
-    elif sweep.person:
-        follow_people(change, request)
+        return
+    follow_people(change, request)
+    if sweep.person:
         retell(change, request, sweep.person)

@@ -26,6 +26,7 @@ MAX_MISTAKES = 5000
 LONGEST = 10 * 365 * 86400
 EMAIL = r"^[\w.!#$%&'+=^`{|}~-]+@[\w-]+(\.[\w-]+)*$"
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+GROUP_NAME = r"[a-z0-9][a-z0-9_-]{0,22}"
 BROKEN_TEXT = "the text holds a lone surrogate, which is not Unicode; decode it properly or remove it"
 _EMAIL = re.compile(EMAIL)
 _SPAN = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*(ms|[smhdw])")
@@ -61,11 +62,20 @@ def address(text: str) -> str:
     return email
 
 
+def party(text: str) -> str:
+    """Read the name of someone who can be asked: a person's address, or a group's name after an @."""
+    name = text.strip().lower()
+    if name.startswith("@") and not re.fullmatch(GROUP_NAME, name[1:]):
+        raise ValueError("name a group as in @finance, with up to 23 letters, digits, - and _")
+    return name if name.startswith("@") else address(name)
+
+
+Party = Annotated[str, AfterValidator(party)]
 Email = Annotated[str, AfterValidator(address)]
 Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200)]
 Prose = Annotated[str, StringConstraints(max_length=10_000)]
-Reviewers = Annotated[list[Email], Field(min_length=1, max_length=20)]
+Reviewers = Annotated[list[Party], Field(min_length=1, max_length=20)]
 Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
 
 

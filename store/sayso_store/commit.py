@@ -9,7 +9,7 @@ from sayso_core.outbox.owed import WithOutbox
 from sayso_core.protocol import keys
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.keys import PREFIX
-from sayso_core.requests.queue import Group
+from sayso_core.requests.queue import QueueKey
 from sayso_store import counters
 from sayso_store.connection import Arg, Script
 from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
@@ -158,7 +158,7 @@ def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record |
             if listed.startswith("waiting:"):
                 out += (3, "SADD", WAITING, listed)
             elif listed.startswith("queue:"):
-                out += (3, "SADD", queue_index(Group.of_list(listed)[0]), listed)
+                out += (3, "SADD", queue_index(QueueKey.of_list(listed)[0]), listed)
     if isinstance(record, WithOutbox):
         for lane, until in record.outbox.lanes.items():
             out += (4, "ZADD", LANES, until, lane)

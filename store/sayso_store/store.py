@@ -5,9 +5,10 @@ import logging
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -29,6 +30,13 @@ CACHE_BYTES = 8 * 1024 * 1024
 STORE_ID = PREFIX + "id"
 """Random, and kept by a backup. It tells an earlier state of this store from another store."""
 _NAME_STORE = Script(f"return redis.call('SET', '{STORE_ID}', ARGV[1], 'NX', 'GET') or ARGV[1]")
+_SIZES = Script(f"""
+local sizes = {{}}
+for name in string.gmatch(ARGV[1], '[^\\n]+') do
+  sizes[#sizes + 1] = redis.call('ZCARD', '{list_key("")}' .. name)
+end
+return sizes
+""")
 HALF_RESTORED = "A restore is under way, or was interrupted. Wait for it, or run `sayso restore` again."
 
 
@@ -38,6 +46,10 @@ class Taken(Exception):
 
 class _Damaged(Exception):
     """A commit was refused because the store has lost changes."""
+
+
+class _Uncounted(Exception):
+    """A transaction needs the sizes of these lists."""
 
 
 class Locks:
@@ -147,7 +159,12 @@ class Store:
         return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
 
     async def _attempt(
-        self, rule: Callable[[Change], Any], entry: QueueEntry | None, fresh: Versions, checked: bool
+        self,
+        rule: Callable[[Change], Any],
+        entry: QueueEntry | None,
+        fresh: Versions,
+        checked: bool,
+        counted: Mapping[tuple[str, ...], list[int]] = MappingProxyType({}),
     ) -> tuple[str, Any]:
         """Run the rule once and commit. Returns the name of a record that had moved, or else the result.
 
@@ -161,7 +178,12 @@ class Store:
             guards.extend((PREFIX + name, seen))
             return document
 
-        change, version = Change(self.now(), self.setup, read), os.urandom(8).hex()
+        def sizes(lists: list[str]) -> list[int]:
+            if (key := tuple(lists)) not in counted:
+                raise _Uncounted(key)
+            return counted[key]
+
+        change, version = Change(self.now(), self.setup, read, sizes), os.urandom(8).hex()
         documents: dict[str, bytes | None] = {}
         # An agent must not act on an answer that a failover could still lose.
         wakes: list[tuple[str, bytes]] | None = [] if self.redis.replicated else None
@@ -174,6 +196,10 @@ class Store:
                 *commands(change, version, documents, wakes),
             ]
             self.witness.note(change, read)
+        except _Uncounted as uncounted:
+            [lists] = uncounted.args
+            counted = {**counted} | {lists: await _SIZES.run(self.redis, "\n".join(lists))}
+            return await self._attempt(rule, entry, fresh, checked, counted)
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
             failure, writes, entry, documents = error, [0], None, {}

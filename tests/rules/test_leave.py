@@ -11,7 +11,7 @@ def test_a_request_waits_for_someone_who_is_back_before_its_deadline():
     )
     assert (long.fate, endless.fate, short.fate) == ([ANA], [ANA], "undeliverable") and office.told() == []
     office.wait(DAY)
-    assert sorted(office.told()) == sorted([long.id, endless.id])
+    assert office.told() == ["waiting"]
 
 
 def test_what_is_open_waits_too_and_comes_back_when_they_do():
@@ -20,7 +20,7 @@ def test_what_is_open_waits_too_and_comes_back_when_they_do():
     office.away(ANA, 5)
     assert asked.fate == [ANA] and office.told() == [asked.id]
     office.away(ANA, None)
-    assert office.told() == [asked.id] * 2
+    assert office.told() == [asked.id, "waiting"]
 
 
 def test_longer_leave_ends_only_what_cannot_wait_for_it():
@@ -51,7 +51,7 @@ def test_it_waits_for_a_deputy_who_is_back_in_time():
     office.away(ANA, 30, deputy=BEN)
     asked = office.ask()
     office.wait(DAY)
-    assert asked.fate == [BEN] and office.told(BEN) == [asked.id]
+    assert asked.fate == [BEN] and office.told(BEN) == ["waiting"]
 
 
 def test_an_earlier_holder_who_is_present_takes_it_back():

@@ -44,7 +44,7 @@ async def draw(
             notices.reminder(listing, reader) if topic == REMINDER else notices.ending(topic, listing, reader)
         )
     queue = await read_queue(store.redis, record.person, notices.FEW)
-    sections = [s for s in queue if (s.group.told == WAITING if topic == WAITING else s.group.batch == topic)]
+    sections = [s for s in queue if (s.key.told == WAITING if topic == WAITING else s.key.batch == topic)]
     if new and not sections:
         return None
     first = await _in_turn(store, sections, notices.FEW, by_batch=topic == WAITING)
@@ -115,10 +115,10 @@ async def _in_turn(store: Store, sections: Sequence[Section], most: int, by_batc
     """The head of a queue in its order. With `by_batch`, all the items of a batch make one row."""
     sizes: Counter[str] = Counter()
     for section in sections:
-        sizes[section.group.batch] += section.size
+        sizes[section.key.batch] += section.size
     heads: dict[str, str] = {}
     for section, id in in_turn(sections):
-        heads.setdefault((by_batch and section.group.batch) or id, id)
+        heads.setdefault((by_batch and section.key.batch) or id, id)
     ids = list(heads.values())[:most]
     batched = [key for key in list(heads)[:most] if key in sizes]
     requests, batches = await asyncio.gather(_load(store, Request, ids), _load(store, Batch, batched))

@@ -86,7 +86,7 @@ class Clicks:
         if isinstance(turn, Reply):
             return turn
         person = turn.reader.email
-        queue = await read_queue(self._store.redis, person, turn.depth)
+        queue = await read_queue(self._store.redis, turn.owner, turn.depth)
         draw = partial(review_screen, turn=turn, queue=queue)
         return Reply(dialog=await self._transactions.run(draw, f"review:{person}"))
 

@@ -13,6 +13,7 @@ from sayso.testing.memory import AGENT, MemoryBot, Move
 from sayso_core.change import Change
 from sayso_core.payload import choice_label, snapshot
 from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.people.groups import is_group, members_of
 from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.protocol.ask import Ask
@@ -127,4 +128,7 @@ def _before_edits(request: Request) -> Ask:
 
 
 def _click(change: Change, request: Request, by: str | None) -> tuple[Change, Request, str, int]:
-    return change, request, (by or request.holders()[0]).lower(), request.revision
+    first = request.holders()[0]
+    # Outside a group's hours nobody has been asked, and any member may answer.
+    members = members_of(change, first) if is_group(first) else None
+    return change, request, (by or (members or [first])[0]).lower(), request.revision

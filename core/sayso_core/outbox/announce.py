@@ -18,7 +18,7 @@ from sayso_core.outbox.notices import (
 )
 from sayso_core.outbox.owed import Told
 from sayso_core.people.person import Person, whois
-from sayso_core.requests.queue import Group
+from sayso_core.requests.queue import QueueKey
 from sayso_core.requests.request import Request
 
 MOST_CARDS = 3
@@ -70,6 +70,9 @@ def retell(change: Change, request: Request, person: str) -> None:
 def _tell(change: Change, request: Request, person: str) -> Told:
     if _digest_only(whois(change, person)):
         return "digest"
+    if (seat := request.seat(person)) and seat.waited:
+        _fold(change, request, notify(change, person, WAITING, change.now - QUIET_FOR))
+        return "waiting"
     id, cards = request.batch or request.id, dict[str, float]()
     if change.setup.pacing:
         record = _unanswered(change, request, person)
@@ -112,9 +115,9 @@ def _follow_list(change: Change, request: Request, listed: str, entered: bool) -
     """Update the notices that are drawn from a list which a request has entered or left."""
     kind, _, person = listed.partition(":")
     if kind == "queue":
-        person, group = Group.of_list(listed)
+        person, key = QueueKey.of_list(listed)
         refresh(change, person, INBOX)
-        if group.told in ("waiting", "batch"):
-            refresh(change, person, WAITING if group.told == "waiting" else group.batch)
+        if key.told in ("waiting", "batch"):
+            refresh(change, person, WAITING if key.told == "waiting" else key.batch)
     elif entered and kind in (REMINDER, *ENDINGS):
         _fold(change, request, notify(change, person, kind, change.now - QUIET_FOR))

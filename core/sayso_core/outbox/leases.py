@@ -70,6 +70,7 @@ def _take(change: Change, record: WithOutbox, lease: Lease, platforms: Platforms
     elif outbox.owed:
         outbox.lanes = dict(lease.lanes)
         later = [at for card in outbox.stale() if (at := redraw_at(change, record, card)) > change.now]
+        later += [new.not_before for new in outbox.outgoing if new.not_before > change.now]
         if lease.failed or not (lease.lanes or later):
             later.append(change.now + (RETRY.pause(outbox.failures) or 0))
         outbox.due = min(later, default=None)

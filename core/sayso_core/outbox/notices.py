@@ -64,7 +64,10 @@ def notify(change: Change, person: str, topic: str, buried_before: float, urgent
         # These tell of one moment, so the earlier message stays as it is.
         notice.outbox.posted = []
     notice.created = change.now
-    notice.outbox.send("card", person, urgent=urgent)
+    begins = whois(change, person).opening(change.now, change.setup.zone) if topic in ENDINGS else None
+    notice.outbox.send(
+        "card", person, urgent=urgent, not_before=begins if begins and begins > change.now else 0
+    )
     change.put(notice)
     return notice
 

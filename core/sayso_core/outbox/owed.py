@@ -32,6 +32,8 @@ class Outgoing(Model):
     """Empty until delivery has found where the person is."""
     index: int = 0
     """For a file, which attachment it is."""
+    not_before: float = 0
+    """When the hours of its reader begin."""
     urgent: bool = False
     """It may use the share of a rate limit that a backlog leaves free."""
     shrink: int = 0

@@ -65,6 +65,8 @@ def plan(change: Change, record: WithOutbox, platforms: Platforms, progress: Pro
     # Routing one message can add others, so the list is read afresh each time.
     while new := next((new for new in outbox.outgoing if new.number not in seen), None):
         seen.add(new.number)
+        if new.not_before > change.now:
+            continue
         step = _route(change, record, new, platforms, progress)
         if step is None:
             outbox.outgoing.remove(new)

@@ -25,7 +25,7 @@ def plan_digest(change: Change, who: Person) -> None:
     owed = who.digest_at is not None and datetime.fromtimestamp(who.digest_at, zone).date() <= today
     overdue = who.digest_at if who.digest_at and who.digest_at <= change.now else None
     who.digest_at = None
-    for day in (today + timedelta(days) for days in range(10 if wishes.digest else 0)):
+    for day in (today + timedelta(days) for days in range(10 if wishes.digest and not who.removed else 0)):
         # An hour that the clocks skip counts as the hour after; one that they repeat, as its first time.
         at = datetime.combine(day, wishes.digest_time, zone).timestamp()
         fresh = who.digest_day is None or day > who.digest_day

@@ -1,5 +1,7 @@
 """What a person is told when what they did counts for nothing."""
 
+from sayso_core.model import party
+
 
 class ClickRefused(Exception):
     """The click counts for nothing. The message is for the person who clicked."""
@@ -10,3 +12,11 @@ class FormError(Exception):
 
     def __init__(self, errors: dict[str, str]) -> None:
         self.errors = errors
+
+
+def read_party(text: str, input: str) -> str:
+    """The person or the group that was typed into a form's input."""
+    try:
+        return party(text)
+    except ValueError:
+        raise FormError({input: "Enter one email address, such as ben@example.com, or a group."}) from None

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sayso_core.change import Change, Record
 from sayso_core.people.digest import plan_digest
-from sayso_core.people.person import Account, Person, Reach
+from sayso_core.people.person import Account, Person, Reach, person
 from sayso_core.sweeps import sweep_queue
 
 
@@ -22,6 +22,7 @@ def learn(change: Change, account: Account) -> Person:
     known = change.get(Person, account.email) or Person(id=account.email, created=change.now)
     if login and login.email != account.email and (renamed := change.get(Person, login.email)):
         # Their address changed. What waits under the old one still has to be theirs to answer.
+        known.removed |= renamed.removed
         renamed.same_as, renamed.digest_at, renamed.reach = account.email, None, {}
         known.preferences = known.preferences if known.reach else renamed.preferences
         sweep_queue(change, renamed.id)
@@ -67,5 +68,15 @@ def member(change: Change, platform: str, user: str) -> Person | None:
     """The person behind an account, unless it has been deactivated or has become a guest's."""
     login = change.read(Login, f"{platform}:{user}")
     who = change.read(Person, login.email) if login else None
-    reach = who.reach.get(platform) if who else None
+    reach = who.reach.get(platform) if who and not who.removed else None
     return who if reach and reach.account and reach.account.user == user and not reach.problem else None
+
+
+def set_removed(change: Change, email: str, removed: bool) -> Person:
+    """Mark someone as having left, whose requests then move on; or as having returned."""
+    who = person(change, email)
+    who.removed = removed
+    plan_digest(change, who)
+    sweep_queue(change, who.id)
+    change.log(who, "person_removed" if removed else "person_restored", person=who.id)
+    return who

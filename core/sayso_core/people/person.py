@@ -8,8 +8,9 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from sayso_core.change import Change
-from sayso_core.model import Email, Model
+from sayso_core.model import Model, Party
 from sayso_core.outbox.owed import WithOutbox
+from sayso_core.people.hours import Hours, opening
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,8 @@ class Preferences(Model):
     """Where cards go. Empty means the first platform that reaches them."""
     cards: Literal["each", "digest"] = "each"
     away_until: float | None = None
-    deputy: Email | None = None
+    deputy: Party | None = None
+    hours: Hours | None = None
 
 
 class Reach(Model):
@@ -62,6 +64,8 @@ class Person(WithOutbox):
     reach: dict[str, Reach] = Field(default_factory=dict)
     same_as: str | None = None
     """Set where this address is only another name for someone."""
+    removed: bool = False
+    """They have left the company, and can answer nothing."""
     preferences: Preferences = Field(default_factory=Preferences)
     digest_at: float | None = None
     digest_day: date | None = None
@@ -84,6 +88,15 @@ class Person(WithOutbox):
     def platforms(self) -> list[str]:
         """Where they could be reached when last tried."""
         return sorted(name for name, reach in self.reach.items() if reach.account and not reach.problem)
+
+    def lost(self) -> bool:
+        """Whether they once had an account, and none of theirs could be reached when last tried."""
+        return any(reach.account for reach in self.reach.values()) and not self.platforms()
+
+    def opening(self, at: float, default_zone: str, also: str | None = None) -> float | None:
+        """The first moment from `at` that is within their hours, and `also` within these."""
+        hours = self.preferences.hours
+        return opening(at, self.zone(default_zone), hours, also) if hours or also else at
 
     def chats(self) -> set[tuple[str, str]]:
         """The platform and the conversation of each chat in which they could be reached when last tried."""

@@ -32,6 +32,8 @@ class Lookups:
 
 def accounts(now: float, who: Person, platforms: Platforms, lookups: Lookups) -> list[Account] | Find | str:
     """Where this person's messages go; or what to look up first; or why they cannot be reached."""
+    if who.removed:
+        return "has left"
     wanted = [name for name in who.preferences.platforms if name in platforms]
     found, problems = list[Account](), list[str]()
     postponed: Find | None = None

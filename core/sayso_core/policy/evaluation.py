@@ -6,11 +6,12 @@ from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.masks import MASK
+from sayso_core.people.groups import is_group
 from sayso_core.policy.fields import Refused, amount_at, values_at
 from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.ledger import ledger, within_total
-from sayso_core.policy.patterns import matches
+from sayso_core.policy.patterns import matches, names
 from sayso_core.policy.terms import Terms, conditions, name_people
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip
@@ -33,7 +34,7 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     Given a `caution`, no tier approves. A request that is not `new` may be older than the first gate.
     """
     rules = in_force(change)
-    gate = None if agent == DOCTOR else _gate(rules.file, agent, ask, new)
+    gate = None if agent == DOCTOR else _gate(change, rules.file, agent, ask, new)
     terms, tier = conditions(ask, gate), Tier()
     terms.rules = rules.version
     if gate is None:
@@ -56,26 +57,29 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     return Ruling(terms)
 
 
-def _gate(file: Gates, agent: str, ask: Ask, new: bool) -> Gate | None:
+def _gate(change: Change, file: Gates, agent: str, ask: Ask, new: bool) -> Gate | None:
     """The gate that the ask names, if this agent may ask there, and of these people."""
     binding = file.agents.get(agent) or file.agents.get(ANY_AGENT)
     if binding and binding.gates is not None and ask.gate not in binding.gates:
         raise Refused(f"This agent may only ask at these gates: {', '.join(binding.gates) or 'none'}.")
     if binding and binding.people is not None:
         for email in filter(None, [ask.author, ask.deputy, *(ask.reviewers or ())]):
-            if not matches(email, binding.people):
+            if not names(change, binding.people, email):
                 raise Refused(f"This agent may not ask {email}; the operator's gates file says whom it may.")
+    for party in filter(None, [ask.deputy, *(ask.reviewers or ())]):
+        if is_group(party) and party[1:] not in file.groups:
+            raise Refused(f"There is no group {party}; the operator's gates file says which there are.")
     if not file.gates or (ask.gate is None and (binding or not new)):
         return None
     if ask.gate in file.gates:
         return file.gates[ask.gate]
-    names = clip(", ".join(file.gates), 300)
+    known = clip(", ".join(file.gates), 300)
     if ask.gate is None:
         allow = f'[agents.{agent or "NAME"}] or [agents."*"]'
         raise Refused(
-            f"This names no gate; pass gate= with one of {names}, or have the operator add {allow}."
+            f"This names no gate; pass gate= with one of {known}, or have the operator add {allow}."
         )
-    raise Refused(f"There is no gate named {ask.gate}; use one of {names}.")
+    raise Refused(f"There is no gate named {ask.gate}; use one of {known}.")
 
 
 def _check_content(gate: Gate, ask: Ask) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from sayso_core.model import NAME, Count, Duration, Email, Line, Model, Reviewers
+from sayso_core.model import GROUP_NAME, NAME, Count, Duration, Email, Line, Model, Party, Reviewers
+from sayso_core.people.groups import GroupTable, is_group
 from sayso_core.protocol.ask import OnReject, Style, Trigger
 
 MAX_STARS = 3
@@ -26,7 +27,7 @@ def _patterns(value: Any) -> Any:
 
 
 def _addresses(patterns: list[str]) -> list[str]:
-    if not all(re.fullmatch(r"\*|[^\s,;@]+@[^\s,;@]+", pattern.strip()) for pattern in patterns):
+    if not all(re.fullmatch(r"\*|[^\s,;@]*@[^\s,;@]+", pattern.strip()) for pattern in patterns):
         raise ValueError('give one address or pattern in each string, as in ["*@example.com"]')
     return [pattern.strip().lower() for pattern in patterns]
 
@@ -126,7 +127,7 @@ class Gate(Model):
     reviewers: Reviewers | None = None
     quorum: Count = 1
     self_approval: StrictBool = True
-    deputy: Email | None = None
+    deputy: Party | None = None
     deputies: People = Field(default_factory=list)
     expires_in: Duration | None = None
     remind_after: Duration | None = None
@@ -136,6 +137,11 @@ class Gate(Model):
     after_step: Line | None = None
     triggers_step: Line | None = None
     labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
+
+    def parties(self) -> list[str]:
+        """Everyone, and every group and pattern, that the gate names."""
+        named = [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
+        return [*named, *filter(None, [self.deputy]), *self.deputies]
 
     def steps(self) -> str | None:
         after = self.after_step and f"after {self.after_step}"
@@ -166,7 +172,7 @@ class Gate(Model):
             raise ValueError("labels: two buttons would read the same; reword one")
         for tier in [tier for tier in self.tiers if tier.decide == "ask"] or [Tier()]:
             named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
-            if named and quorum > len(set(named)):
+            if named and quorum > len(set(named)) and not any(map(is_group, named)):
                 raise ValueError(f"a quorum of {quorum} needs as many different reviewers; name more")
         return self
 
@@ -181,9 +187,22 @@ class Binding(Model):
 class Gates(Model):
     gates: dict[Line, Gate] = Field(default_factory=dict)
     agents: dict[str, Binding] = Field(default_factory=dict)
+    groups: dict[str, GroupTable] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
+        for name in self.groups:
+            if not re.fullmatch(GROUP_NAME, name):
+                raise ValueError(f"groups.{name}: use up to 23 small letters, digits, - and _, with no @")
+        named = {f"gates.{name}": gate.parties() for name, gate in self.gates.items()}
+        named |= {f"agents.{name}": binding.people or [] for name, binding in self.agents.items()}
+        for table, parties in named.items():
+            if missing := [
+                party[1:] for party in parties if is_group(party) and party[1:] not in self.groups
+            ]:
+                raise ValueError(
+                    f"{table}: there is no [groups.{missing[0]}]; define it, or correct the name"
+                )
         for agent, binding in self.agents.items():
             if agent != ANY_AGENT and not re.fullmatch(NAME, agent):
                 raise ValueError(f'agents.{agent}: use an agent\'s exact name, or "*" for all the others')

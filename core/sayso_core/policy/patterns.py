@@ -3,6 +3,9 @@
 import re
 from functools import lru_cache
 
+from sayso_core.change import Change
+from sayso_core.people.groups import is_group, is_member
+
 MAX_VALUE = 2000
 _STAR = r"[\w.+'=-]{0,128}"
 """A star stands for one word: it cannot swallow a second address, another host or a step up a path."""
@@ -25,3 +28,10 @@ def _compile(pattern: str) -> re.Pattern[str]:
     guard = r"(?!.*\.\.)" if "*" in pattern else ""
     body = guard + first + "".join(stars) + (_FINAL_STAR if pattern.endswith("*") else "")
     return re.compile(body, re.ASCII | (re.IGNORECASE if "@" in pattern else 0))
+
+
+def names(change: Change, patterns: list[str], party: str) -> bool:
+    """Whether patterns for people take in a group or a person: by name, or as a member of a group in them."""
+    if matches(party, patterns) if not is_group(party) else party in patterns or "*" in patterns:
+        return True
+    return not is_group(party) and any(is_member(change, name, party) for name in patterns if is_group(name))

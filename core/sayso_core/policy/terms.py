@@ -1,19 +1,23 @@
 """The terms of one request: who may answer it, by when, and what its card says."""
 
 from decimal import Decimal
+from itertools import cycle, islice
 from typing import Literal
 
 from pydantic import Field
 
 from sayso_core.change import Change
 from sayso_core.model import Model
+from sayso_core.people.groups import is_group
 from sayso_core.people.person import whois
 from sayso_core.policy.fields import Refused
 from sayso_core.policy.gates import Gate, Tier
+from sayso_core.policy.patterns import names
 from sayso_core.protocol.ask import Ask
 
 DEFAULT_EXPIRY = 72 * 3600
 DEFAULT_VALIDITY = 86400
+MAX_QUORUM = 20
 _STRICTEST_FIRST = ["halt", "escalate", "proceed"]
 
 
@@ -32,6 +36,8 @@ class Terms(Model):
     barred: str | None = None
     """The author, where they may not approve their own request."""
     expires_in: float | None = None
+    agents_limit: float | None = None
+    """The agent's own deadline, in seconds from the asking. It does not wait for anyone's hours."""
     hurried: bool = False
     """The agent gave less time than the gate does."""
     remind_after: float | None = None
@@ -58,6 +64,7 @@ def conditions(ask: Ask, gate: Gate | None) -> Terms:
     asked = ask.expires_in
     terms = Terms(
         expires_in=DEFAULT_EXPIRY if asked == "default" else asked,
+        agents_limit=None if asked == "default" else asked,
         remind_after=ask.remind_after,
         on_timeout=ask.on_timeout or "halt",
         valid_for=ask.valid_for or DEFAULT_VALIDITY,
@@ -80,6 +87,7 @@ def conditions(ask: Ask, gate: Gate | None) -> Terms:
         # A deputy gets the second half of the agent's patience.
         most = ask.gives_up_after / (2 if terms.on_timeout == "escalate" else 1)
         terms.expires_in = min(terms.expires_in or most, most)
+        terms.agents_limit = min(terms.agents_limit or most, most)
         terms.remind_after = min(terms.remind_after or most, terms.expires_in / 2)
     terms.hurried = gate is not None and (terms.expires_in or window) < window
     return terms
@@ -91,7 +99,7 @@ def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier:
     terms.quorum = max(ask.quorum, tier.quorum or (gate.quorum if gate else 1))
     terms.deputies = list(filter(None, [gate.deputy if gate else None, ask.deputy]))
     if gate and (named := tier.reviewers or gate.reviewers):
-        if outsiders := [email for email in ask.reviewers or () if email not in named]:
+        if outsiders := [email for email in ask.reviewers or () if not names(change, named, email)]:
             raise Refused(
                 f"The gate {ask.gate} names its own reviewers, and {outsiders[0]} is not among them."
             )
@@ -111,5 +119,8 @@ def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier:
     terms.reviewers = list({whois(change, email).id: email for email in terms.reviewers}.values())
     if not terms.reviewers:
         raise Refused("Nobody is named to review this; pass author= or reviewers=, or set SAYSO_AUTHOR.")
+    # A group gives as many of its members as the quorum needs.
+    groups = cycle(filter(is_group, terms.reviewers))
+    terms.reviewers += list(islice(groups, max(0, min(terms.quorum, MAX_QUORUM) - len(terms.reviewers))))
     if terms.quorum > len(terms.reviewers):
         raise Refused(f"This needs {terms.quorum} different reviewers, and has {len(terms.reviewers)}.")

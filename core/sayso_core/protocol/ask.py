@@ -9,7 +9,18 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_core import PydanticSerializationError, to_json
 
 from sayso_core.masks import masks_in_place
-from sayso_core.model import BROKEN_TEXT, Count, Duration, Email, Line, Model, Prose, Reviewers, short_hash
+from sayso_core.model import (
+    BROKEN_TEXT,
+    Count,
+    Duration,
+    Email,
+    Line,
+    Model,
+    Party,
+    Prose,
+    Reviewers,
+    short_hash,
+)
 from sayso_core.payload import MAX_LABEL, MAX_PAYLOAD, PARSERS, label, rows, too_large
 from sayso_core.text import clip, one_line
 
@@ -85,7 +96,7 @@ class Ask(Model):
     author: Email | None = None
     reviewers: Reviewers | None = None
     quorum: Count = 1
-    deputy: Email | None = None
+    deputy: Party | None = None
     editable: Annotated[
         dict[str, Choices | None],
         BeforeValidator(_editable, json_schema_input_type=list[str] | dict[str, Choices | None]),
@@ -115,7 +126,11 @@ class Ask(Model):
         if not self.title.strip():
             raise ValueError("title: say in a few words what will happen")
         self._check_editable(self._rows())
-        if self.reviewers and self.quorum > len(set(self.reviewers)):
+        if (
+            self.reviewers
+            and self.quorum > len(set(self.reviewers))
+            and not any(n[0] == "@" for n in self.reviewers)
+        ):
             raise ValueError(f"quorum: {self.quorum} is more than the number of different reviewers")
         if self.replace and not self.key:
             raise ValueError("replace: pass the key of the request to replace")

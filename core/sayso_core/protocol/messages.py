@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, TypeAdapter
 from pydantic_core import from_json
 
-from sayso_core.model import FORMAT, Email, Line, Model, short_hash
+from sayso_core.model import FORMAT, Line, Model, Party, short_hash
 from sayso_core.protocol.ask import Ask, Plan
 from sayso_core.protocol.decision import Answer, Decision
 
@@ -128,7 +128,7 @@ class ListPending(Message):
 
 class AskReviewer(Message):
     op: Literal["reviewer"] = "reviewer"
-    email: Email
+    email: Party
 
 
 class ReadFeed(Message):

@@ -6,15 +6,17 @@ from typing import Any
 from sayso_core.change import Change
 from sayso_core.payload import changes, rebuild
 from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.people.groups import is_group, is_member
 from sayso_core.people.person import whois
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.protocol.decision import Vote
-from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people, move, objection, seat_of
+from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import close, instant
 from sayso_core.requests.new_terms import take_ruling
 from sayso_core.requests.request import Edited, Request, Seat, Verdict
+from sayso_core.requests.seats import forbidden, move, objection, seat_of, settle_vote
 from sayso_core.requests.timers import tick
 
 MAX_GUIDANCE = 3000
@@ -35,7 +37,9 @@ def outcome(verdict: Verdict) -> str:
 
 def may_read(change: Change, request: Request, email: str) -> bool:
     readers = request.readers()
-    return email in readers or any(whois(change, reader).id == email for reader in readers)
+    if email in readers or any(whois(change, reader).id == email for reader in readers):
+        return True
+    return any(is_group(seat.holder) and is_member(change, seat.holder, email) for seat in request.seats)
 
 
 def entitled(change: Change, request: Request, email: str, revision: int) -> Seat:
@@ -52,6 +56,10 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
         )
     if request.terms.barred and whois(change, request.terms.barred).id == email:
         raise ClickRefused("You are the author, and may not approve your own request.")
+    if is_group(seat.holder) and not is_member(change, seat.holder, email):
+        raise ClickRefused(f"This request is for {seat.holder}, and Sayso does not have you as a member now.")
+    if problem := forbidden(change, request, email):
+        raise ClickRefused(problem)
     if seat.voted or any(vote.reviewer == email for vote in request.votes):
         raise ClickRefused("You have already answered this request.")
     if revision != request.revision:
@@ -61,14 +69,23 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
     return seat
 
 
+def look_at(change: Change, request: Request, email: str) -> None:
+    """Let a member who was not asked answer a request that they have opened from their group's queue."""
+    seat = None if request.verdict or request.seat(email) else seat_of(change, request, email)
+    if seat and is_group(seat.holder) and not forbidden(change, request, email):
+        seat.looking.append(email)
+        change.put(request)
+
+
 def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool, words: str | None) -> None:
     if yes and request.files_missing(email):
         raise ClickRefused("You cannot open every attached file yet, so nothing was approved.")
-    acting_for = seat.trail[0] if seat.trail and seat.trail[0] != email else None
+    first = (seat.trail or [seat.holder])[0]
+    acting_for = None if whois(change, first).id == email else first
     vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
     request.votes.append(vote)
-    seat.voted = True
-    ask, waited = request.ask, max(0, change.now - request.outbox.shown.get(seat.holder, request.created))
+    settle_vote(request, seat, email)
+    ask, waited = request.ask, max(0, change.now - request.outbox.shown.get(email, request.created))
     length = len(ask.title) + len(ask.target or "") + len(str(ask.payload or ""))
     hasty = yes and not ask.question and waited < max(GLANCE, length / READING_SPEED)
     request.update(
@@ -135,9 +152,10 @@ def pass_to(change: Change, request: Request, email: str, revision: int, colleag
     seat = entitled(change, request, email, revision)
     if len(seat.trail) >= MAX_HANDOVERS:
         raise ClickRefused("This request has been passed on too often. Please answer it.")
-    if problem := objection(change, request, colleague):
+    if problem := objection(change, request, seat, colleague):
         raise FormError({"email": problem})
-    move(change, request, seat, colleague, "passed it on")
+    move(change, request, seat, colleague, "passed it on", by=email)
+    follow_people(change, request)
 
 
 def edit(change: Change, request: Request, email: str, revision: int, values: Mapping[str, Any]) -> None:

@@ -1,13 +1,15 @@
-"""Who holds a request: its reviewers, their deputies, and hand-overs between them."""
+"""Whom a request goes to: its reviewers, and their deputies when they are away or cannot be reached."""
 
 from collections.abc import Iterator
 
 from sayso_core.change import Change
 from sayso_core.outbox.owed import WithOutbox
+from sayso_core.people.groups import hours_of, is_group, members_of
 from sayso_core.people.person import Person, whois
-from sayso_core.policy.patterns import matches
 from sayso_core.requests.close import close
+from sayso_core.requests.duty import candidates, on_duty_from, staff
 from sayso_core.requests.request import Request, Seat
+from sayso_core.requests.seats import forbidden, group_size, move, objection
 from sayso_core.sweeps import sweep_queue
 
 MAX_HANDOVERS = 20
@@ -15,35 +17,85 @@ MAX_HANDOVERS = 20
 
 def seat_reviewers(change: Change, request: Request, cause: str = "") -> None:
     """Give the request to the reviewers that its terms name, and take it from anyone else."""
-    named = dict.fromkeys(whois(change, email).id for email in request.terms.reviewers)
+    named = [whois(change, party).id for party in request.terms.reviewers]
     seats, request.seats = request.seats, []
     # A reviewer's own seat comes before one in which they only stand in.
-    for seat in sorted(seats, key=lambda seat: bool(seat.trail)):
-        owners = (whois(change, email).id for email in (seat.holder, *seat.trail[:1]))
+    for seat in sorted(seats, key=lambda seat: (bool(seat.trail), not seat.voted)):
+        owners = (whois(change, party).id for party in (seat.holder, *seat.trail[:1]))
         owner = next((owner for owner in owners if owner in named), None)
-        if owner and not _forbidden(change, request, seat.holder):
-            del named[owner]
+        if owner and not any(forbidden(change, request, party) for party in (seat.holder, *seat.asked)):
+            named.remove(owner)
             request.seats.append(seat)
-        else:
-            request.left[seat.holder] = f"Sent on to {', '.join(request.terms.reviewers)} {cause}."
-            request.votes = [vote for vote in request.votes if vote.reviewer != whois(change, seat.holder).id]
-    for email in named:
-        request.seats.append(Seat(holder=email))
-        request.left.pop(email, None)
+            continue
+        for person in seat.people():
+            request.left[person] = f"Sent on to {', '.join(dict.fromkeys(request.terms.reviewers))} {cause}."
+            request.votes = [vote for vote in request.votes if vote.reviewer != whois(change, person).id]
+    for party in named:
+        for seat in (seat for seat in request.seats if party in seat.asked):
+            # Nobody has two says, so a member who is now named in person gives up the group's.
+            seat.asked, seat.voted = [other for other in seat.asked if other != party], False
+            request.votes = [vote for vote in request.votes if vote.reviewer != party]
+        request.seats.append(Seat(holder=party))
+        request.left.pop(party, None)
+    if not seats:
+        start_with_hours(change, request, request.created)
     follow_people(change, request)
 
 
+def start_with_hours(change: Change, request: Request, at: float) -> None:
+    """Start the clock at `at`, or later if the hours of those who must answer have not begun."""
+    openings = []
+    for seat in request.open_seats():
+        group = seat.holder if is_group(seat.holder) else None
+        people = (
+            candidates(change, request, Seat(holder=""), group) if group else [whois(change, seat.holder)]
+        )
+        hours, first = hours_of(change, group) if group else None, None
+        for who in () if seat.asked else people:
+            if (begins := who.opening(change.now, change.setup.zone, hours)) and not who.away(begins):
+                first = min(first or begins, begins)
+            if first == change.now:
+                break
+        openings.append(first or change.now)
+    needed = request.terms.quorum - sum(seat.voted for seat in request.seats)
+    start = max(sorted(openings)[:needed], default=change.now)
+    request.start_clock(start if start > change.now else at)
+
+
 def follow_people(change: Change, request: Request) -> None:
-    """Bring an open request's seats in step with who its holders are, and whether they are away."""
-    for seat in [seat for seat in request.seats if not seat.voted]:
-        who = whois(change, seat.holder)
-        if request.verdict or (who.id != seat.holder and not _rename(change, request, seat, who.id)):
-            continue
-        if who.away(change.now):
-            _cover(change, request, seat, "is away")
-        elif seat.back_at:
-            seat.back_at = None
+    """Bring an open request's seats in step with who its holders are, and whether they are there."""
+    # People come first and then the smallest group, so that someone who is in two is asked where needed.
+    for seat in sorted(request.open_seats(), key=lambda seat: group_size(change, seat.holder)):
+        if request.verdict is None:
+            _follow_holder(change, request, seat)
+
+
+def _follow_holder(change: Change, request: Request, seat: Seat) -> None:
+    if is_group(seat.holder):
+        if not staff(change, request, seat):
+            seat.unreachable.append(seat.holder)
+            _cover(change, request, seat, "has nobody who can answer")
+        return
+    who = whois(change, seat.holder)
+    if who.id != seat.holder and not _rename(change, request, seat, who.id):
+        return
+    if who.removed or (_known_groups(change, request) and forbidden(change, request, who.id)):
+        seat.unreachable.append(who.id)
+        _cover(change, request, seat, "has left" if who.removed else "may no longer answer it")
+    elif who.away(change.now):
+        _cover(change, request, seat, "is away")
+    elif seat.back_at or who.id not in request.outbox.told:
+        begins = on_duty_from(change, who) or change.now
+        back_at = begins if begins > change.now and request.can_wait_until(begins, seat) else None
+        if back_at != seat.back_at:
+            seat.waited, seat.back_at = begins == change.now, back_at
             change.put(request)
+
+
+def _known_groups(change: Change, request: Request) -> bool:
+    """Whether the terms allow people by group, and the members of all those groups are known."""
+    groups = [name for name in request.terms.allowed or () if is_group(name)]
+    return bool(groups) and all(members_of(change, name) is not None for name in groups)
 
 
 def unreachable(change: Change, record: WithOutbox, email: str, problem: str) -> None:
@@ -54,42 +106,26 @@ def unreachable(change: Change, record: WithOutbox, email: str, problem: str) ->
     follow_people(change, record)
     if record.waits_for(email) and (seat := record.seat(email)):
         seat.unreachable.append(email)
+        if is_group(seat.holder):
+            return _follow_holder(change, record, seat)
         _cover(change, record, seat, problem)
     return None
 
 
-def seat_of(change: Change, request: Request, email: str) -> Seat | None:
-    """The seat that this person holds, under any of their addresses."""
-    aliased = (seat for seat in request.seats if whois(change, seat.holder).id == email)
-    return request.seat(email) or next(aliased, None)
-
-
-def objection(change: Change, request: Request, email: str) -> str | None:
-    """Why the request may not be handed to this person."""
-    who = whois(change, email).id
-    has_it = seat_of(change, request, who) or any(vote.reviewer == who for vote in request.votes)
-    return _forbidden(change, request, email) or (f"{email} already has this request." if has_it else None)
-
-
-def move(change: Change, request: Request, seat: Seat, email: str, cause: str) -> None:
-    """Hand a seat to someone else. `cause` completes "<holder> …", as in "is away"."""
-    to = whois(change, email)
-    request.update(change, "handed_over", person=seat.holder, to=to.id, cause=cause)
-    request.left.pop(to.id, None)
-    request.left[seat.holder] = f"Handed to {to.id}."
-    seat.cause = f"{seat.holder} {cause}"
-    seat.trail.append(seat.holder)
-    seat.holder, seat.voted, seat.reminded_at = to.id, False, None
-    seat.back_at = to.preferences.away_until if to.away(change.now) else None
-
-
 def hand_to_deputy(change: Change, request: Request, seat: Seat, cause: str) -> bool:
     """Hand a seat to a deputy who is present and has not held it. Returns whether there was one."""
-    for email, who in _stand_ins(change, request, seat):
+    for party, who in _stand_ins(change, request, seat):
         if not (who.away(change.now) or who.id in seat.trail):
-            move(change, request, seat, email, cause)
+            move(change, request, seat, party, cause)
             return True
     return False
+
+
+def restart(change: Change, request: Request) -> None:
+    """Give the deputies to whom a request has escalated its whole time again."""
+    request.escalated = True
+    start_with_hours(change, request, change.now)
+    follow_people(change, request)
 
 
 def appeal(change: Change, request: Request, seat: Seat) -> bool:
@@ -100,17 +136,18 @@ def appeal(change: Change, request: Request, seat: Seat) -> bool:
         (other for other in request.seats if other is not seat), key=lambda other: not other.voted
     )
     for spare in others[request.terms.quorum - 1 :]:
-        request.seats.remove(spare)
-        request.left[spare.holder] = f"It was declined, and {seat.holder} has the last word."
-    request.escalated = True
-    request.start_clock(change.now)
+        request.seats = [other for other in request.seats if other is not spare]
+        request.left |= dict.fromkeys(
+            spare.people(), f"It was declined, and {seat.holder} has the last word."
+        )
+    restart(change, request)
     return True
 
 
 def _cover(change: Change, request: Request, seat: Seat, cause: str) -> None:
     """Find someone for a seat whose holder cannot answer now: a deputy, an earlier holder, or a later day."""
     if hand_to_deputy(change, request, seat, cause):
-        return None
+        return _follow_holder(change, request, seat)
 
     def back_in_time(who: Person) -> bool:
         return who.away(change.now) and (who.preferences.away_until or 0) < (request.deadline or float("inf"))
@@ -118,7 +155,8 @@ def _cover(change: Change, request: Request, seat: Seat, cause: str) -> None:
     holder, others = whois(change, seat.holder), list(_stand_ins(change, request, seat))
     for email, who in others:
         if not who.away(change.now):
-            return move(change, request, seat, email, cause)
+            move(change, request, seat, email, cause)
+            return _follow_holder(change, request, seat)
     if back_in_time(holder) and holder.id not in seat.unreachable:
         if seat.back_at != holder.preferences.away_until:
             seat.back_at = holder.preferences.away_until
@@ -138,21 +176,10 @@ def _stand_ins(change: Change, request: Request, seat: Seat) -> Iterator[tuple[s
     for email in line if len(seat.trail) < MAX_HANDOVERS else ():
         if email and (who := whois(change, email)).id not in seen:
             seen.add(who.id)
-            if not objection(change, request, email):
+            if not objection(change, request, seat, email):
                 yield email, who
                 # The deputy of a deputy who is away joins the end of the line.
                 line += [who.preferences.deputy] if who.away(change.now) else []
-
-
-def _forbidden(change: Change, request: Request, email: str) -> str | None:
-    """Why the terms do not let this person answer."""
-    terms, who = request.terms, whois(change, email).id
-    if terms.barred and whois(change, terms.barred).id == who:
-        return f"{email} is the author, and may not approve their own request."
-    if terms.allowed is None or matches(email, terms.allowed) or matches(who, terms.allowed):
-        return None
-    aliased = any(whois(change, named).id == who for named in terms.allowed if "*" not in named)
-    return None if aliased else f"The operator's rules do not let {email} answer this."
 
 
 def _rename(change: Change, request: Request, seat: Seat, email: str) -> bool:
@@ -169,8 +196,8 @@ def _rename(change: Change, request: Request, seat: Seat, email: str) -> bool:
 def _vacate(change: Change, request: Request, seat: Seat, cause: str, *deputies: str) -> None:
     """Give up a seat, and end the request if too few are left. `deputies` says why none of those took it."""
     request.update(change, "unreachable", person=seat.holder, cause=cause)
-    request.seats.remove(seat)
-    request.left[seat.holder] = "No longer waits for you."
+    request.seats = [other for other in request.seats if other is not seat]
+    request.left |= dict.fromkeys(seat.people(), "No longer waits for you.")
     if len(request.seats) < request.terms.quorum:
         chain = "; ".join(filter(None, [seat.cause, f"{seat.holder} {cause}", *deputies]))
         reason = f"Nobody can answer: {chain}, and no deputy is left."

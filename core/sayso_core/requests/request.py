@@ -7,10 +7,11 @@ from pydantic import Field
 from sayso_core.change import Change
 from sayso_core.model import Model
 from sayso_core.outbox.owed import WithOutbox
+from sayso_core.people.groups import is_group
 from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.decision import By, Status, Vote
-from sayso_core.requests.queue import NO_DEADLINE, Group
+from sayso_core.requests.queue import NO_DEADLINE, QueueKey
 
 UNKNOWN_AFTER = 60
 """Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
@@ -20,16 +21,30 @@ class Seat(Model):
     """One reviewer's say, which can change hands."""
 
     holder: str
+    """A person, or a group."""
+    asked: list[str] = Field(default_factory=list)
+    """For a group, the members who have been asked; and once one has voted, that one."""
+    looking: list[str] = Field(default_factory=list)
+    """Other members, who have opened it from the group's queue."""
+    next_at: float | None = None
+    """When to ask another member as well."""
     trail: list[str] = Field(default_factory=list)
     """Earlier holders, the named reviewer first."""
     cause: str = ""
     """Why it last changed hands."""
     voted: bool = False
     back_at: float | None = None
-    """The holder is away until then, and the request waits for them."""
-    reminded_at: float | None = None
+    """The holder is away or outside their hours, and nobody is told before then."""
+    waited: bool = False
+    """The holder has only just come back, so it is announced together with all else that waited."""
+    reminded: dict[str, float] = Field(default_factory=dict)
+    """When each person was reminded."""
     unreachable: list[str] = Field(default_factory=list)
     """The holders who could not be reached, and never get it back."""
+
+    def people(self) -> list[str]:
+        """Who has been asked for this seat."""
+        return self.asked if is_group(self.holder) else [self.holder]
 
 
 class Verdict(Model):
@@ -141,22 +156,36 @@ class Request(WithOutbox):
         return self.edited.original if self.edited else self.ask.payload
 
     def holders(self) -> list[str]:
-        """Who still has to answer."""
-        return [] if self.verdict else [seat.holder for seat in self.seats if not seat.voted]
+        """Who still has to answer: people, and any group of which nobody has been asked yet."""
+        return [party for seat in self.open_seats() for party in seat.people() or [seat.holder]]
 
     def present_holders(self) -> list[str]:
-        """Who still has to answer, and is not away."""
-        return [] if self.verdict else [s.holder for s in self.seats if not (s.voted or s.back_at)]
+        """The people who still have to answer, and may be told so now."""
+        return [person for seat in self.open_seats() if not seat.back_at for person in seat.people()]
+
+    def open_seats(self) -> list[Seat]:
+        return [] if self.verdict else [seat for seat in self.seats if not seat.voted]
 
     def waits_for(self, person: str) -> bool:
-        return person in self.holders()
+        return self.verdict is None and (seat := self.seat(person)) is not None and not seat.voted
 
     def seat(self, person: str) -> Seat | None:
-        return next((seat for seat in self.seats if seat.holder == person), None)
+        """The seat that a person has been asked for, or has opened as a member of its group."""
+        return next(
+            (s for s in self.seats if person == s.holder or person in s.asked or person in s.looking), None
+        )
 
     def readers(self) -> list[str]:
-        """Who has had, or may have, this request on a card."""
-        return [*(seat.holder for seat in self.seats), *self.left, *filter(None, [self.sampled_for])]
+        """Who has had, or may have, this request before them."""
+        seated = (person for seat in self.seats for person in (*seat.people(), *seat.looking))
+        return [*seated, *self.left, *filter(None, [self.sampled_for])]
+
+    def can_wait_until(self, at: float, seat: Seat) -> bool:
+        """Whether a seat need not be announced before then: time is left after that, or others are there."""
+        if self.deadline is None or at + min(3600, (self.terms.expires_in or 0) / 2) <= self.deadline:
+            return True
+        others = (other for other in self.seats if other is not seat and (other.voted or other.people()))
+        return sum(not other.back_at for other in others) >= self.terms.quorum
 
     def files_missing(self, person: str) -> list[int]:
         """The positions of the attachments that this person cannot open yet."""
@@ -176,18 +205,26 @@ class Request(WithOutbox):
             seat.voted = False
 
     def start_clock(self, at: float) -> None:
-        window, first = self.terms.expires_in, self.terms.remind_after
+        """Count the deadline and the reminder from this moment, within any limit of the agent's own."""
+        window, limit = self.terms.expires_in, None if self.escalated else self.terms.agents_limit
+        if window and limit and at + window > self.created + limit:
+            at = max(self.created, self.created + limit - window)
         self.deadline = at + window if window else None
-        after = first or (window and window / 2)
+        after = self.terms.remind_after or (window and window / 2)
         self.remind_at = at + after if after and (window is None or after < window) else None
         for seat in self.seats:
-            seat.reminded_at = None
+            seat.reminded = {}
 
     def next_tick(self) -> float | None:
         """When the passing of time next changes something."""
         if self.verdict:
             return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
-        times = (self.held_at, self.remind_at, self.deadline, *(seat.back_at for seat in self.seats))
+        times = (
+            self.held_at,
+            self.remind_at,
+            self.deadline,
+            *(seat.back_at or seat.next_at for seat in self.open_seats()),
+        )
         return min(filter(None, times), default=None)
 
     def lists(self) -> dict[str, float]:
@@ -195,7 +232,8 @@ class Request(WithOutbox):
         if tick := self.next_tick():
             lists["due:clock"] = tick
         if verdict := self.verdict:
-            names = ["closed", *(f"recent:{seat.holder}" for seat in self.seats)]
+            names = ["closed", *(f"recent:{person}" for seat in self.seats for person in seat.people())]
+            names += [f"recent:{self.ask.author}"] if self.ask.author and verdict.reviewer else []
             names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
             names += [f"{verdict.status}:{verdict.told}"] if verdict.told else []
             names += ["due:webhook"] if self.webhook == "due" else []
@@ -205,12 +243,14 @@ class Request(WithOutbox):
         names += [f"run:{self.ask.run.id}"] if self.ask.run else []
         # A batch's items share a deadline, and keep their order.
         turn = (self.deadline or NO_DEADLINE + self.created) + self.position / 10_000
-        for seat in (seat for seat in self.seats if not seat.voted):
-            names.append(f"waiting:reviewer:{seat.holder}")
-            group = Group(self.agent, self.outbox.told.get(seat.holder, ""), self.batch, gate)
-            lists[group.list_name(seat.holder)] = turn
-            if seat.reminded_at:
-                lists[f"reminder:{seat.holder}"] = seat.reminded_at
+        for seat in self.open_seats():
+            for party in (seat.holder, *seat.asked):
+                names.append(f"waiting:reviewer:{party}")
+                lists[
+                    QueueKey(self.agent, self.outbox.told.get(party, ""), self.batch, gate).list_name(party)
+                ] = turn
+                if party in seat.reminded:
+                    lists[f"reminder:{party}"] = seat.reminded[party]
         return lists | dict.fromkeys(names, self.created)
 
     def log(self, change: Change, event: str, **details: Any) -> None:

@@ -1,8 +1,11 @@
 """What the passing of time does to a request."""
 
 from sayso_core.change import Change
-from sayso_core.requests.assign import follow_people, hand_to_deputy
+from sayso_core.people.groups import is_group
+from sayso_core.people.person import whois
+from sayso_core.requests.assign import follow_people, hand_to_deputy, restart
 from sayso_core.requests.close import approve_by_rule, close
+from sayso_core.requests.duty import on_duty_from
 from sayso_core.requests.new_terms import follow_rules
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import recheck
@@ -31,11 +34,19 @@ def tick(change: Change, request: Request) -> None:
 
 
 def _remind(change: Change, request: Request) -> None:
-    request.remind_at = None
-    for seat in request.seats:
-        if not (seat.voted or seat.back_at):
-            seat.reminded_at = change.now
-            request.log(change, "reminded", person=seat.holder)
+    """Remind each person once, within their hours. One whose hours begin too late is not reminded."""
+    later = []
+    for seat in (seat for seat in request.open_seats() if not seat.back_at):
+        for person in (person for person in seat.people() if person not in seat.reminded):
+            begins = on_duty_from(
+                change, whois(change, person), seat.holder if is_group(seat.holder) else None
+            )
+            if begins == change.now:
+                seat.reminded[person] = change.now
+                request.log(change, "reminded", person=person)
+            elif begins:
+                later.append(begins)
+    request.remind_at = min(later, default=None)
 
 
 def _time_out(change: Change, request: Request) -> None:
@@ -44,8 +55,7 @@ def _time_out(change: Change, request: Request) -> None:
         waiting = [seat for seat in request.seats if not seat.voted]
         moved = [hand_to_deputy(change, request, seat, "did not answer in time") for seat in waiting]
         if any(moved):
-            request.escalated = True
-            request.start_clock(change.now)
+            restart(change, request)
             return
     if silence_approves(change, request):
         reason = f"Went ahead unreviewed after {window}, as the gate {request.ask.gate} allows."

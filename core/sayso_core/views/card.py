@@ -5,7 +5,8 @@ from itertools import chain
 from typing import Any, cast
 
 from sayso_core.payload import changes, rows, spell
-from sayso_core.requests.request import Request, Verdict
+from sayso_core.people.groups import is_group
+from sayso_core.requests.request import Request, Seat, Verdict
 from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
@@ -123,10 +124,8 @@ def standing(request: Request, reader: Reader) -> list[Block]:
     seat, notes = request.seat(reader.email), list[Block]()
     if seat is None:
         return [Note((request.left.get(reader.email, "Waits for someone else."),))]
-    if seat.trail and seat.trail[0] != seat.holder:
-        notes.append(Note((clip(one_line(f"You are acting for {seat.trail[0]}: {seat.cause}."), 400),)))
-    elif seat.trail:
-        notes.append(Note((clip(one_line(f"It is back with you: {seat.cause}."), 400),)))
+    if why := _why_you(seat, reader.email):
+        notes.append(Note((clip(one_line(why), 400),)))
     if request.rechecked:
         notes.append(Note((f"Sayso lost some of its records. {WARNING}",), "warning"))
     if request.ran_at:
@@ -138,6 +137,28 @@ def standing(request: Request, reader: Reader) -> list[Block]:
         count = f"{len(yes)} of {request.terms.quorum} approvals" + (f": {', '.join(yes)}" if yes else "")
         notes.append(Note((clip(("You approved. " if seat.voted else "") + count, 400),)))
     return notes
+
+
+def _why_you(seat: Seat, email: str) -> str:
+    """How a request came to someone who was not simply named."""
+    first = (seat.trail or [seat.holder])[0]
+    how = (
+        ""
+        if not seat.trail
+        else f"It is back with you: {seat.cause}."
+        if first == seat.holder
+        else f"You are acting for {first}: {seat.cause}."
+    )
+    if not is_group(seat.holder) or seat.voted:
+        return how
+    if email not in seat.asked:
+        asked = seat.asked[0] if seat.asked else "nobody yet"
+        duty = f"It is with {asked}, and anyone in {seat.holder} may answer."
+    elif seat.asked[0] == email:
+        duty = f"It is your turn in {seat.holder}."
+    else:
+        duty = f"You are asked as well, since {seat.asked[0]} has not answered for {seat.holder}."
+    return f"{duty} {how if first != seat.holder else seat.cause and seat.cause + '.'}".strip()
 
 
 def _files_note(request: Request, email: str, missing: list[int]) -> Note:
@@ -198,7 +219,7 @@ def _content(request: Request) -> Iterator[Block]:
 
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
-    if reader.email in request.holders():
+    if request.waits_for(reader.email):
         buttons = [*answers(request, reader.email, whole), button(request, "pass", "Pass to…")]
         return [deadline(request, reader), *foot, Buttons(buttons)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]

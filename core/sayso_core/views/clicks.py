@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sayso_core.change import Change
 from sayso_core.outbox.owed import IN_USE_FOR
 from sayso_core.outbox.platform import Interaction, Reply
-from sayso_core.people.errors import ClickRefused, FormError
+from sayso_core.people.errors import ClickRefused, FormError, read_party
+from sayso_core.people.groups import is_group, is_member
 from sayso_core.requests.answer import NOT_YOURS, answer, approve, decline, edit, entitled, may_read, pass_to
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
@@ -17,7 +18,6 @@ from sayso_core.views.batch_page import covered_items
 from sayso_core.views.card import button, card, page
 from sayso_core.views.pages import Reader
 from sayso_core.views.review import Review, Turn, keep_in_place, on_screen, review_of, skip, turn
-from sayso_core.views.settings import read_email
 from sayso_core.views.view import WHOLE_QUEUE, Buttons, Note, View
 
 GONE = "This request is no longer on record, so nothing was changed."
@@ -67,10 +67,16 @@ class Click:
         return turn(self.change, self.event, self.reader, screen, said)
 
     def _begin_review(self) -> Turn:
-        """Start a pass: through the batch that the button names, or the queue from its request on."""
+        """Start a pass: through the batch or the group that the button names, or from its request on."""
         action, email = self.event.action, self.reader.email
         request = self.change.get(Request, action.id) if action.id else None
-        screen = action.id if action.id and self.change.get(Batch, action.id) else WHOLE_QUEUE
+        screen = WHOLE_QUEUE
+        if (
+            is_member(self.change, action.id, email)
+            if is_group(action.id)
+            else self.change.get(Batch, action.id)
+        ):
+            screen = action.id
         self.change.put(Review(id=f"{email}/{screen}", notice=f"{email}/{action.arg[:24]}"))
         first = self._turn(screen)
         first.at = request.id if request and may_read(self.change, request, email) else ""
@@ -197,7 +203,7 @@ class Click:
         elif verb == "answer":
             answer(*who, sent.get("text", ""))
         elif verb == "pass":
-            colleague = read_email(sent.get("email", ""), "email")
+            colleague = read_party(sent.get("email", ""), "email")
             if self.colleague_problem:
                 raise FormError({"email": self.colleague_problem})
             pass_to(*who, colleague)

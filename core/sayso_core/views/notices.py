@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sayso_core.outbox.notices import REMINDER, WAITING
 from sayso_core.requests.batches import Batch
-from sayso_core.requests.queue import Group, Section, size_of
+from sayso_core.requests.queue import QueueKey, Section, size_of
 from sayso_core.text import clip, plural
 from sayso_core.views.card import origin
 from sayso_core.views.listing import Listing, line, lines, review_button, short, waits
@@ -24,24 +24,24 @@ _LEAD = {
 
 def waiting_message(sections: Sequence[Section], first: Listing, reader: Reader) -> View:
     """Stands for the requests that got no card of their own."""
-    kinds: Counter[Group] = Counter()
-    for group, size, _ in sections:
-        kinds[Group("" if group.gate else group.agent, "", "", group.gate)] += size
+    kinds: Counter[QueueKey] = Counter()
+    for key, size, _ in sections:
+        kinds[QueueKey("" if key.gate else key.agent, "", "", key.gate)] += size
     total = size_of(sections)
     if not total:
         return View("Nothing more waits for you", [], "Nothing more waits for you")
     title = f"{total:,} more {'waits' if total == 1 else 'wait'} for you"
-    counted = [_count(group, size) for group, size in kinds.most_common(4)] + ["others"] * (len(kinds) > 4)
+    counted = [_count(key, size) for key, size in kinds.most_common(4)] + ["others"] * (len(kinds) > 4)
     summary = f"{title}: {', '.join(counted)}"
     return View(summary, [*lines(first, reader, reader.room / 2, FEW), review_button(topic=WAITING)], summary)
 
 
-def _count(group: Group, size: int) -> str:
+def _count(key: QueueKey, size: int) -> str:
     """Such as "12 refunds", for a gate whose name is a plain noun."""
-    gate = short(group.gate, 30)
+    gate = short(key.gate, 30)
     if gate.isalpha() and gate.islower() and gate[-1] not in "hsxz":
         return plural(size, gate)
-    return f"{size:,} for {gate}" if gate else f"{size:,} from {group.agent}"
+    return f"{size:,} for {gate}" if gate else f"{size:,} from {key.agent}"
 
 
 def batch_message(batch: Batch, items: Listing, reader: Reader) -> View:

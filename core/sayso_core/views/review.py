@@ -10,6 +10,8 @@ from sayso_core.change import Change, Record
 from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import IN_USE_FOR
 from sayso_core.outbox.platform import Interaction
+from sayso_core.people.groups import is_group
+from sayso_core.requests.answer import look_at
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.queue import Section, in_turn, size_of
 from sayso_core.requests.request import Request
@@ -58,6 +60,11 @@ class Turn:
     at: str = ""
     """A request to show, whatever its state and its place in the queue."""
 
+    @property
+    def owner(self) -> str:
+        """Whose queue the screen goes through: a group's, or the reader's own."""
+        return self.screen if is_group(self.screen) else self.reader.email
+
 
 def review_of(change: Change, person: str, screen: str) -> Review:
     id = f"{person}/{screen}"
@@ -82,11 +89,11 @@ def skip(change: Change, person: str, screen: str, first: str) -> None:
 def review_screen(change: Change, turn: Turn, queue: Sequence[Section]) -> View:
     """Draw the screen, moving on if its page is done, and note what the person has now been shown."""
     reader, review = turn.reader.on_one_screen(), review_of(change, turn.reader.email, turn.screen)
-    sections = [section for section in queue if turn.screen in (WHOLE_QUEUE, section.group.batch)]
+    sections = [section for section in queue if turn.screen in (WHOLE_QUEUE, turn.owner, section.key.batch)]
     read = {id for section in sections for _, id in section.first}
     review.skipped = [id for id in review.skipped if id in read]
     before, notes = review.page, list[Block](filter(None, [turn.said]))
-    page = _current(change, [turn.at] if turn.at else review.page)
+    page = _current(change, [turn.at] if turn.at else review.page, reader.email)
     if not (turn.at or any(request.waits_for(reader.email) for request in page)):
         review.done += len(review.page)
         page = _next_page(change, review, sections, reader.email)
@@ -121,10 +128,11 @@ def keep_in_place(change: Change, event: Interaction, review: Review, in_use: bo
         change.put(notice)
 
 
-def _current(change: Change, ids: Sequence[str]) -> list[Request]:
+def _current(change: Change, ids: Sequence[str], person: str) -> list[Request]:
     requests = change.all(Request, ids)
     for request in requests:
         tick(change, request)
+        look_at(change, request, person)
     return requests
 
 
@@ -132,12 +140,12 @@ def _next_page(change: Change, review: Review, sections: Sequence[Section], pers
     """The next open request that was not skipped, with the items that follow it if it is in a batch."""
     fresh = [s._replace(first=[head for head in s.first if head[1] not in review.skipped]) for s in sections]
     for section, id in in_turn(fresh, review.served):
-        if not any(request.waits_for(person) for request in _current(change, [id])):
+        if not any(request.waits_for(person) for request in _current(change, [id], person)):
             continue
-        agent, batch = section.group.agent, section.group.batch
+        agent, batch = section.key.agent, section.key.batch
         review.served = [*(other for other in review.served if other != agent), agent]
-        together = (id for _, id in in_turn(s for s in fresh if s.group.batch == batch)) if batch else [id]
-        page = _current(change, list(together)[: 2 * PER_PAGE])
+        together = (id for _, id in in_turn(s for s in fresh if s.key.batch == batch)) if batch else [id]
+        page = _current(change, list(together)[: 2 * PER_PAGE], person)
         return [request for request in page if request.waits_for(person)][:PER_PAGE]
     return []
 

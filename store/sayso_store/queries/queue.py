@@ -1,6 +1,6 @@
-"""Reading the head of a person's queue, which is stored as one list for each group of requests."""
+"""Reading the head of a person's queue, which is stored as one list for each `QueueKey`."""
 
-from sayso_core.requests.queue import Group, Section
+from sayso_core.requests.queue import QueueKey, Section
 from sayso_store.commit import list_key, queue_index
 from sayso_store.connection import Connection, Script
 
@@ -21,7 +21,7 @@ async def read_queue(redis: Connection, person: str, depth: int) -> list[Section
     """Each list of the queue with its size, and its first `depth` requests."""
     return [
         Section(
-            Group.of_list(name.decode())[1],
+            QueueKey.of_list(name.decode())[1],
             size,
             [
                 (float(score), id.decode().partition(":")[2])
