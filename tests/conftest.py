@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from sayso_bot.settings import Settings
+from sayso_core.outbox import leases
+from sayso_core.retry import Retry
 from world import World
 
 settings.register_profile(
@@ -31,6 +33,8 @@ def no_outside_settings(monkeypatch, tmp_path):
             or name.upper().endswith("_PROXY")
         ):
             monkeypatch.delenv(name)
+    # Or every child process would compile Sayso anew.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path / "unused"))
 
 
@@ -65,3 +69,9 @@ async def slack_world(build):
     world = await build("slack")
     await world.start()
     return world
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    """A failed call on a chat platform is tried again at once. tests/rules has the real pauses."""
+    monkeypatch.setattr(leases, "RETRY", Retry(first=0.02, longest=0.2))

@@ -51,7 +51,8 @@ async def test_a_reply_is_a_decline_with_guidance(world):
     await world.redrawn(card, "Declined", "But only half.")
 
 
-async def test_a_timeout_cancels_nothing(world):
+async def test_a_timeout_cancels_nothing(slack_world):
+    world = slack_world
     ticket, card = await world.ask()
     with pytest.raises(StillPending):
         await ticket.wait(0.01)
@@ -68,7 +69,8 @@ async def test_cancelling_closes_the_card(world):
     assert await ticket.wait() == decision
 
 
-async def test_cancelling_returns_an_approval_that_came_first(world):
+async def test_cancelling_returns_an_approval_that_came_first(slack_world):
+    world = slack_world
     ticket, card = await world.ask()
     await world.chat.press(card, "Approve")
     assert (await ticket.cancel()).approved
@@ -102,7 +104,8 @@ async def test_a_click_by_anyone_else_changes_nothing(world):
     assert (await world.request(ticket)).verdict is None
 
 
-async def test_an_author_on_neither_platform_is_undeliverable(world):
+async def test_an_author_on_neither_platform_is_undeliverable(slack_world):
+    world = slack_world
     decision = await world.sayso.ask("Refund", author=NOBODY)
     assert (decision.status, decision.by) == ("undeliverable", "system")
     assert NOBODY in decision.reason and "Slack" in decision.reason and "Teams" in decision.reason

@@ -4,14 +4,19 @@ import asyncio
 import json
 import os
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, chdir
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 from harness.processes import spawn
+from structlog.testing import capture_logs
+from typer.testing import CliRunner
 
 from sayso import AsyncSayso
 from sayso_bot import settings
+from sayso_bot.cli import app
+from sayso_bot.jobs.worker import working
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
 from sayso_core.requests.request import Request
@@ -29,6 +34,10 @@ class Ran:
     status: int
     out: str
     err: str
+
+    @property
+    def output(self):
+        return self.out + self.err
 
 
 async def eventually(check, timeout=20):
@@ -84,6 +93,17 @@ class World:
         url = self.storage.agent_url(*await agents.add(self.store, name, http))
         return url.replace("127.0.0.1:0", self.bot.url.removeprefix("http://")) if http else url
 
+    async def client(self, name, http=False):
+        """A new agent's URL and client. A restart spares the second that the bot would take to notice it."""
+        await self.stop()
+        url = await self.agent(name, http)
+        await self.start(**{"PORT": str(urlsplit(self.bot.url).port)} if http else {})
+        return url, await self.stack.enter_async_context(AsyncSayso(url, ANA))
+
+    def worker(self, **more):
+        """Runs the worker in this process, for the length of an `async with`."""
+        return working(settings.load(**self.env | more))
+
     async def start(self, **more):
         """Run the bot in this process, with these settings on top."""
         self.overrides |= more
@@ -114,8 +134,17 @@ class World:
         environment = os.environ | self.env | {"SAYSO_URL": self.url, "SAYSO_AUTHOR": ANA} | (env or {})
         return await spawn(self.stack, sys.executable, *args, env=environment, cwd=self.folder, stdin=stdin)
 
+    async def command(self, *args, **more):
+        """Run the `sayso` command in this process, with these settings on top."""
+        # The bot runs here too, and its log would land in the command's output.
+        with capture_logs(), chdir(self.folder):
+            ran = await asyncio.to_thread(
+                CliRunner().invoke, app, list(map(str, args)), env=self.env | more, catch_exceptions=False
+            )
+        return Ran(ran.exit_code, ran.stdout, ran.stderr)
+
     async def cli(self, *args, env=None, input=b""):
-        """Run the `sayso` command to its end."""
+        """Run the `sayso` command as a process of its own, which costs ten times as much as `command`."""
         process = await self.spawn("-m", "sayso_bot", *args, env=env, stdin=asyncio.subprocess.PIPE)
         out, err = await process.communicate(input)
         return Ran(process.returncode, out.decode(), err.decode())

@@ -1,34 +1,22 @@
-"""Running the operator's commands in this process, and rewriting a test's own log."""
+"""Reading the operator's commands' output, and rewriting a test's own log."""
 
-import asyncio
 import json
 from datetime import datetime
 
-from typer.testing import CliRunner
-
-from sayso_bot.cli import app
 from sayso_core.people.person import Person
 from sayso_store.audit.chain import link
 from sayso_store.audit.log import FIRST, LAST, live
 from sayso_store.recovery.soundness import LOG, LOG_HEAD
-from world import Ran
-
-
-async def sayso(world, *args, **env):
-    result = await asyncio.to_thread(
-        CliRunner().invoke, app, list(map(str, args)), env=world.env | env, catch_exceptions=False
-    )
-    return Ran(result.exit_code, result.stdout, result.stderr)
 
 
 async def as_json(world, *args):
-    ran = await sayso(world, *args, "--json")
+    ran = await world.command(*args, "--json")
     assert ran.status == 0, ran
     return json.loads(ran.out)
 
 
 async def audited(world, *args):
-    ran = await sayso(world, "audit", "--format", "jsonl", *args)
+    ran = await world.command("audit", "--format", "jsonl", *args)
     assert ran.status == 0, ran
     return [json.loads(line) for line in ran.out.splitlines()]
 

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from operator_desk import as_json, audited, entries, note, note_at, rewrite, sayso
+from operator_desk import as_json, audited, entries, note, note_at, rewrite
 
 from sayso_store.audit import archive
 
@@ -36,27 +36,27 @@ async def test_archived_events_leave_redis_and_still_verify_and_answer(aged):
 
 
 async def test_a_changed_or_missing_file_is_found(aged):
-    await sayso(aged, "audit", "archive")
+    await aged.command("audit", "archive")
     file = sorted(aged.archive.iterdir())[1]
     text = file.read_text()
     for changed, words in ((text.replace("noted", "voted"), "Entry 3 "), (text[:40], "Line 1 of")):
         file.write_text(changed)
-        ran = await sayso(aged, "audit", "verify")
+        ran = await aged.command("audit", "verify")
         assert ran.status == 1 and words in ran.out + ran.err
     file.unlink()
-    assert "Entry 3 is missing" in (await sayso(aged, "audit", "verify")).out
-    ran = await sayso(aged, "audit", "--since", "2020-03-02", "--until", "2020-03-02")
+    assert "Entry 3 is missing" in (await aged.command("audit", "verify")).out
+    ran = await aged.command("audit", "--since", "2020-03-02", "--until", "2020-03-02")
     assert ran.status == 1 and "incomplete" in ran.err
     assert await numbers(aged, "--since", "2020-03-03") == [4, 5]
 
 
 async def test_an_archive_in_another_folder_is_asked_for(aged):
     there = aged.folder / "there"
-    await sayso(aged, "audit", "archive", "--archive", there, "--before", "2020-03-02")
+    await aged.command("audit", "archive", "--archive", there, "--before", "2020-03-02")
     for command in ([], ["verify"], ["archive"]):
-        assert (await sayso(aged, "audit", *command)).status == 1
-        assert (await sayso(aged, "audit", *command, "--archive", there)).status == 0
-    ran = await sayso(aged, "audit", "archive", REDIS_URL=aged.storage.url)
+        assert (await aged.command("audit", *command)).status == 1
+        assert (await aged.command("audit", *command, "--archive", there)).status == 0
+    ran = await aged.command("audit", "archive", REDIS_URL=aged.storage.url)
     assert ran.status == 2 and "--archive" in ran.err
 
 
@@ -70,7 +70,7 @@ async def test_a_failure_at_any_step_trims_nothing_and_the_next_run_finishes(age
         real(descriptor)
 
     monkeypatch.setattr(archive.os, "fsync", fsync)
-    ran = await sayso(aged, "audit", "archive")
+    ran = await aged.command("audit", "archive")
     assert ran.status == 1 and "No space" in ran.err and len(await entries(aged)) == 5
     assert await numbers(aged) == [1, 2, 3, 4, 5]
     assert (await as_json(aged, "audit", "archive"))["moved"] == 4
@@ -80,10 +80,10 @@ async def test_a_failure_at_any_step_trims_nothing_and_the_next_run_finishes(age
 async def test_a_damaged_log_is_archived_only_on_demand_and_stays_damaged(aged):
     log = await entries(aged)
     await rewrite(aged, [log[0]._replace(body="{}"), *log[1:]])
-    assert (await sayso(aged, "audit", "archive")).status == 1
+    assert (await aged.command("audit", "archive")).status == 1
     assert len(await entries(aged)) == 5 and not list(aged.archive.iterdir())
     assert (await as_json(aged, "audit", "archive", "--damaged"))["moved"] == 4
-    assert "Entry 1 " in (await sayso(aged, "audit", "verify")).out
+    assert "Entry 1 " in (await aged.command("audit", "verify")).out
 
 
 async def test_times_are_dates_iso_times_or_durations_ago_and_nothing_ambiguous(aged):
@@ -91,5 +91,5 @@ async def test_times_are_dates_iso_times_or_durations_ago_and_nothing_ambiguous(
     assert await numbers(aged, "--until", "2020-03-02T02:00+02:00") == [1, 2]
     assert await numbers(aged, "--since", "1h") == [5]
     for unclear in ("03/04/2020", "2020", "20200301", "3M", "yesterday", "2020-02-30", "", "2999-01-01"):
-        ran = await sayso(aged, "audit", "--since", unclear)
+        ran = await aged.command("audit", "--since", unclear)
         assert (ran.status, ran.out) == (2, "") and "--since" in ran.err

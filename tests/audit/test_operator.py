@@ -2,7 +2,7 @@ import csv
 import io
 import json
 
-from operator_desk import as_json, audited, sayso
+from operator_desk import as_json, audited
 
 from sayso import AsyncSayso
 from sayso_core.requests.answer import approve, decline
@@ -45,12 +45,12 @@ async def test_a_requests_whole_life_can_be_read_from_the_log_with_no_secret_in_
     assert {(e["agent"], e["run"], e["correlation"], e["at"][-1]) for e in life} == {
         ("support", "r1", ticket.id, "Z")
     }
-    everything = (await sayso(world, "audit")).out
+    everything = (await world.command("audit")).out
     secrets = ["sk-hush", world.url.split(":")[2].split("@")[0], world.env["SLACK_BOT_TOKEN"]]
     assert "120.00" in everything and not any(secret in everything for secret in secrets)
     assert await audited(world, "--reviewer", BEN.upper()) == life[3:7]
     assert (await as_json(world, "show", ticket.id))["timeline"] == life
-    assert (await sayso(world, "audit", "verify")).status == 0
+    assert (await world.command("audit", "verify")).status == 0
 
 
 async def test_an_agents_text_stays_text_in_every_output(slack_world):
@@ -59,7 +59,7 @@ async def test_an_agents_text_stays_text_in_every_output(slack_world):
         "Pay\x1b[2J\u202e", {"a\nb": "\x9b"}, run='=HYPERLINK("x")', gate=" @SUM(1)\n"
     )
     await world.settled()
-    rows = list(csv.DictReader(io.StringIO((await sayso(world, "audit", "--format", "csv")).out)))
+    rows = list(csv.DictReader(io.StringIO((await world.command("audit", "--format", "csv")).out)))
     asked = next(row for row in rows if row["event"] == "asked")
     assert asked["run"] == '\'=HYPERLINK("x")' and asked["gate"].startswith("' @")
     assert asked["correlation"] == ticket.id and json.loads(asked["details"])["ask"]["title"].startswith(
@@ -73,7 +73,7 @@ async def test_an_agents_text_stays_text_in_every_output(slack_world):
         ["stats"],
         ["show", ticket.id],
     ):
-        out = (await sayso(world, *command)).out
+        out = (await world.command(*command)).out
         assert "@SUM" in out and not {"\x1b", "\x9b", "\u202e"} & set(out)
 
 
@@ -90,7 +90,7 @@ async def test_list_filters_and_counts_the_rest(slack_world):
     assert await listed("--gate", "pay", "--reviewer", BEN.upper(), "--limit", 1) == ([1], 1)
     assert await listed("--run", "r2", "--agent", "support") == ([2, 3], 0)
     assert await listed("--agent", "other") == ([], 0)
-    assert "And 3 more" in (await world.cli("list", "--limit", 1)).out
+    assert "And 3 more" in (await world.command("list", "--limit", 1)).out
     for ticket in tickets[:3]:
         await ticket.cancel()
     assert await listed() == ([3], 0)
@@ -108,11 +108,11 @@ async def test_cancel_tells_the_agent_and_the_card_but_undoes_no_approval(slack_
     assert (await world.redrawn(card, "Cancelled")).buttons == ()
     ticket, card = await world.ask()
     await world.chat.press(card, "Approve")
-    ran = await sayso(world, "cancel", ticket.id)
+    ran = await world.command("cancel", ticket.id)
     assert ran.status == 1 and "already approved" in ran.err and await ticket.wait()
     for args, status in (([], 2), ([ticket.id, "--run", "r"], 2), (["nothing"], 1)):
-        assert (await sayso(world, "cancel", *args)).status == status
-    assert (await sayso(world, "approve", ticket.id)).status == 2
+        assert (await world.command("cancel", *args)).status == status
+    assert (await world.command("approve", ticket.id)).status == 2
 
 
 async def test_a_client_cancels_only_its_own_run_and_the_operator_anyones(build):
@@ -141,12 +141,12 @@ async def batch_of_two(world):
 async def test_an_items_timeline_has_its_batchs_events_also_once_archived(slack_world):
     world = slack_world
     batch, items = await batch_of_two(world)
-    await sayso(world, "audit", "archive", "--before", "2999-01-01")
+    await world.command("audit", "archive", "--before", "2999-01-01")
     assert await as_json(world, "cancel", batch) == {"cancelled": 2}
     timeline = (await as_json(world, "show", items[0]))["timeline"]
     assert [event["event"] for event in timeline] == ["asked", "folded", "sent", "decided", "released"]
     assert (timeline[2]["person"], timeline[2]["platform"], timeline[2]["batch"]) == (ANA, "slack", batch)
-    assert items[1] in (await sayso(world, "show", batch)).out
+    assert items[1] in (await world.command("show", batch)).out
     assert (await as_json(world, "list", "--closed", "--limit", 1))["more"] == 1
 
 
@@ -177,7 +177,7 @@ async def test_a_purged_request_is_still_in_the_log(slack_world):
     await ticket.cancel()
     await world.settled()
     assert await world.store.change(lambda change: purge(change, f"request:{ticket.id}"))
-    ran = await sayso(world, "show", ticket.id)
+    ran = await world.command("show", ticket.id)
     assert ran.status == 1 and "sayso audit --request" in ran.err
     assert {e["event"] for e in await audited(world, "--request", ticket.id)} == {"asked", "shown", "decided"}
 
@@ -211,6 +211,6 @@ async def test_stats_count_by_gate_and_reviewer_and_flag_who_does_not_read(slack
     assert (pay["approved"], pay["declined"], pay["cancelled"], pay["approval_rate"]) == (6, 1, 1, 0.8571)
     figures = ("approval_rate", "mean_seconds_to_answer", "hasty", "flagged")
     assert [[row[name] for name in figures] for row in (ana, ben)] == [[1, 10, 3, True], [0.75, 30, 0, False]]
-    assert f"{ANA} approved 3 of 3 faster" in (await sayso(world, "stats")).out
+    assert f"{ANA} approved 3 of 3 faster" in (await world.command("stats")).out
     for key in await world.store.redis.call("KEYS", "sayso:counts:*"):
         assert await world.store.redis.call("TTL", key) > 0

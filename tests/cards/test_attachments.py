@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from sayso import KeyConflict
+from sayso import AsyncSayso, KeyConflict
 from world import ANA, BEN, told
 
 PDF = b"%PDF-1.7 \x00\xff" * 1000
@@ -91,7 +91,6 @@ async def test_an_approval_covers_those_bytes(slack_world):
         ([("../a\u202e", b"1")], "name"),
     ],
 )
-async def test_bad_attachments_are_refused_in_the_client(build, files, cause):
-    world = await build("slack")
+async def test_bad_attachments_are_refused_in_the_client(files, cause):
     with pytest.raises(ValueError, match=cause):
-        await world.sayso.submit("Mail it", attachments=files)
+        await AsyncSayso(author=ANA).submit("Mail it", attachments=files)

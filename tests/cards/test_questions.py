@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from sayso import AsyncSayso
 from world import ANA
 
 
@@ -45,6 +46,6 @@ async def test_an_unanswered_question_expires(slack_world):
 
 
 @pytest.mark.parametrize("choices", [[], ["a", "a"], ["x" * 76], list(range(101))])
-async def test_bad_choices_are_refused(build, choices):
+async def test_bad_choices_are_refused(choices):
     with pytest.raises(ValueError, match="choices"):
-        await (await build("slack")).sayso.question("Which account?", choices)
+        await AsyncSayso(author=ANA).question("Which account?", choices)

@@ -1,9 +1,4 @@
-from urllib.parse import urlsplit
-
 import pytest
-
-from sayso import AsyncSayso
-from world import ANA
 
 
 @pytest.fixture(params=["redis", "http"])
@@ -11,7 +6,5 @@ async def client_world(request, slack_world):
     """The client's tests run over both transports."""
     world = slack_world
     if request.param == "http":
-        world.url = await world.agent("remote", http=True)
-        world.sayso = AsyncSayso(world.url, ANA)
-        world.overrides["PORT"] = str(urlsplit(world.bot.url).port)
+        world.url, world.sayso = await world.client("remote", http=True)
     return world

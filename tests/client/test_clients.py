@@ -4,9 +4,14 @@ import signal
 from contextlib import suppress
 
 import pytest
+from typer.testing import CliRunner
 
 from sayso import AsyncSayso, Sayso, StillPending, UnknownTicket
+from sayso_bot.cli import app
 from world import ANA, NOBODY
+
+over_redis = pytest.mark.parametrize("client_world", ["redis"], indirect=True)
+"""For a test that starts processes, and in which the transport plays no part."""
 
 
 @pytest.fixture
@@ -118,12 +123,12 @@ async def test_a_ticket_that_is_not_this_agents_is_unknown(world):
         await world.sayso.ticket("0" * 24).wait(0)
     with pytest.raises(StillPending):
         await world.sayso.ticket(ticket.id).wait(0)
-    async with AsyncSayso(await world.agent("billing")) as other:
-        with pytest.raises(UnknownTicket):
-            await other.ticket(ticket.id).cancel()
-        await world.chat.press(card, "Approve")
-        with pytest.raises(UnknownTicket):
-            await other.ticket(ticket.id).wait()
+    _, other = await world.client("billing")
+    with pytest.raises(UnknownTicket):
+        await other.ticket(ticket.id).cancel()
+    await world.chat.press(card, "Approve")
+    with pytest.raises(UnknownTicket):
+        await other.ticket(ticket.id).wait()
     assert await ticket.wait()
 
 
@@ -133,27 +138,37 @@ def test_a_timeout_is_a_number(fake_sayso):
             fake_sayso.submit("Refund").wait(bad)
 
 
+@over_redis
 async def test_the_command_exits_zero_only_for_an_approval(world):
     payload = b'{"amount": 120.10, "password": "hunter2"}'
-    approved, declined, mistaken, helped, broken = map(
-        asyncio.create_task,
-        [
-            world.cli("ask", "First", "--payload", "-", "--json", input=payload),
-            world.cli("ask", "Second"),
-            world.cli("ask", "Third", "--reviewer", "nobody"),
-            world.cli("ask", "--help", "--payload", "text"),
-            world.cli("ask", "Fourth", "--payload", '{"a": 1, "a": 2}'),
-        ],
+    asks = asyncio.gather(
+        world.cli("ask", "First", "--payload", "-", "--json", input=payload), world.cli("ask", "Second")
     )
-    card = await world.chat.message(ANA, "First", "120.10", "[hidden]")
-    await world.chat.press(card, "Approve")
+    await world.chat.press(await world.chat.message(ANA, "First", "120.10", "[hidden]"), "Approve")
     await world.chat.press(await world.chat.message(ANA, "Second"), "Decline")
-    assert (await approved).status == 0 and json.loads((await approved).out)["payload"]["amount"] == "120.10"
-    assert (await declined).status == 1 and (await declined).out.startswith("declined: ")
-    for ran, said in ((await mistaken, "one email"), (await broken, "appears twice"), (await helped, "")):
-        assert ran.status == 2 and said in ran.err and "Traceback" not in ran.err
+    approved, declined = await asks
+    assert approved.status == 0 and json.loads(approved.out)["payload"]["amount"] == "120.10"
+    assert declined.status == 1 and declined.out.startswith("declined: ")
 
 
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["Refund", "--reviewer", "nobody"], "one email"),
+        (["Refund", "--payload", '{"a": 1, "a": 2}'], "appears twice"),
+        (["--help", "--payload", "text"], ""),
+    ],
+)
+def test_a_mistake_in_the_command_and_its_help_exit_with_2(args, said, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
+    ran = CliRunner().invoke(app, ["ask", *args], env={"SAYSO_AUTHOR": ANA}, catch_exceptions=False)
+    for stop, handler in handlers.items():
+        signal.signal(stop, handler)
+    assert ran.exit_code == 2 and said in ran.stderr
+
+
+@over_redis
 async def test_ctrl_c_withdraws_a_keyless_ask_and_leaves_a_keyed_one(world):
     keyless = await world.spawn("-m", "sayso_bot", "ask", "Keyless")
     keyed = await world.spawn("-m", "sayso_bot", "ask", "Keyed", "--key", "k")

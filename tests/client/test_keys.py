@@ -35,9 +35,9 @@ async def test_a_restart_with_the_key_finds_the_one_card_and_its_answer(world):
 async def test_each_agent_has_its_own_keys(world):
     ticket, card = await world.ask(key="k")
     await world.chat.press(card, "Approve")
-    async with AsyncSayso(await world.agent("billing"), ANA) as other:
-        theirs = await other.submit(TITLE, PAYLOAD, key="k")
-        assert theirs.id != ticket.id and "Approve" in (await world.next_message(ANA, 1)).buttons
+    _, other = await world.client("billing")
+    theirs = await other.submit(TITLE, PAYLOAD, key="k")
+    assert theirs.id != ticket.id and "Approve" in (await world.next_message(ANA, 1)).buttons
 
 
 async def test_replace_supersedes_an_open_request(world):

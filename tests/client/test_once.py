@@ -139,6 +139,7 @@ async def test_five_processes_with_one_key_get_one_card_and_one_run(world):
     assert len(world.chat.messages(ANA)) == 1
 
 
+@pytest.mark.parametrize("client_world", ["redis"], indirect=True)
 async def test_a_process_killed_mid_run_is_never_run_again(world):
     process = await world.spawn("-c", AGENT, 60)
     card = await world.chat.message(ANA, "1042")

@@ -37,7 +37,8 @@ class Order(BaseModel):
     fee: int = Field(exclude=True)
 
 
-async def test_typed_values_are_shown_exactly_and_come_back_as_themselves(world):
+async def test_typed_values_are_shown_exactly_and_come_back_as_themselves(slack_world):
+    world = slack_world
     values = {"id": UUID(int=7), "amount": Decimal("0.10"), "at": datetime(2030, 1, 2, 3, 4, tzinfo=UTC)}
     parcel = {"speed": Speed.EXPRESS, "due": date(2030, 5, 6)}
     ticket, card = await world.ask(payload=Order(**values, parcel=Parcel(**parcel), fee=9876))

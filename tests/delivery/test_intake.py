@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from sayso import AsyncSayso, Unavailable
+from sayso import Unavailable
 from sayso_core.protocol import keys
 from sayso_core.protocol.messages import ticket_id
 from sayso_store import queues
@@ -73,9 +73,9 @@ async def test_an_agent_past_its_limit_is_refused_until_something_closes(slack_w
     tickets = [await slack_world.sayso.submit(f"Refund {n}", key=str(n)) for n in range(4)]
     with pytest.raises(Unavailable, match="3 open requests"):
         await tickets[3].wait()
-    async with AsyncSayso(await slack_world.agent("other"), ANA) as other:
-        await other.submit("Something else")
-        await slack_world.chat.message(ANA, "Something else")
+    _, other = await slack_world.client("other")
+    await other.submit("Something else")
+    await slack_world.chat.message(ANA, "Something else")
 
     await slack_world.sayso.submit("Refund 0", key="0")
     await tickets[0].cancel()

@@ -12,14 +12,14 @@ async def test_a_rate_limited_post_is_tried_again(world):
     assert len(world.chat.messages(ANA)) == 1
 
 
-async def test_a_failed_update_is_tried_again(world):
+async def test_a_failed_update_is_tried_again(world, quick_retries):
     _, card = await world.ask()
     world.chat.fail("update", "server_error")
     await world.chat.press(card, "Approve")
     assert (await world.redrawn(card, "Approved")).buttons == ()
 
 
-async def test_a_slack_post_whose_reply_was_lost_is_found_again(slack_world):
+async def test_a_slack_post_whose_reply_was_lost_is_found_again(slack_world, quick_retries):
     slack_world.chat.fail("post", "lost_reply")
     ticket, card = await slack_world.ask()
     await slack_world.settled()
@@ -28,7 +28,7 @@ async def test_a_slack_post_whose_reply_was_lost_is_found_again(slack_world):
     await slack_world.redrawn(card, "Cancelled")
 
 
-async def test_a_twin_in_teams_closes_when_touched(build):
+async def test_a_twin_in_teams_closes_when_touched(build, quick_retries):
     world = await build("teams")
     await world.start()
     world.chat.fail("post", "lost_reply")
@@ -54,7 +54,7 @@ async def test_a_card_that_is_refused_for_size_is_drawn_smaller(world):
     assert "Review all" in card.buttons and "Approve" not in card.buttons
 
 
-async def test_an_outage_of_one_platform_does_not_hold_the_other(build):
+async def test_an_outage_of_one_platform_does_not_hold_the_other(build, quick_retries):
     world = await build("slack")
     world.sandbox.people[BEN].platforms = ("teams",)
     await world.start()

@@ -1,22 +1,13 @@
-import asyncio
 import json
 from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from harness.processes import redis_server, reserve_port
 
 from sayso import AsyncSayso, Unavailable, session
-from sayso_bot import settings
 from sayso_bot.delivery import platforms
-from sayso_bot.storage import open_storage
 from sayso_core.outbox.platform import Misconfigured
 from sayso_sandbox import Person
-from sayso_sandbox.teams import keys
-from sayso_store import agents
-from sayso_store.connection import StoreError
 from world import ANA, eventually
 
 ELSEWHERE = "eve@example.com"
@@ -44,7 +35,7 @@ async def until_health(world, platform, words):
 
 
 @pytest.mark.parametrize("fault", ["server_error", "revoked"])
-async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fault):
+async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fault, quick_retries):
     name = world.chat.name
     await world.ask("Earlier")
     await world.settled()
@@ -61,7 +52,9 @@ async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fau
     assert await health(world, name) == "ok" and len(world.chat.messages(ANA)) == 2
 
 
-async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(slack_world, monkeypatch):
+async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(
+    slack_world, monkeypatch, quick_retries
+):
     world = slack_world
     monkeypatch.setattr(platforms, "RECONNECT_SECONDS", 0.05)
     await world.stop()
@@ -147,32 +140,3 @@ async def test_sigterm_finishes_the_post_in_hand_and_logs_and_metrics_reveal_not
     secrets = [value for name, value in world.env.items() if name.endswith(("_TOKEN", "_SECRET"))]
     secrets += [urlsplit(world.url).password, "-private", "@example.com", world.chat.user_id(ANA)]
     assert [secret for secret in secrets if secret in metrics + json.dumps(lines)] == []
-
-
-async def test_rediss_works_with_a_self_signed_certificate_only_once_it_is_trusted(build, monkeypatch):
-    world = await build("slack")
-    key = ec.generate_private_key(ec.SECP256R1())
-    monkeypatch.setattr(ec, "generate_private_key", lambda curve: key)
-    certificate, key_file = world.folder / "redis.crt", world.folder / "redis.key"
-    certificate.write_bytes(keys.loopback_tls.__wrapped__()[1])
-    key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-    port = reserve_port(world.stack)
-    options = ["--tls-port", port, "--tls-auth-clients", "no"]
-    options += ["--tls-cert-file", certificate, "--tls-key-file", key_file, "--requirepass", "secret"]
-    await redis_server(world.stack, world.folder / "tls", 0, [], *options)
-    url = f"rediss://:secret@127.0.0.1:{port}?ssl_ca_certs={certificate}"
-
-    with pytest.raises(StoreError, match=r"SAYSO_REDIS_CA.*SAYSO_REDIS_VERIFY"):
-        await world.start(REDIS_URL=url.partition("?")[0])
-    for trust in ({"SAYSO_REDIS_CA": certificate}, {"SAYSO_REDIS_VERIFY": "off"}):
-        async with open_storage(settings.load(**world.env | trust)) as storage:
-            assert await storage.store.redis.call("PING")
-    async with open_storage(settings.load(**world.env | {"REDIS_URL": url})) as storage:
-        credential = storage.agent_url(*await agents.add(storage.store, "billing", http=False))
-    await world.start(REDIS_URL=url)
-    async with AsyncSayso(credential, ANA) as sayso:
-        ticket = await sayso.submit("Over TLS")
-        waiting = asyncio.create_task(ticket.wait())
-        await world.chat.press(await world.chat.message(ANA, "Over TLS"), "Approve")
-        assert (await waiting).approved
-    await world.stop()

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sayso import AsyncSayso, Unavailable
+from sayso import Unavailable
 from sayso_adapters.slack import inbound
 from sayso_adapters.slack.platform import Slack
 from sayso_bot.agents import intake
@@ -26,12 +26,12 @@ async def test_one_agents_waiting_messages_hold_up_no_other_agent(slack_world, m
     async def many_are_waiting():
         return (await world.store.redis.call("XPENDING", "sayso:queue:support", "bot"))[0] >= intake.AT_ONCE
 
+    _, other = await world.client("other")
     monkeypatch.setattr(Slack, "find", hang)
     waiting = asyncio.gather(*(world.sayso.reviewer(BEN) for _ in range(3 * intake.AT_ONCE)))
     await eventually(many_are_waiting)
-    async with AsyncSayso(await world.agent("other"), ANA) as other:
-        await other.submit("Something else")
-        await world.chat.message(ANA, "Something else")
+    await other.submit("Something else")
+    await world.chat.message(ANA, "Something else")
     assert (await world.store.redis.call("XPENDING", "sayso:queue:support", "bot"))[0] < 2 * intake.AT_ONCE
     answering.set()
     assert all(reviewer.reachable for reviewer in await waiting)

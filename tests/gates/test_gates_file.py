@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 from typer.testing import CliRunner
 
 from sayso_bot import gates_file
@@ -27,6 +28,12 @@ INCLUDE = 'include = ["team.envelope.json"]\n'
 def path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path / "sayso.toml"
+
+
+@pytest.fixture
+def logged():
+    with capture_logs() as lines:
+        yield lines
 
 
 def include(path, envelope, more=""):
@@ -108,20 +115,16 @@ async def test_a_change_takes_effect_while_the_bot_runs(build, monkeypatch):
     assert "only ask at these gates" in (await world.sayso.ask("Anything")).reason
 
 
-async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(build, path, monkeypatch):
-    logged = []
-
-    class Log:
-        def __getattr__(self, level):
-            return lambda event, **details: logged.append((event, details))
-
-    monkeypatch.setattr(gates_file, "log", Log())
+async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(build, path, logged):
     store = (await build("slack")).store
     path.write_text(REFUND.replace("agents.support", "agents.suport"))
     watch = Watch(None)
     await watch.start(store)
-    event, details = logged[-1]
-    assert (event, details["agent"], details["unbound"]) == ("gates_unknown_agent", "suport", ["support"])
+    assert tuple(map(logged[-1].get, ("event", "agent", "unbound"))) == (
+        "gates_unknown_agent",
+        "suport",
+        ["support"],
+    )
     good = await store.change(in_force)
 
     async def look(times):
@@ -132,7 +135,7 @@ async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(b
         logged.clear()
         path.unlink() if text is None else path.write_text(text)
         await look(3 * STEADY_LOOKS)
-        assert await store.change(in_force) == good and [event for event, _ in logged] == ["gates_kept"]
+        assert await store.change(in_force) == good and [line["event"] for line in logged] == ["gates_kept"]
     lines = REFUND.splitlines(keepends=True)
     for written in range(1, len(lines)):
         path.write_text("".join(lines[:written]))

@@ -279,7 +279,7 @@ async def test_the_python_client_goes_through_the_environments_proxy(monkeypatch
 
 async def test_where_redis_has_no_acl_commands_an_agent_gets_an_http_url(slack_world):
     await slack_world.store.redis.call("ACL", "SETUSER", "default", "-acl")
-    ran = await slack_world.cli("agent", "add", "billing", env={"SAYSO_PUBLIC_URL": slack_world.bot.url})
+    ran = await slack_world.command("agent", "add", "billing", SAYSO_PUBLIC_URL=slack_world.bot.url)
     url = ran.out.strip().removeprefix("SAYSO_URL=")
     assert url.startswith("http://billing:")
     async with AsyncSayso(url, ANA) as sayso:

@@ -2,15 +2,14 @@ import asyncio
 
 import pytest
 
-from sayso import AsyncSayso, Sayso
+from sayso import Sayso
 from sayso_bot.agents import queries
 from world import ANA
 
 
 @pytest.fixture(params=["redis", "http"])
 async def sayso(request, slack_world):
-    async with AsyncSayso(await slack_world.agent("billing", http=request.param == "http"), ANA) as client:
-        yield client
+    return (await slack_world.client("billing", http=request.param == "http"))[1]
 
 
 async def titles(feed):

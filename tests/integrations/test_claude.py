@@ -1,12 +1,13 @@
 import asyncio
 import json
 import re
-import subprocess
 import sys
+from contextlib import AsyncExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from harness.processes import spawn
 
 from sayso import AsyncSayso
 from sayso.integrations.claude import Hook, hooks
@@ -213,11 +214,10 @@ async def test_the_command_exits_2_for_anything_but_an_approval(slack_world):
         assert words in said
 
 
-def test_the_command_exits_2_when_the_command_line_itself_cannot_load():
-    ran = subprocess.run(
-        [sys.executable, *without("typer"), "hook", "claude"], input=b"", capture_output=True
-    )
-    assert ran.returncode == 2
+async def test_the_command_exits_2_when_the_command_line_itself_cannot_load():
+    async with AsyncExitStack() as stack:
+        process = await spawn(stack, sys.executable, *without("typer"), "hook", "claude")
+        assert await process.wait() == 2
 
 
 async def test_the_example_runs(slack_world):

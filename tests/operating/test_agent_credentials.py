@@ -1,33 +1,22 @@
-import asyncio
 import json
 
 import pytest
 import redis
 
 from sayso import AsyncSayso
-from sayso_bot.__main__ import main
 from sayso_store import agents
 from sayso_store.connection import StoreError
 from world import ANA, NOBODY, eventually
 
 
 @pytest.fixture
-def agent_command(slack_world, monkeypatch, capsys):
-    """Runs `sayso agent …` in a thread, which spares a process for each."""
-    monkeypatch.chdir(slack_world.folder)
-    monkeypatch.setenv("SAYSO_DATA_DIR", slack_world.env["SAYSO_DATA_DIR"])
-    monkeypatch.setenv("SAYSO_CONFIG", slack_world.env["SAYSO_CONFIG"])
+def agent_command(slack_world):
+    async def run(*args):
+        ran = await slack_world.command("agent", *args)
+        assert ran.status == 0, ran.err
+        return ran.out
 
-    def run(*args):
-        capsys.readouterr()
-        monkeypatch.setattr("sys.argv", ["sayso", "agent", *args])
-        with pytest.raises(SystemExit) as end:
-            main()
-        out, err = capsys.readouterr()
-        assert end.value.code == 0, err
-        return out
-
-    return lambda *args: asyncio.to_thread(run, *args)
+    return run
 
 
 def connect(output):

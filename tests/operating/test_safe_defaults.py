@@ -1,4 +1,3 @@
-import asyncio
 from dataclasses import replace
 
 import pytest
@@ -15,29 +14,23 @@ from sayso_store.connection import StoreError
 from world import ANA, BEN, GUEST, NOBODY
 
 
-@pytest.fixture
-def sayso(slack_world, monkeypatch):
-    monkeypatch.chdir(slack_world.folder)
-    return lambda *args: asyncio.to_thread(CliRunner().invoke, app, args, env=slack_world.env)
-
-
-async def test_a_new_agent_cannot_inherit_a_removed_ones_approvals(slack_world, sayso):
+async def test_a_new_agent_cannot_inherit_a_removed_ones_approvals(slack_world):
     ticket, card = await slack_world.ask()
     await slack_world.chat.press(card, "Approve")
     await ticket.wait()
-    assert (await sayso("agent", "remove", "support")).exit_code == 0
-    refused = await sayso("agent", "add", "support")
-    assert refused.exit_code == 1 and "sayso agent rotate support" in refused.stderr
+    assert (await slack_world.command("agent", "remove", "support")).status == 0
+    refused = await slack_world.command("agent", "add", "support")
+    assert refused.status == 1 and "sayso agent rotate support" in refused.err
 
-    url = (await sayso("agent", "rotate", "support")).stdout.strip().removeprefix("SAYSO_URL=")
+    url = (await slack_world.command("agent", "rotate", "support")).out.strip().removeprefix("SAYSO_URL=")
     async with AsyncSayso(url, ANA) as back, back.ticket(ticket.id).claim() as claim:
         assert claim.payload == {"amount": "120.00"}
 
 
-async def test_an_interrupted_removal_can_be_run_again(slack_world, sayso):
+async def test_an_interrupted_removal_can_be_run_again(slack_world):
     await slack_world.ask()
     await agents.remove(slack_world.store, "support")
-    assert "cancelled 1 open request" in (await sayso("agent", "remove", "support")).stdout
+    assert "cancelled 1 open request" in (await slack_world.command("agent", "remove", "support")).out
 
 
 async def test_the_local_agent_comes_back_at_the_next_start(slack_world):
@@ -75,11 +68,13 @@ async def test_a_replica_that_lacks_a_platform_of_the_others_is_refused(slack_wo
             pass
 
 
-async def test_leave_with_a_mistyped_address_changes_nothing(slack_world, sayso):
+async def test_leave_with_a_mistyped_address_changes_nothing(slack_world):
     ticket, _ = await slack_world.ask()
     for who, deputy, wrong in [(ANA, NOBODY, NOBODY), (ANA, GUEST, GUEST), (NOBODY, BEN, NOBODY)]:
-        ran = await sayso("people", "away", who, "--until", slack_world.next_week, "--deputy", deputy)
-        assert ran.exit_code == 1 and wrong in ran.stderr
+        ran = await slack_world.command(
+            "people", "away", who, "--until", slack_world.next_week, "--deputy", deputy
+        )
+        assert ran.status == 1 and wrong in ran.err
     assert await slack_world.events(kind="away") == []
     assert (await slack_world.request(ticket)).holders() == [ANA]
 

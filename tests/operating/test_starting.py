@@ -1,12 +1,13 @@
 import json
 import os
 import socket
-import subprocess
 import sys
 import zipfile
+from contextlib import AsyncExitStack
 from unittest import mock
 
 import pytest
+from harness.processes import spawn
 from typer.testing import CliRunner
 
 from sayso_bot.cli import app, shell
@@ -97,10 +98,11 @@ def test_the_manifests_are_filled_in(here):
     assert json.loads(text)["bots"][0]["botId"] == APP_ID and "${" not in text
 
 
-def test_a_command_that_needs_the_bot_extra_prints_the_install_line(here):
+async def test_a_command_that_needs_the_bot_extra_prints_the_install_line(here):
     without = (
         "import sys; sys.modules['pydantic_settings'] = None; from sayso_bot.__main__ import main; main()"
     )
-    ran = subprocess.run([sys.executable, "-c", without, "serve"], capture_output=True, text=True)
-    assert ran.returncode == 1
-    assert "pip install '.[bot]'" in ran.stderr and "Traceback" not in ran.stderr
+    async with AsyncExitStack() as stack:
+        process = await spawn(stack, sys.executable, "-c", without, "serve")
+        _, err = await process.communicate()
+    assert process.returncode == 1 and b"pip install '.[bot]'" in err and b"Traceback" not in err

@@ -1,31 +1,18 @@
 """Steps that the tests of running Sayso share."""
 
-import asyncio
 import re
 import tempfile
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 from harness.processes import redis_server
-from structlog.testing import capture_logs
-from typer.testing import CliRunner
-
-from sayso_bot import settings
-from sayso_bot.cli import app
-from sayso_bot.jobs.worker import working
 
 ROOT = Path(__file__).parents[2]
-
-
-def worker(world, **more):
-    return working(settings.load(**world.env | more))
-
-
-async def command(world, *args, **more):
-    """The real command, without the second that a new process costs."""
-    # The bot runs in this process too, and its log would land in the command's output.
-    with capture_logs():
-        return await asyncio.to_thread(CliRunner().invoke, app, list(args), env=world.env | more)
 
 
 def snippets(page, language):
@@ -39,3 +26,17 @@ async def outside_redis(folder, *options):
         socket = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "redis.sock"
         await redis_server(stack, folder, 0, [f"unixsocket {socket}"], *options)
         yield socket
+
+
+def self_signed():
+    """A key and a certificate for 127.0.0.1, both in PEM."""
+    pem = serialization.Encoding.PEM
+    key, now = rsa.generate_private_key(65537, 2048), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "bot")])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
+    builder = builder.add_extension(
+        x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+    )
+    public = builder.sign(key, hashes.SHA256()).public_bytes(pem)
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return private, public

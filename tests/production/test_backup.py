@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from decimal import Decimal
 
 import pytest
-from deployment import command, outside_redis
+from deployment import outside_redis
 
 from sayso import AlreadyRan, AsyncSayso, OutcomeUnknown
 from sayso_bot import settings
@@ -36,9 +36,9 @@ async def run(world, sayso, id):
 
 
 async def succeeds(world, *args, **more):
-    ran = await command(world, *map(str, args), **more)
-    assert ran.exit_code == 0, ran.output
-    return ran.stdout
+    ran = await world.command(*map(str, args), **more)
+    assert ran.status == 0, ran.output
+    return ran.out
 
 
 async def stop(world):
@@ -98,7 +98,7 @@ async def test_a_restore_in_place_keeps_what_it_replaces_and_revives_no_key_or_c
     await run(world, world.sayso, then_open.id)
     await run(world, world.sayso, await approved(world, "Later"))
     await agents.remove(world.store, "leaver")
-    assert "Stop them all" in (await command(world, "restore", str(file))).output
+    assert "Stop them all" in (await world.command("restore", str(file))).output
     await stop(world)
     await succeeds(world, "audit", "archive", "--before", "1ms")
 
@@ -122,13 +122,13 @@ async def test_a_bad_file_changes_nothing_and_a_restore_mends_a_store_that_canno
     file, other = world.folder / "sayso.zip", world.folder / "notes.txt"
     other.write_text("mine")
     for path in (other, world.folder, world.folder / "absent" / "sayso.zip"):
-        assert str(path) in (await command(world, "backup", str(path))).stderr
+        assert str(path) in (await world.command("backup", str(path))).err
     assert other.read_text() == "mine"
     await succeeds(world, "backup", file)
     whole = file.read_bytes()
     for bad in (b"", whole[:-30], whole[:100] + bytes(9) + whole[109:]):
         other.write_bytes(bad)
-        assert "Nothing was changed" in (await command(world, "restore", str(other))).stderr
+        assert "Nothing was changed" in (await world.command("restore", str(other))).err
 
     await backup.load(world.store.redis, io.BytesIO())
     with pytest.raises(StoreError, match="run `sayso restore` again"):

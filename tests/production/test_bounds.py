@@ -6,19 +6,18 @@ import shutil
 import time
 
 import pytest
-from deployment import command, worker
 
-from sayso import AsyncSayso, Unavailable
+from sayso import Unavailable
 from sayso_bot.jobs.retention import Retention
 from sayso_bot.tasks import Budget
 from sayso_core.protocol import keys
 from sayso_store import queues
 from sayso_store.audit import archive
-from world import ANA, eventually
+from world import eventually
 
 
 async def problems(world, **more):
-    found = json.loads((await command(world, "doctor", "--json", **more)).stdout)
+    found = json.loads((await world.command("doctor", "--json", **more)).out)
     return {f["subject"]: f["level"] for f in found if f["level"] != "ok"}
 
 
@@ -31,8 +30,8 @@ async def test_an_agent_that_has_used_its_share_is_refused_until_a_purge_and_oth
     with pytest.raises(Unavailable, match=r"1\.0 MiB.*SAYSO_MAX_BYTES"):
         await world.sayso.ask("One more")
     assert (await problems(world))["Storage"] == "failure"
-    async with AsyncSayso(await world.agent("other"), ANA) as other:
-        assert (await (await other.submit("Another agent's")).cancel()).status == "cancelled"
+    _, other = await world.client("other")
+    assert (await (await other.submit("Another agent's")).cancel()).status == "cancelled"
 
     await world.settled()
     await Retention(world.store, -1).sweep()
@@ -70,7 +69,7 @@ async def test_small_work_does_not_overtake_large_work_that_waits_for_the_budget
 @pytest.mark.parametrize("why", ["old", "full"])
 async def test_the_worker_archives_the_log_when_it_is_old_or_redis_is_full(build, monkeypatch, why):
     world = await build("slack")
-    call, head = world.store.redis.call, (await command(world, "audit", "verify")).stdout
+    call, head = world.store.redis.call, (await world.command("audit", "verify")).out
     if why == "full":
         await call("CONFIG", "SET", "maxmemory", 1)
         assert (await problems(world))["Redis memory"] == "failure"
@@ -81,20 +80,20 @@ async def test_the_worker_archives_the_log_when_it_is_old_or_redis_is_full(build
     async def archived():
         return not await world.events()
 
-    async with worker(world):
+    async with world.worker():
         await eventually(archived)
-    assert (await command(world, "audit", "verify")).stdout == head
-    assert "agent_added" in (await command(world, "audit")).stdout
+    assert (await world.command("audit", "verify")).out == head
+    assert "agent_added" in (await world.command("audit")).out
 
 
 async def test_with_an_outside_redis_the_worker_archives_only_to_a_named_folder(build):
     world = await build("slack")
     world.overrides["REDIS_URL"] = world.storage.url
     await world.store.redis.call("CONFIG", "SET", "maxmemory", 1)
-    async with worker(world):
+    async with world.worker():
         assert (await problems(world))["Archive"] == "warning"
     assert await world.events()
-    async with worker(world, SAYSO_ARCHIVE_DIR=world.folder / "kept"):
+    async with world.worker(SAYSO_ARCHIVE_DIR=world.folder / "kept"):
         await eventually(lambda: list(world.folder.glob("kept/*.jsonl")))
 
 

@@ -2,7 +2,7 @@ import asyncio
 import json
 
 import pytest
-from deployment import command, outside_redis, worker
+from deployment import outside_redis
 from structlog.testing import capture_logs
 
 from sayso_adapters.slack import Slack
@@ -11,26 +11,26 @@ from world import ANA, NOBODY
 
 
 async def doctor(world, *args, **more):
-    ran = await command(world, "doctor", "--json", *args, **more)
-    findings = json.loads(ran.stdout)
+    ran = await world.command("doctor", "--json", *args, **more)
+    findings = json.loads(ran.out)
     failures = {f["subject"]: f"{f['detail']} {f['fix']}" for f in findings if f["level"] == "failure"}
-    assert ran.exit_code == bool(failures)
+    assert ran.status == bool(failures)
     return failures, findings
 
 
 async def test_a_sound_deployment_passes_and_the_test_card_goes_through_the_bot(world, monkeypatch):
     # A second listener would get a share of the running bot's clicks.
     monkeypatch.delattr(Slack, "listen")
-    async with worker(world):
-        checking = asyncio.create_task(command(world, "doctor", "--person", ANA.upper()))
+    async with world.worker():
+        checking = asyncio.create_task(world.command("doctor", "--person", ANA.upper()))
         card = await world.chat.message(ANA, "Test card")
         await world.chat.press(card, "Approve")
         ran = await checking
-    assert ran.exit_code == 0, ran.output
+    assert ran.status == 0, ran.output
     subjects = ["Redis version", "Redis eviction", "Redis persistence", "Redis password", "Slack scopes"]
     for subject in [*subjects, "Teams sign-in", "Gates file", "Bot", "Worker"]:
-        assert f"ok       {subject}: " in ran.stdout
-    assert f"Test card: approved by {ANA}" in ran.stdout
+        assert f"ok       {subject}: " in ran.out
+    assert f"Test card: approved by {ANA}" in ran.out
     assert (await world.redrawn(card, "Approved")).buttons == ()
 
 
@@ -40,7 +40,7 @@ async def test_a_test_card_that_is_not_answered_or_reaches_nobody_fails(slack_wo
     failures, _ = await doctor(slack_world, "--person", ANA, "--wait", "0.6")
     assert "within" in failures["Test card"]
     assert not await slack_world.store.count("open")
-    assert "email" in (await command(slack_world, "doctor", "--person", "ana")).stderr
+    assert "email" in (await slack_world.command("doctor", "--person", "ana")).err
 
 
 async def test_every_fault_is_reported_at_once_with_its_fix(build):
@@ -78,9 +78,7 @@ async def test_the_bot_refuses_a_redis_that_evicts_and_says_when_it_does_not_per
     world = await build("slack")
     call = world.store.redis.call
     await call("CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "volatile-lru", "appendonly", "no")
-    ran = await world.cli("serve")
-    assert ran.status == 1 and "Set maxmemory-policy to noeviction" in ran.err
-    with pytest.raises(StoreError, match="volatile-lru"):
+    with pytest.raises(StoreError, match=r"volatile-lru.*Set maxmemory-policy to noeviction"):
         await world.start()
     await call("CONFIG", "SET", "maxmemory-policy", "noeviction")
     with capture_logs() as logged:

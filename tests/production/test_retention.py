@@ -1,7 +1,6 @@
 import asyncio
 
 import pytest
-from deployment import command, worker
 
 from sayso import AlreadyRan, NotApproved, Unavailable, UnknownTicket
 from sayso_bot.jobs import retention
@@ -145,7 +144,7 @@ async def test_the_worker_makes_room_in_a_full_redis(slack_world):
     async def gone():
         return not await world.request(ticket)
 
-    async with worker(world, SAYSO_RETENTION="1ms"):
+    async with world.worker(SAYSO_RETENTION="1ms"):
         await eventually(gone)
 
 
@@ -183,7 +182,7 @@ async def test_memory_is_flat_over_ten_rounds_but_for_the_log_and_approved_keys(
 
 async def test_removing_an_agent_leaves_no_feed(slack_world):
     await slack_world.ask()
-    assert "1 open request" in (await command(slack_world, "agent", "remove", "support")).stdout
+    assert "1 open request" in (await slack_world.command("agent", "remove", "support")).out
     assert not await sizes(slack_world, "sayso:feed:*")
 
 
@@ -200,8 +199,8 @@ async def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(build):
     with pytest.raises(StoreError, match=r"format 2.*Upgrade Sayso"):
         await world.start()
     with pytest.raises(StoreError, match="format 2"):
-        await worker(world).__aenter__()
+        await world.worker().__aenter__()
     for args in (["agent", "add", "billing"], ["doctor"]):
-        ran = await command(world, *args)
-        assert ran.exit_code == 1 and "Upgrade Sayso" in ran.output
+        ran = await world.command(*args)
+        assert ran.status == 1 and "Upgrade Sayso" in ran.output
     assert await contents() == before

@@ -1,11 +1,11 @@
 """Deployments that would lose their data, or let anyone approve, do not start."""
 
 import shlex
-import socket
 
 import pytest
 import redis
 from deployment import ROOT, outside_redis
+from harness.processes import reserve_port
 from typer.testing import CliRunner
 
 from sayso_bot import safety, settings
@@ -45,8 +45,7 @@ def test_a_network_url_without_a_password_is_refused(url):
 
 async def test_a_redis_with_a_port_is_refused_while_any_user_can_write_without_a_password(build):
     world = await build("slack")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = reserve_port(world.stack)
     bot = "--user", "bot", "on", ">hush", "~*", "&*", "+@all"
     async with outside_redis(world.folder / "redis", "--bind", "127.0.0.1", "--port", port, *bot):
         url = f"redis://bot:hush@127.0.0.1:{port}"

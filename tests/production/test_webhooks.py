@@ -5,10 +5,9 @@ from decimal import Decimal
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
-from deployment import command, snippets, worker
+from deployment import snippets
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from sayso import AsyncSayso
 from sayso_bot.jobs import webhook
 from sayso_core.retention import purge
 from sayso_core.retry import Retry
@@ -43,9 +42,9 @@ async def receiver(monkeypatch):
 
 
 async def point(world, url, agent="support"):
-    ran = await command(world, "agent", "webhook", agent, url)
-    assert ran.exit_code == 0, ran.output
-    return ran.stdout.strip()
+    ran = await world.command("agent", "webhook", agent, url)
+    assert ran.status == 0, ran.output
+    return ran.out.strip()
 
 
 async def decided(sayso, **options):
@@ -57,7 +56,7 @@ async def decided(sayso, **options):
 async def test_a_decision_is_posted_once_and_signed_even_with_two_workers(slack_world, receiver):
     world = slack_world
     secret = await point(world, f"{receiver.url}/hook?token=hush")
-    async with worker(world), worker(world):
+    async with world.worker(), world.worker():
         ticket, card = await world.ask(payload={"amount": Decimal("120.00"), "to": "Zoë"}, key="refund-1")
         await world.chat.press(card, "Approve")
         async with ticket.claim():
@@ -84,11 +83,11 @@ async def test_failures_are_retried_under_one_id_and_shown(slack_world, receiver
     monkeypatch.setattr(webhook, "RETRY", Retry(0.01, 1))
     await point(world, f"{receiver.url}/hook")
     ticket = await decided(world.sayso)
-    async with worker(world):
+    async with world.worker():
         await eventually(lambda: world.events(ticket, "webhook_sent"))
     assert [path for path, _, _ in receiver.posts] == ["/hook"] * 3
     assert len({(headers["webhook-id"], body) for _, body, headers in receiver.posts}) == 1
-    shown = (await command(world, "show", ticket.id)).stdout
+    shown = (await world.command("show", ticket.id)).out
     assert all(words in shown for words in ("it answered 500", "it answered 307", "webhook_sent"))
 
 
@@ -125,13 +124,13 @@ async def test_tries_are_spaced_and_end_after_a_day(slack_world, receiver, monke
 async def test_an_endpoint_that_hangs_holds_up_no_other_agent(slack_world, receiver, monkeypatch):
     world = slack_world
     monkeypatch.setattr(webhook, "TIMEOUT", 3600)
-    async with AsyncSayso(await world.agent("stuck"), ANA) as stuck:
-        await point(world, f"{receiver.url}/hangs", "stuck")
-        await point(world, f"{receiver.url}/hook")
-        for name in ("one", "two"):
-            await stuck.batch(name, [{"n": n} for n in range(120)], run="backlog")
-        assert await stuck.cancel_run("backlog") == 240
-    async with worker(world):
+    _, stuck = await world.client("stuck")
+    await point(world, f"{receiver.url}/hangs", "stuck")
+    await point(world, f"{receiver.url}/hook")
+    for name in ("one", "two"):
+        await stuck.batch(name, [{"n": n} for n in range(120)], run="backlog")
+    assert await stuck.cancel_run("backlog") == 240
+    async with world.worker():
         await eventually(lambda: len(receiver.hanging) == webhook.AT_ONCE)
         ticket = await decided(world.sayso)
         await eventually(lambda: world.events(ticket, "webhook_sent"))
@@ -146,7 +145,7 @@ async def test_a_key_that_is_asked_again_is_a_new_message_and_off_stops_the_post
         ticket = await decided(world.sayso, key="k", replace=True)
         await send(f"request:{ticket.id}")
     owed = await decided(world.sayso)
-    assert (await command(world, "agent", "webhook", "support", "--off")).exit_code == 0
+    assert (await world.command("agent", "webhook", "support", "--off")).status == 0
     await send(f"request:{owed.id}")
     await decided(world.sayso)
     assert len({headers["webhook-id"] for _, _, headers in receiver.posts}) == len(receiver.posts) == 2
@@ -159,10 +158,10 @@ async def test_only_https_or_loopback_is_taken(build):
     bad = ["http://example.com/", "http://localhost.example.com/", "http://127.0.0.1@example.com/", ""]
     bad += ["ftp://127.0.0.1/", "https://", "https://a:b@example.com/", "https://example.com:port/"]
     for url in bad:
-        ran = await command(world, "agent", "webhook", "support", url)
-        assert ran.exit_code == 2 and "https://" in ran.stderr, url
-    assert "--off" in (await command(world, "agent", "webhook", "support")).stderr
-    assert "no agent" in (await command(world, "agent", "webhook", "nobody", "--off")).stderr
+        ran = await world.command("agent", "webhook", "support", url)
+        assert ran.status == 2 and "https://" in ran.err, url
+    assert "--off" in (await world.command("agent", "webhook", "support")).err
+    assert "no agent" in (await world.command("agent", "webhook", "nobody", "--off")).err
     good = ["https://example.com/hook", "http://localhost:8000/", "http://[::1]/"]
     assert len({await point(world, url) for url in good}) == 3
 
@@ -192,5 +191,5 @@ async def test_a_post_that_gets_no_turn_is_put_off_and_not_lost(slack_world, rec
     assert len(receiver.hanging) == 1
     receiver.released.set()
     await slow
-    async with worker(world):
+    async with world.worker():
         await eventually(lambda: world.events(second, "webhook_sent"))
