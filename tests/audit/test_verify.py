@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from operator_desk import as_json, entries, note, rewrite, sayso
+from operator_desk import as_json, entries, note, rewrite
 
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
@@ -62,23 +62,23 @@ async def test_the_command_fails_and_names_the_entry(quiet):
     for words, (changed, recompute) in cases.items():
         await rewrite(quiet, log)
         await rewrite(quiet, changed, recompute)
-        ran = await sayso(quiet, "audit", "verify")
+        ran = await quiet.command("audit", "verify")
         assert ran.status == 1 and words in ran.out.splitlines()[1] and "Head" not in ran.out
 
 
 async def test_a_cut_tail_shows_against_an_earlier_head_even_once_the_log_has_grown_back(quiet):
-    head = (await sayso(quiet, "audit", "verify")).out.split()[-1]
+    head = (await quiet.command("audit", "verify")).out.split()[-1]
     await note(quiet.store)
     assert (await as_json(quiet, "audit", "verify", "--head", head))["entries"] == 9
     await rewrite(quiet, (await entries(quiet))[:4])
     assert await problems(quiet) == []
-    ran = await sayso(quiet, "audit", "verify", "--head", head)
+    ran = await quiet.command("audit", "verify", "--head", head)
     assert ran.status == 1 and "tail was cut" in ran.out
     await quiet.store.start()
     await note(quiet.store, 10)
     assert "up to entry 8" in (await problems(quiet, head))[0]
     for bad in ("", head[:-1], "8"):
-        assert (await sayso(quiet, "audit", "verify", "--head", bad)).status == 2
+        assert (await quiet.command("audit", "verify", "--head", bad)).status == 2
 
 
 async def test_a_writer_that_outlives_a_cut_gives_it_away(quiet):
@@ -115,12 +115,12 @@ async def test_a_commit_whose_reply_was_lost_is_logged_once(quiet):
 
 async def test_a_new_key_needs_the_old_one_beside_it_and_the_empty_key_is_never_one(quiet):
     old = (quiet.folder / "data" / "audit.key").read_text()
-    ran = await sayso(quiet, "audit", "verify", SAYSO_AUDIT_KEY="new")
+    ran = await quiet.command("audit", "verify", SAYSO_AUDIT_KEY="new")
     assert ran.status == 1 and ran.out.count("unknown key") == 1
-    assert (await sayso(quiet, "audit", "verify", SAYSO_AUDIT_KEY=f"new, {old},")).status == 0
+    assert (await quiet.command("audit", "verify", SAYSO_AUDIT_KEY=f"new, {old},")).status == 0
     assert list(Signer([b"new", b""]).keys.values()) == [b"new"]
 
 
 async def test_verifying_with_the_wrong_key_does_not_lock_out_the_right_one(quiet):
-    await sayso(quiet, "audit", "verify", SAYSO_AUDIT_KEY="mistyped")
-    assert (await sayso(quiet, "audit", "verify")).status == 0
+    await quiet.command("audit", "verify", SAYSO_AUDIT_KEY="mistyped")
+    assert (await quiet.command("audit", "verify")).status == 0
