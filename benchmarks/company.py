@@ -35,3 +35,15 @@ def prose(size: int) -> str:
 
 def emails(count: int) -> list[dict[str, Any]]:
     return [{"to": f"customer{n}@example.com", "body": f"Your plan {n} renews soon."} for n in range(count)]
+
+
+def letter(number: int) -> dict[str, str]:
+    """An email of about 80 words, in paragraphs."""
+    body = (
+        f"Hello Kim,\n\nYour Team plan ({number + 5} seats) renews on 1 March, at the same price as "
+        "last year. We will charge the card that ends in 4242, and send the invoice to this address.\n\n"
+        "If you would like to change the number of seats, or to pay by transfer, reply before 25 February "
+        "and we will arrange it. Otherwise there is nothing that you need to do.\n\n"
+        "Thank you for another year with us,\nSam, for Acme"
+    )
+    return {"to": f"customer{number}@example.com", "subject": "Your plan renews on 1 March", "body": body}

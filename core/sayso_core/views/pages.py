@@ -83,6 +83,11 @@ class Reader:
             start, size = end, PIECE if weight < room / 3 else size
 
 
+def screens(blocks: Iterable[Block]) -> float:
+    """About how many screens of a phone the blocks fill."""
+    return sum(map(_lines, blocks)) / SCREEN_LINES
+
+
 def _lines(block: Block) -> float:
     """About how many lines a block takes on a phone."""
     if isinstance(block, Field):

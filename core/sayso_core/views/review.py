@@ -19,10 +19,13 @@ from sayso_core.requests.timers import tick
 from sayso_core.text import one_line, plural
 from sayso_core.views.batch_page import PER_PAGE, batch_page
 from sayso_core.views.card import card
-from sayso_core.views.pages import Reader
+from sayso_core.views.pages import Reader, screens
 from sayso_core.views.view import WHOLE_QUEUE, Action, Block, Button, Buttons, Note, View
 
 MOST_SKIPPED = 200
+FEWEST_ITEMS = 3
+"""A batch's page may run on to a second screen to hold so many, or each email would cost a tap."""
+SCROLL_UP = Note(("This page is long. Scroll up to its first item before you approve it.",), "warning")
 
 
 class Review(Record):
@@ -88,7 +91,7 @@ def skip(change: Change, person: str, screen: str, first: str) -> None:
 
 def review_screen(change: Change, turn: Turn, queue: Sequence[Section]) -> View:
     """Draw the screen, moving on if its page is done, and note what the person has now been shown."""
-    reader, review = turn.reader.on_one_screen(), review_of(change, turn.reader.email, turn.screen)
+    reader, review = turn.reader, review_of(change, turn.reader.email, turn.screen)
     sections = [section for section in queue if turn.screen in (WHOLE_QUEUE, turn.owner, section.key.batch)]
     read = {id for section in sections for _, id in section.first}
     review.skipped = [id for id in review.skipped if id in read]
@@ -161,13 +164,19 @@ def _page(
     widest = Buttons(
         [Button("Approve this page", Action("approve_page", first.id, 0, "199.9999," * PER_PAGE)), forward]
     )
-    # The rest is for the title, and for marking each button with its screen.
-    room = reader.room * 0.92 - reader.weight([*notes, Note(("1,000–1,000 of 100,000",)), widest])
+    frame = [*notes, Note(("1,000–1,000 of 100,000",)), widest]
+    short = reader.on_one_screen()
     if batch := change.get(Batch, first.batch) if first.batch else None:
-        blocks, count, buttons = batch_page(batch, page, reader, room)
+        blocks, count, buttons = batch_page(batch, page, short, _room(short, frame))
+        for most in range(len(page[:FEWEST_ITEMS]), count, -1):
+            more, fit, approve = batch_page(batch, page[:most], reader, _room(reader, [*frame, SCROLL_UP]))
+            if fit == most and (height := screens([*frame, *more])) <= 2:
+                blocks, count, buttons = more + [SCROLL_UP] * (height > 1), fit, approve
+                break
         view = View(one_line(batch.title), blocks)
     else:
-        view, count, buttons = card(first, replace(reader, share=room / reader.room), closes=False), 1, []
+        share = _room(short, frame) / short.room
+        view, count, buttons = card(first, replace(short, share=share), closes=False), 1, []
     review.page = [request.id for request in page[:count]]
     start = review.done + len(review.skipped) + 1
     total = max(
@@ -176,6 +185,11 @@ def _page(
     where = f"{start:,}{f'–{start + count - 1:,}' if count > 1 else ''} of {total:,}"
     view.blocks = [*notes, Note((where,), "quiet"), *view.blocks, Buttons([*buttons, forward])]
     return view
+
+
+def _room(reader: Reader, frame: list[Block]) -> float:
+    # The rest is for the title, and for marking each button with its screen.
+    return reader.room * 0.92 - reader.weight(frame)
 
 
 def _end(notes: list[Block], queue: Sequence[Section]) -> View:
