@@ -26,7 +26,11 @@ async def run(names: list[str], options: Options) -> int:
     for name in names:
         started = time.monotonic()
         try:
-            print(*await MEASURES[name](options), sep="\n", flush=True)
+            tables = await MEASURES[name](options)
+            print(*tables, sep="\n", flush=True)
+            if any(table.failed for table in tables) and not (options.quick or options.profile):
+                print(f"{name} missed a target.", file=sys.stderr)
+                status = 1
         except Exception:
             traceback.print_exc()
             print(f"## {name}\n\n**Failed**, so there is no figure.\n", flush=True)

@@ -15,6 +15,9 @@ from redis.asyncio import Redis
 
 from benchmarks.processes import Ordered, Trial
 from sayso.address import LOCAL_URL
+from sayso_bot import settings
+from sayso_bot.storage import open_storage
+from sayso_store.agents import add
 from sayso_store.private import PrivateRedis
 
 SAYSO = ("-m", "sayso_bot")
@@ -33,6 +36,13 @@ class Bot:
         self.trial.env["SAYSO_PUBLIC_URL"] = self.url
         _, printed = await self.trial.run(*SAYSO, "agent", "add", "remote", "--http")
         return printed.strip().removeprefix("SAYSO_URL=")
+
+    async def agents(self, count: int) -> list[str]:
+        """Add so many agents, and return their URLs."""
+        # None overrides what the caller's own environment may hold.
+        ours = settings.load(**self.trial.env, REDIS_URL=None, SAYSO_AUDIT_KEY=None)
+        async with open_storage(ours) as storage:
+            return [storage.agent_url(*await add(storage.store, f"agent{n}", False)) for n in range(count)]
 
 
 async def serve(trial: Trial, platform: Mapping[str, str], pacing: bool = False, replicas: int = 1) -> Bot:

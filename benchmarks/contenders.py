@@ -89,7 +89,7 @@ async def sayso(
 ) -> SaysoRig:
     closing = "Ran: done" if client == "gate" else "Approved by"
     kind = f"{'strict' if strict else 'lean'}-{platform}"
-    standin, settings = await start_standin(trial, kind, people=AGENTS, closing=closing)
+    standin, settings = await start_standin(trial, kind, people=AGENTS, closing=closing, reads=pacing)
     agents = await trial.start("agents", "-m", "benchmarks.agents.sayso")
     bot = await serve(trial, settings, pacing, replicas)
     await standin.order("connect", url=bot.url)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from harness.processes import ROOT
 
+MISSED = "**missed**"
+
 
 @dataclass
 class Table:
@@ -19,6 +21,12 @@ class Table:
     note: str = ""
     header: Sequence[str] = ("Measure", "Figure", "Target", "")
     rows: list[Sequence[str]] = field(default_factory=list)
+    binding: bool = False
+    """Whether a missed target fails the run."""
+
+    @property
+    def failed(self) -> bool:
+        return self.binding and any(row[-1] == MISSED for row in self.rows)
 
     def show(self, name: str, value: float, unit: str) -> None:
         self.rows.append((name, figure(value, unit), "", ""))
@@ -26,11 +34,14 @@ class Table:
     def under(self, name: str, value: float, limit: float, unit: str) -> None:
         self._judge(name, figure(value, unit), f"under {limit:g}{unit}", value < limit)
 
+    def at_most(self, name: str, value: float, limit: float, unit: str) -> None:
+        self._judge(name, figure(value, unit), f"at most {limit:g}{unit}", value <= limit)
+
     def at_least(self, name: str, value: float, limit: float, unit: str) -> None:
         self._judge(name, figure(value, unit), f"at least {limit:g}{unit}", value >= limit)
 
     def _judge(self, name: str, value: str, target: str, met: bool) -> None:
-        self.rows.append((name, value, target, "met" if met else "**missed**"))
+        self.rows.append((name, value, target, "met" if met else MISSED))
 
     def __str__(self) -> str:
         lines = [f"| {' | '.join(row)} |" for row in (self.header, ["---"] * len(self.header), *self.rows)]

@@ -55,11 +55,9 @@ class SaysoAgents(Agents):
             list(threads.map(work, range(agents)))
         return times
 
-    async def hold(
-        self, count: int, people: int, size: int = 0, wait: bool = False, kind: str = "held"
-    ) -> list[str]:
+    async def hold(self, count: int, people: int, size: int = 0, wait: bool = False) -> list[str]:
         """Submit to each person in turn. `size` is the payload's bytes; `wait` waits on each ticket."""
-        marks = [company.mint(kind) for _ in range(count)]
+        marks = [company.mint("held") for _ in range(count)]
         body = company.prose(size)
 
         async def submit(some: list[str]) -> None:
@@ -73,6 +71,18 @@ class SaysoAgents(Agents):
                     self._waiting[mark] = asyncio.create_task(_approval(ticket))
 
         await asyncio.gather(*(submit(marks[start::50]) for start in range(50)))
+        return marks
+
+    async def spread(self, urls: list[str], count: int, people: int) -> list[str]:
+        """Submit to each person in turn, three each from each agent so that all get cards, and wait."""
+        agents, marks = list(map(AsyncSayso, urls)), [company.mint("trip") for _ in range(count)]
+
+        async def submit(order: int, mark: str) -> None:
+            agent, author = agents[order // (3 * people)], company.email(order % people)
+            ticket = await agent.submit(f"Refund {mark}", company.refund(order), author=author)
+            self._waiting[mark] = asyncio.create_task(_approval(ticket))
+
+        await asyncio.gather(*itertools.starmap(submit, enumerate(marks)))
         return marks
 
     async def answered(self, marks: list[str]) -> list[float]:

@@ -1,5 +1,6 @@
 """The measures by name. The first line of each one's docstring is what `--list` prints."""
 
+from benchmarks.measures.attention import attention
 from benchmarks.measures.audit import audit
 from benchmarks.measures.backlog import digests, open_requests, waiting
 from benchmarks.measures.features import features
@@ -13,6 +14,7 @@ MEASURES = {
     "waiting": waiting,
     "open": open_requests,
     "pacing": pacing,
+    "attention": attention,
     "digests": digests,
     "large": large,
     "start-up": start_up,

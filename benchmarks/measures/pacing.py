@@ -1,6 +1,7 @@
 """Pacing on, against the strict stand-ins with their rates enforced."""
 
 import asyncio
+import math
 from statistics import mean
 from typing import NamedTuple
 
@@ -38,8 +39,9 @@ QUICK = (
 async def pacing(options: Options) -> list[Table]:
     """Pacing on, against enforced rates and 100 ms of delay."""
     note = (
-        "A backlog is submitted at once, each call takes 100 ms, and every card is clicked. For a limit of N "
-        "calls, the rate comes from the mean time between a call and the Nth after it."
+        "A backlog is submitted at once by many agents, each call takes 100 ms, and every card is "
+        "clicked. For a limit of N calls, the rate comes from the mean time between a call and the Nth "
+        "after it."
     )
     table = Table("Pacing", note)
     async with asyncio.TaskGroup() as group:
@@ -52,12 +54,10 @@ async def _drain(backlog: Backlog, options: Options) -> Table:
     await asyncio.sleep(backlog.start)
     async with trial(f"pacing-{backlog.platform}", options) as fresh:
         rig = await sayso(fresh, backlog.platform, strict=True, pacing=True)
+        urls = await rig.bot.agents(math.ceil(backlog.cards / (3 * backlog.people)))
         await rig.standin.order("enforce", delay=DELAY)
-        marks = await rig.agents.order(
-            "hold", count=backlog.cards, people=backlog.people, wait=True, kind="trip"
-        )
+        marks = await rig.agents.order("spread", urls=urls, count=backlog.cards, people=backlog.people)
         await rig.agents.order("answered", marks=marks)
-        # Slack allows far fewer updates than posts, so they trail by minutes.
         cards = (await rig.standin.order("finished", marks=marks, redraws=False)).values()
         traffic = await rig.standin.order("traffic")
     last_post = max(at for at, post in traffic["writes"] if post)

@@ -94,10 +94,9 @@ async def page_turn(scene: Scene, kib: int) -> float:
 async def batch_click(scene: Scene, count: int) -> float:
     title = company.mint("batch")
     batch = await scene.sayso.batch(title, company.emails(count), gate="review")
-    card, started = await scene.card(title), now()
-    await scene.chat.press(card, "Approve")
+    page, started = await scene.open(await scene.card(title), "Review"), now()
+    check("Approved by" in (await scene.open(page, "Approve")).text, "the screen does not show it")
     check(await batch.tickets[0].wait(), "the item was not approved")
-    await scene.card(title, "1 approved")
     seconds = now() - started
     await batch.cancel()
     return seconds
@@ -139,7 +138,7 @@ SCENES: dict[str, tuple[Callable[[Scene, int], Awaitable[float]], str, tuple[int
     "Edit, save and approve": (edit, "Fields: {}", (1, 10)),
     "Ask and answer a question": (question, "{} choices", (3, 100)),
     "Turn a page": (page_turn, "{} KiB", (64, 256)),
-    "Approve one item, until the batch is redrawn": (batch_click, "{} items", (3, 200)),
+    "Approve one item, until the screen is redrawn": (batch_click, "{} items", (3, 200)),
     "Approve by policy, with a daily total": (policy, "{} at once", (1, 100)),
     "List what is pending": (pending, "{:,} open", (10, 1000)),
 }

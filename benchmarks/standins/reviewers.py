@@ -14,6 +14,8 @@ from aiohttp import web
 from benchmarks import company
 
 CLICK_AFTER = 0.02
+READ_FOR = 1.2
+"""Seconds before an approval with pacing on, which refuses one that comes within a second."""
 PATIENCE = 100
 
 
@@ -48,9 +50,12 @@ class Reviewers(ABC):
     def approve(self, card: Card) -> None:
         """Start pressing the card's Approve, without waiting."""
 
-    async def open(self, people: int = 0, closing: str = "", click_again: float = 0) -> dict[str, str]:
+    async def open(
+        self, people: int = 0, closing: str = "", click_again: float = 0, reads: bool = False
+    ) -> dict[str, str]:
         """A card is closed once it is redrawn with the words `closing`. Without them, none is awaited."""
         self._closing, self._click_again = closing.encode(), click_again
+        self._click_after = READ_FOR if reads else CLICK_AFTER
         settings = await self.listen(people)
         gc.freeze()
         return settings
@@ -74,7 +79,7 @@ class Reviewers(ABC):
             return
         card = self.cards[mark] = self._by_id[where, id] = Card(where, id, content, time.monotonic())
         if mark.startswith("trip"):
-            asyncio.get_running_loop().call_later(CLICK_AFTER, self._click, card)
+            asyncio.get_running_loop().call_later(self._click_after, self._click, card)
 
     def saw_update(self, where: str, id: str, text: bytes) -> None:
         if card := self._by_id.get((where, id)):
