@@ -108,7 +108,7 @@ class Directory:
                     raise
 
     async def reviewer(self, email: str) -> Reviewer:
-        """Whether this person or a deputy of their own would get a card now. A gate's deputy is not counted."""
+        """Whether this person or a deputy of their own would get a card now. A gate's deputy is left out."""
         who, problem = await self.problem(email)
         away, wishes = who.away(self._store.now()), who.preferences
         reason = f"{email} {problem or ('is away' if away else 'is reachable')}"
