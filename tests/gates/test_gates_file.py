@@ -199,7 +199,7 @@ def test_check_prints_each_gate_and_flags_what_is_unbounded_or_overdue(path):
     output = sayso(
         "check", "--file", str(include(path, ENVELOPE, lax + 'tiers = [{decide = "approve"}]'))
     ).output
-    for words in ("no cap", "any host", "set daily_total", "past its review date of 2020-01-31"):
+    for words in ("no cap", "any host", "set daily_count", "past its review date of 2020-01-31"):
         assert words in output
     assert "“Send it” (approve) approves; its endpointTemplate is never called" in output
     assert "(skip) declines\n" in output and "(reset) gets no button" in output

@@ -1,18 +1,16 @@
 """The operator's rules applied to one ask: refuse it, approve it, or say whom to ask on what terms."""
 
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any
 
 from sayso_core.change import Change
-from sayso_core.masks import MASK
 from sayso_core.people.groups import is_group
-from sayso_core.policy.fields import Refused, amount_at, values_at
+from sayso_core.policy.fields import Refused, text_of, values_at
 from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import in_force
-from sayso_core.policy.ledger import ledger, within_total
+from sayso_core.policy.ledger import ledger, used_up
 from sayso_core.policy.patterns import matches, names
 from sayso_core.policy.terms import Terms, conditions, name_people
+from sayso_core.policy.tiers import Fit, first_fit
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip
 
@@ -42,17 +40,18 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
         return Ruling(terms)
 
     _check_content(gate, ask)
-    tier, terms.amount = _tier(gate, ask)
+    fit = _fit(gate, ask)
+    tier, terms.amount, terms.caution = _take_tier(terms, gate, fit), fit.amount, fit.doubt
     terms.calibrating = bool(gate.calibrate) and ledger(change, ask.gate or "").calibrated < gate.calibrate
     overruled = tier.decide == "approve"
     if overruled or gate.on_timeout == "proceed":
-        terms.caution = caution or _caution(change, gate, ask, terms)
+        terms.caution = caution or fit.doubt or _caution(change, gate, ask, terms)
     if overruled:
         if terms.caution is None:
             return Ruling(terms, f"Approved by the operator's rule for {ask.gate}: {tier.condition()}.")
-        tier = _first_fit([tier for tier in gate.tiers if tier.decide == "ask"], ask.payload)[0] or Tier()
+        tier = _take_tier(terms, gate, first_fit(gate, ask.payload, asking_only=True))
     name_people(change, terms, ask, gate, tier)
-    if overruled:
+    if overruled or fit.doubt:
         terms.because = terms.caution
     return Ruling(terms)
 
@@ -60,8 +59,8 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
 def _gate(change: Change, file: Gates, agent: str, ask: Ask, new: bool) -> Gate | None:
     """The gate that the ask names, if this agent may ask there, and of these people."""
     binding = file.agents.get(agent) or file.agents.get(ANY_AGENT)
-    if binding and binding.gates is not None and ask.gate not in binding.gates:
-        raise Refused(f"This agent may only ask at these gates: {', '.join(binding.gates) or 'none'}.")
+    if binding and not binding.allows(ask.gate):
+        raise Refused(f"This agent may only ask at these gates: {', '.join(binding.gates or ()) or 'none'}.")
     if binding and binding.people is not None:
         for email in filter(None, [ask.author, ask.deputy, *(ask.reviewers or ())]):
             if not names(change, binding.people, email):
@@ -71,8 +70,8 @@ def _gate(change: Change, file: Gates, agent: str, ask: Ask, new: bool) -> Gate 
             raise Refused(f"There is no group {party}; the operator's gates file says which there are.")
     if not file.gates or (ask.gate is None and (binding or not new)):
         return None
-    if ask.gate in file.gates:
-        return file.gates[ask.gate]
+    if gate := file.gate(ask.gate):
+        return gate
     known = clip(", ".join(file.gates), 300)
     if ask.gate is None:
         allow = f'[agents.{agent or "NAME"}] or [agents."*"]'
@@ -94,33 +93,29 @@ def _check_content(gate: Gate, ask: Ask) -> None:
     masked = "masked" in ask.types.values()
     for field, patterns in gate.allow.items():
         for value in values_at(ask.payload, field):
-            text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-            # A mask may stand for a slash, so only a final star can take it.
-            if isinstance(value, dict) or not matches(
-                MASK.sub("/hidden", text) if masked else text, patterns
-            ):
+            text = text_of(value)
+            if isinstance(value, dict) or not matches(text, patterns, masked):
                 what = f"{clip(text, 100)} as" if text else "a missing"
                 raise Refused(f"The gate {ask.gate} does not allow {what} {field}.", field)
 
 
-def _tier(gate: Gate, ask: Ask) -> tuple[Tier, Decimal]:
-    """The tier that decides, and the amount that it compared."""
-    tier, amount = _first_fit(gate.tiers or [Tier()], ask.payload)
-    if tier is None or tier.decide == "refuse":
-        field = next((tier.field for tier in reversed(gate.tiers) if tier.field), None)
+def _fit(gate: Gate, ask: Ask) -> Fit:
+    """Which tier decides, unless the tiers refuse."""
+    fit = first_fit(gate, ask.payload)
+    tier = None if fit.place is None else gate.tiers[fit.place]
+    if gate.tiers and (tier is None or tier.decide == "refuse"):
+        tiers = [tier] if tier and tier.when else reversed(gate.tiers)
+        field = next((field for each in tiers for field in [each.field, *each.when] if field), None)
         what = f"this {field}" if field else "this"
         raise Refused(f"The gate {ask.gate} does not allow {what}, whoever is asked.", field)
-    return tier, amount
+    return fit
 
 
-def _first_fit(tiers: list[Tier], payload: Any) -> tuple[Tier | None, Decimal]:
-    amount = Decimal(0)
-    for tier in tiers:
-        # A last tier that takes everything has no field, and the amount is the one that the others compared.
-        amount = amount_at(payload, tier.field) if tier.field else amount
-        if tier.fits(amount):
-            return tier, amount
-    return None, amount
+def _take_tier(terms: Terms, gate: Gate, fit: Fit) -> Tier:
+    """Note in the terms which tier decides. With none, the gate's own reviewers do."""
+    tier = Tier() if fit.place is None else gate.tiers[fit.place]
+    terms.tier, terms.condition = fit.place, None if fit.place is None else tier.condition()
+    return tier
 
 
 def _caution(change: Change, gate: Gate, ask: Ask, terms: Terms) -> str | None:
@@ -129,6 +124,4 @@ def _caution(change: Change, gate: Gate, ask: Ask, terms: Terms) -> str | None:
         return f"Requests at this gate go to a person until people have approved {gate.calibrate}."
     if ask.reviewers or ask.quorum > 1 or ask.question:
         return "The agent asked for a person."
-    if not within_total(change, ask.gate or "", gate, terms.amount):
-        return f"Automatic approvals would pass their daily total of {gate.daily_total}."
-    return None
+    return used_up(change, ask.gate or "", gate, terms.amount)

@@ -11,10 +11,17 @@ from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.policy.ledger import Ledger
 from sayso_core.policy.terms import DEFAULT_EXPIRY
+from sayso_core.policy.tiers import unchecked_fields
+from sayso_core.policy.words import surely
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import plural, span
 
 _TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
+_RUNNERS = re.compile(
+    r"(?:(?:ba|da|z)?sh|env|sudo|xargs|time|timeout|watch|ssh|find|fd|rg|sed|awk|sort|uniq|tree|less|file|tar"
+    r"|curl|wget|make|npm|npx|node|python3?|pytest|kubectl|git(?! (?:status|rev-parse|ls-files) )) "
+)
+"""Well-known commands that look harmless and are not, given the right option. No such list is complete."""
 _OPEN_HOST = re.compile(r"(://|@)[^/]*\*$")
 
 
@@ -35,14 +42,16 @@ def _cap(gate: Gate) -> str | None:
     allowed = [tier for tier in gate.tiers if tier.decide != "refuse"]
     if gate.tiers and not allowed:
         return "everything is refused"
-    return allowed[-1].condition() if allowed and allowed[-1].bounded else None
+    # Of the tiers that look at no text, the last takes the highest amount.
+    widest = [tier for tier in allowed if tier.when] + [tier for tier in allowed if not tier.when][-1:]
+    return "; ".join(tier.condition() for tier in widest) if all(tier.bounded for tier in widest) else None
 
 
 def rows(gate: Gate) -> list[tuple[str, str]]:
     allow = [
         f"{field}: {', '.join(p or '(absent)' for p in patterns)}" for field, patterns in gate.allow.items()
     ]
-    tiers = [f"{tier.condition()}: {_decider(gate, tier)}" for tier in gate.tiers]
+    tiers = [f"{tier.condition(whole=True)}: {_decider(gate, tier)}" for tier in gate.tiers]
     batch = gate.batch.model_dump(exclude_none=True, exclude={"fields"})
     first = f", {', '.join(gate.batch.fields)} first" if gate.batch.fields else ""
     found = [
@@ -53,6 +62,7 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
         *(("Allowlist", line) for line in allow or ["none"]),
         ("Cap", _cap(gate) or "none"),
         ("Daily total", "" if gate.daily_total is None else f"{gate.daily_total} without a person"),
+        ("Daily count", "" if gate.daily_count is None else f"{gate.daily_count} without a person"),
         ("Expiry", f"{span(gate.expires_in or DEFAULT_EXPIRY)}, then it {_TIMEOUTS[gate.on_timeout]}"),
         ("Valid for", span(gate.valid_for)),
         *(("Reviewer", line) for line in tiers or [_decider(gate, Tier())]),
@@ -72,7 +82,8 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
 def flags(gate: Gate, today: date) -> Iterator[str]:
     """What is unbounded or overdue, each with its fix."""
     automatic = [tier for tier in gate.tiers if tier.decide == "approve"]
-    if not _cap(gate) and (gate.kind == "spend" or not gate.allow):
+    on_text = gate.allow or any(tier.when for tier in gate.tiers)
+    if not _cap(gate) and (gate.kind == "spend" or not on_text):
         fix = "end" if gate.kind == "spend" else "add allow, or end"
         yield f"unbounded: no cap; {fix} tiers with up_to"
     if gate.kind == "send" and not gate.allow and _cap(gate):
@@ -81,12 +92,37 @@ def flags(gate: Gate, today: date) -> Iterator[str]:
         for pattern in patterns:
             if pattern == "*" or _OPEN_HOST.search(pattern):
                 yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
-    if automatic and gate.daily_total is None:
-        yield "unbounded: any number of requests can be approved automatically; set daily_total"
-    if gate.on_timeout == "proceed" and gate.daily_total is None:
-        yield 'unbounded: silence approves; set daily_total, or prefer on_timeout = "escalate"'
+    yield from _text_flags(gate)
+    if gate.daily_total is None and gate.daily_count is None:
+        amounts = all(tier.field for tier in automatic or gate.tiers[:1] or [Tier()])
+        limit = "daily_total" if amounts else "daily_count"
+        if automatic:
+            yield f"unbounded: any number of requests can be approved automatically; set {limit}"
+        if gate.on_timeout == "proceed":
+            yield f'unbounded: silence approves; set {limit}, or prefer on_timeout = "escalate"'
     if gate.review_by and gate.review_by < today:
         yield f"past its review date of {gate.review_by}; review it and move review_by"
+
+
+def _text_flags(gate: Gate) -> Iterator[str]:
+    """The approving tiers that let through more than their author is likely to mean."""
+    for index, tier in enumerate(gate.tiers):
+        if tier.decide != "approve":
+            continue
+        if not (tier.when or tier.bounded) and any(earlier.when for earlier in gate.tiers[:index]):
+            yield f"unbounded: tiers[{index}] approves whatever the patterns miss; list what may pass instead"
+        for field, patterns in tier.when.items():
+            for pattern in patterns:
+                if not pattern.split(" ")[0].strip("*") and pattern:
+                    yield f"unbounded: {pattern} lets {field} be any command; start it with a word"
+                elif _OPEN_HOST.search(pattern) and " " not in pattern:
+                    yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
+                elif pattern.endswith("**") and _RUNNERS.match(pattern):
+                    yield f"unbounded: the options of {pattern} can write or run things; list whole commands"
+            for later in gate.tiers[index + 1 :]:
+                for stricter in later.when.get(field, ()) if later.decide != "approve" else ():
+                    if any(surely(stricter.replace("*", "x"), pattern) for pattern in patterns):
+                        yield f"tiers[{index}] approves {stricter} before its own tier is reached; swap them"
 
 
 def bindings(file: Gates) -> Iterator[str]:
@@ -103,16 +139,18 @@ def bindings(file: Gates) -> Iterator[str]:
 
 def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
     """What the rules would do with this on a day when nothing else has been asked."""
-    change, gate = Change(0, Setup(), lambda name: None), file.gates.get(ask.gate or "")
+    change, gate = Change(0, Setup(), lambda name: None), file.gate(ask.gate)
     adopt_rules(change, file, {})
     if gate:
-        change.put(Ledger(id=ask.gate or "", calibrated=gate.calibrate))
+        change.put(Ledger(id=file.table(ask.gate) or "", calibrated=gate.calibrate))
     try:
         ruling = evaluate(change, agent, ask)
     except Refused as refused:
         yield f"refused: {refused}"
         return
     terms = ruling.terms
+    if (table := file.table(ask.gate)) and table != ask.gate:
+        yield f'The rules are those of [gates."{table}"].'
     if not (ruling.automatic and gate):
         window, then = span(terms.expires_in or DEFAULT_EXPIRY), _TIMEOUTS[terms.on_timeout]
         if terms.on_timeout == "proceed" and terms.caution:
@@ -121,7 +159,11 @@ def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
         yield from filter(None, [terms.because])
         return
     yield f"approved: {ruling.automatic}"
+    if fields := unchecked_fields(gate, gate.tiers[terms.tier or 0], ask.payload):
+        yield f"No rule checks {', '.join(fields)}."
     if gate.calibrate:
         yield f"A person is asked instead until people have approved {plural(gate.calibrate, 'request')}."
     if gate.daily_total is not None:
         yield f"A person is asked instead once the daily total of {gate.daily_total} is used up."
+    if gate.daily_count is not None:
+        yield f"A person is asked instead after {plural(gate.daily_count, 'automatic approval')} in a day."

@@ -29,6 +29,11 @@ def values_at(payload: Any, field: str) -> list[Any]:
     return walk(payload, field.split("."))
 
 
+def text_of(value: Any) -> str:
+    """A value as patterns see it. One that is missing is empty."""
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def amount_at(payload: Any, field: str) -> Decimal:
     """The one number that a dotted field names."""
     value, steps = payload, field.split(".")

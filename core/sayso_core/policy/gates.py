@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from sayso_core.model import GROUP_NAME, NAME, Count, Duration, Email, Line, Model, Party, Reviewers
 from sayso_core.people.groups import GroupTable, is_group
+from sayso_core.policy.words import is_named
 from sayso_core.protocol.ask import OnReject, Style, Trigger
+from sayso_core.text import clip
 
 MAX_STARS = 3
 ANY_AGENT = "*"
@@ -21,8 +23,10 @@ def _patterns(value: Any) -> Any:
         raise ValueError('put a dotted field in quotes, as in "customer.email" = ["*@acme.com"]')
     if not (isinstance(value, list) and all(isinstance(pattern, str) for pattern in value)):
         raise ValueError('give a list of patterns in quotes, as in ["*@acme.com"]')
-    if any(pattern.count("*") > MAX_STARS or len(pattern) > 300 for pattern in value):
+    if any(len(re.findall(r"\*\*?", pattern)) > MAX_STARS or len(pattern) > 300 for pattern in value):
         raise ValueError(f"a pattern has up to {MAX_STARS} stars and 300 characters; split it")
+    if any("***" in pattern for pattern in value):
+        raise ValueError("write * for part of a word, or ** for plain words; *** means nothing")
     return value
 
 
@@ -47,6 +51,8 @@ LabelText = Annotated[str, Field(min_length=1, max_length=30)]
 
 
 class Tier(Model):
+    when: dict[Place, Annotated[Patterns, Field(min_length=1)]] = Field(default_factory=dict)
+    """Patterns by payload field. Each field must fit one of its own."""
     field: Place | None = None
     below: Amount | None = None
     up_to: Amount | None = None
@@ -70,6 +76,12 @@ class Tier(Model):
 
     def covers(self, later: "Tier") -> bool:
         """Whether this leaves nothing for a tier that comes after it."""
+        for field, patterns in self.when.items():
+            if field not in later.when or not set(later.when[field]) <= set(patterns):
+                return False
+        if self.when and later.decide == "refuse" != self.decide:
+            # It fits more than its patterns spell out.
+            return False
         if not self.bounded or self.field != later.field:
             return not self.bounded
         if later.below is not None:
@@ -79,10 +91,19 @@ class Tier(Model):
     def fits(self, amount: Decimal) -> bool:
         return (self.below is None or amount < self.below) and (self.up_to is None or amount <= self.up_to)
 
-    def condition(self) -> str:
-        if self.below is not None:
-            return f"{self.field} below {self.below}"
-        return "anything" if self.up_to is None else f"{self.field} up to {self.up_to}"
+    def condition(self, whole: bool = False) -> str:
+        """What fits this tier. Unless `whole`, a long list of patterns is cut short."""
+        parts = []
+        for field, patterns in self.when.items():
+            quoted = [f"“{pattern}”" if pattern else "nothing" for pattern in patterns]
+            if not whole and len(quoted) > 3:
+                quoted[2:] = [f"{len(quoted) - 2} others"]
+            parts.append(f"{field} like {' or '.join(quoted)}")
+        if self.bounded:
+            bound = f"up to {self.up_to}" if self.below is None else f"below {self.below}"
+            parts.append(f"{self.field} {bound}")
+        text = ", and ".join(parts) or "anything"
+        return text if whole else clip(text, 300)
 
 
 class Sample(Model):
@@ -121,6 +142,7 @@ class Gate(Model):
     allow: dict[Place, Patterns] = Field(default_factory=dict)
     tiers: list[Tier] = Field(default_factory=list)
     daily_total: Amount | None = None
+    daily_count: Annotated[int, Field(ge=0, strict=True)] | None = None
     calibrate: Annotated[int, Field(ge=0, strict=True)] = 0
     sample: Sample | None = None
     permanent: StrictBool = False
@@ -143,6 +165,15 @@ class Gate(Model):
         named = [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
         return [*named, *filter(None, [self.deputy]), *self.deputies]
 
+    def _always_has_amount(self) -> bool:
+        """Whether a field has been compared by the time that any tier asks a person."""
+        for tier in self.tiers:
+            if tier.field and not tier.when:
+                return True
+            if not tier.field and tier.decide == "ask":
+                return False
+        return bool(self.tiers)
+
     def steps(self) -> str | None:
         after = self.after_step and f"after {self.after_step}"
         starts = self.triggers_step and f"starts {self.triggers_step}"
@@ -156,17 +187,13 @@ class Gate(Model):
                 'a permanent gate always needs a person; remove decide = "approve" and on_timeout = "proceed"'
             )
         if self.daily_total is not None and not all(tier.field for tier in automatic):
-            raise ValueError("daily_total adds up a field; give each automatic tier one")
-        if (
-            self.daily_total is not None
-            and self.on_timeout == "proceed"
-            and not (self.tiers and self.tiers[0].field)
-        ):
+            raise ValueError("daily_total adds up a field; give each automatic tier one, or use daily_count")
+        if self.daily_total is not None and self.on_timeout == "proceed" and not self._always_has_amount():
             raise ValueError('what goes ahead counts towards daily_total; add tiers = [{ field = "amount" }]')
         for index, tier in enumerate(self.tiers):
             if any(earlier.covers(tier) for earlier in self.tiers[:index]):
                 raise ValueError(
-                    f"tiers[{index}] is never reached; order the tiers from the lowest amount up"
+                    f"tiers[{index}] is never reached; put the narrowest tier, or the lowest amount, first"
                 )
         if len({label.text.strip().casefold() for label in self.labels.values()}) < len(self.labels):
             raise ValueError("labels: two buttons would read the same; reword one")
@@ -183,14 +210,31 @@ class Binding(Model):
     gates: list[Line] | None = None
     people: People | None = None
 
+    def allows(self, gate: str | None) -> bool:
+        return self.gates is None or (gate is not None and any(is_named(gate, name) for name in self.gates))
+
 
 class Gates(Model):
     gates: dict[Line, Gate] = Field(default_factory=dict)
     agents: dict[str, Binding] = Field(default_factory=dict)
     groups: dict[str, GroupTable] = Field(default_factory=dict)
 
+    def table(self, name: str | None) -> str | None:
+        """The name of the table that rules asks at this gate: its own, or the first pattern that fits."""
+        if name is None or name in self.gates:
+            return name
+        return next((table for table in self.gates if "*" in table and is_named(name, table)), None)
+
+    def gate(self, name: str | None) -> Gate | None:
+        """The rules for asks at this gate."""
+        return self.gates.get(self.table(name) or "")
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
+        patterns = [name for name in self.gates if "*" in name]
+        for index, name in enumerate(patterns):
+            if wider := next((other for other in patterns[:index] if is_named(name, other)), None):
+                raise ValueError(f'gates."{name}" is never reached; put it before gates."{wider}"')
         for name in self.groups:
             if not re.fullmatch(GROUP_NAME, name):
                 raise ValueError(f"groups.{name}: use up to 23 small letters, digits, - and _, with no @")
@@ -206,8 +250,7 @@ class Gates(Model):
         for agent, binding in self.agents.items():
             if agent != ANY_AGENT and not re.fullmatch(NAME, agent):
                 raise ValueError(f'agents.{agent}: use an agent\'s exact name, or "*" for all the others')
-            if unknown := sorted(set(binding.gates or ()) - set(self.gates)):
-                raise ValueError(
-                    f"agents.{agent}.gates: there is no [gates.{unknown[0]}]; define or remove it"
-                )
+            for name in binding.gates or ():
+                if not (self.table(name) or any(is_named(table, name) for table in self.gates)):
+                    raise ValueError(f"agents.{agent}.gates: there is no [gates.{name}]; define or remove it")
         return self

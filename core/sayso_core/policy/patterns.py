@@ -4,17 +4,23 @@ import re
 from functools import lru_cache
 
 from sayso_core.change import Change
+from sayso_core.masks import MASK
 from sayso_core.people.groups import is_group, is_member
+from sayso_core.policy.words import MAX_VALUE, surely
 
-MAX_VALUE = 2000
 _STAR = r"[\w.+'=-]{0,128}"
 """A star stands for one word: it cannot swallow a second address, another host or a step up a path."""
 _FINAL_STAR = r"[\w./+=&?~-]*+"
 
 
-def matches(value: str, patterns: list[str]) -> bool:
-    """Whether the whole value fits one of the patterns."""
-    return len(value) <= MAX_VALUE and any(_compile(pattern).fullmatch(value) for pattern in patterns)
+def matches(value: str, patterns: list[str], masked: bool = False) -> bool:
+    """Whether the whole value fits one of an allowlist's patterns."""
+    # A mask may stand for a slash, so only a final star can take it.
+    text = MASK.sub("/hidden", value) if masked else value
+    return len(text) <= MAX_VALUE and any(
+        surely(value, pattern) if "**" in pattern else _compile(pattern).fullmatch(text)
+        for pattern in patterns
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -26,6 +26,10 @@ class Terms(Model):
 
     rules: str = ""
     """The version of the rules that these terms follow from."""
+    tier: int | None = None
+    """The place in the gate's `tiers` of the one that approved, or that says whom to ask."""
+    condition: str | None = None
+    """That tier in words, which outlast a change of the rules."""
     amount: Decimal = Decimal(0)
     """What the gate's tiers compared."""
     reviewers: list[str] = Field(default_factory=list)

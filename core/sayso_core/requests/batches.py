@@ -59,7 +59,7 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
             return
         change.answers[agent, id] = None
     first = message.items[0].ask
-    plan = _plan(message.plan, in_force(change).file.gates.get(first.gate or ""))
+    plan = _plan(message.plan, in_force(change).file.gate(first.gate))
     refusal = None
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."

@@ -94,9 +94,11 @@ def decision(request: Request) -> Decision:
 
 
 def approve_by_rule(change: Change, request: Request, by: By, reason: str) -> None:
-    """Approve without a person. That counts towards the gate's daily total, and may be sampled."""
+    """Approve without a person. That counts towards the gate's daily limits, and may be sampled."""
     name = request.ask.gate or ""
-    if owner := count_automatic(change, name, in_force(change).file.gates[name], request.terms.amount):
+    gate = in_force(change).file.gate(name)
+    assert gate
+    if owner := count_automatic(change, name, gate, request.terms.amount):
         request.sampled_for = owner
         request.log(change, "sampled", person=owner)
         enrol(change, owner)

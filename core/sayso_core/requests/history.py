@@ -67,7 +67,7 @@ def name_action(change: Change, request: Request) -> None:
     if ask.target:
         what: Any = " ".join(unicodedata.normalize("NFKC", ask.target).casefold().split())
     elif ask.payload:
-        gate, what = in_force(change).file.gates.get(ask.gate or ""), gist
+        gate, what = in_force(change).file.gate(ask.gate), gist
         for field in {tier.field for tier in gate.tiers if tier.field} if gate else ():
             what = _without(what, field.split("."))
         what = [what]

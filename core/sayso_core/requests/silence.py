@@ -2,7 +2,7 @@
 
 from sayso_core.change import Change
 from sayso_core.policy.in_force import in_force
-from sayso_core.policy.ledger import within_total
+from sayso_core.policy.ledger import used_up
 from sayso_core.requests.history import declined_lately
 from sayso_core.requests.request import Request
 
@@ -22,7 +22,7 @@ def may_go_ahead(request: Request) -> bool:
 def silence_approves(change: Change, request: Request) -> bool:
     """Silence is consent only if someone had time to say no, and did not. An outage approves nothing."""
     name, terms = request.ask.gate or "", request.terms
-    gate = in_force(change).file.gates.get(name)
+    gate = in_force(change).file.gate(name)
     if not (gate and may_go_ahead(request)) or change.now - (request.deadline or 0) > LATE:
         return False
     informed = [
@@ -30,7 +30,5 @@ def silence_approves(change: Change, request: Request) -> bool:
     ]
     long_enough = any(change.now - at >= (terms.expires_in or 0) / 2 for at in informed)
     return (
-        long_enough
-        and not declined_lately(change, request)
-        and within_total(change, name, gate, terms.amount)
+        long_enough and not declined_lately(change, request) and not used_up(change, name, gate, terms.amount)
     )
