@@ -24,7 +24,7 @@ test: .venv/requirements-dev.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n auto --maxprocesses 8
+	$(BIN)/pytest --dist worksteal -n auto --maxprocesses 8
 
 LOWEST = $(CURDIR)/.venv/lowest
 lowest: .venv/requirements-dev.installed

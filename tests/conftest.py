@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -21,6 +22,11 @@ settings.load_profile("quick")
 
 # A shell starts a background job with Ctrl-C ignored, and the tests' child processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Spare every garbage collection a walk through all that the agent frameworks have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import sys
 from contextlib import AsyncExitStack, chdir
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import inf
 from urllib.parse import urlsplit
 
 from harness.processes import spawn
@@ -16,9 +17,11 @@ from typer.testing import CliRunner
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.cli import app
+from sayso_bot.due_work import TURN_LEASE
 from sayso_bot.jobs.worker import working
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
+from sayso_core.due import named
 from sayso_core.requests.request import Request
 from sayso_core.transaction import apply
 from sayso_sandbox import Person, Sandbox
@@ -226,17 +229,28 @@ class World:
     async def settled(self):
         """Wait until the bot has dealt with every message and owes no mail."""
 
+        async def clock_is_busy():
+            # Work that the bot has in hand is put off on its list, so its record must say if it is due.
+            names = await self.store.names("due:clock", high=self.store.now() + TURN_LEASE + 0.1)
+            records = names and await self.store.change(lambda change: [due(change, name) for name in names])
+            return any(records)
+
+        def due(change, name):
+            if name.startswith("sweep:"):
+                return True
+            record = named(change, name)
+            return record is None or record.lists().get("due:clock", inf) <= change.now
+
         async def idle():
             queued = [
                 await self.store.redis.call("XLEN", f"sayso:queue:{a.id}")
                 for a in await agents.everyone(self.store)
             ]
+            if await clock_is_busy():
+                return False
             lanes = await self.store.redis.call("KEYS", "sayso:list:lane:*")
             # A redraw that waits for a form to be closed is not owed yet.
-            soon = self.store.now() + 60
-            owed = await self.store.count("due:outbox", high=soon) + await self.store.count(
-                "due:clock", high=self.store.now()
-            )
+            owed = await self.store.count("due:outbox", high=self.store.now() + 60)
             return not (any(queued) or lanes or owed)
 
         await eventually(idle)

@@ -8,6 +8,7 @@ import pytest
 from sayso import Unavailable
 from sayso_adapters.slack import inbound
 from sayso_adapters.slack.platform import Slack
+from sayso_bot import due_work
 from sayso_bot.agents import intake
 from sayso_bot.reviewers import clicks
 from sayso_core.outbox import leases
@@ -84,20 +85,22 @@ async def test_a_click_that_was_given_up_on_is_not_committed_afterwards(slack_wo
     assert (await ticket.wait()).status == "declined"
 
 
-async def test_a_long_hand_over_outlasts_a_restart_and_moves_each_request_once(slack_world):
+async def test_a_long_hand_over_outlasts_a_restart_and_moves_each_request_once(slack_world, monkeypatch):
+    monkeypatch.setattr(due_work, "PAGE", 2)
+    monkeypatch.setattr(due_work, "TURN_LEASE", 0.3)
     world = slack_world
-    for number in range(3):
-        await world.sayso.batch(f"Refunds {number}", [{"n": n} for n in range(60)])
+    for number in range(8):
+        await world.sayso.batch(f"Refunds {number}", [{"n": n} for n in range(3)])
     await world.settled()
     await world.bot.transactions.run(lambda change: set_away(change, ANA, world.next_week, BEN, by="test"))
     await world.chat.message(BEN, "Refunds")
     await world.restart()
 
     async def moved():
-        return [request.reviewers for request in await world.sayso.pending()] == [[BEN]] * 180
+        return [request.reviewers for request in await world.sayso.pending()] == [[BEN]] * 24
 
     await eventually(moved)
-    assert len(await world.events(kind="handed_over")) == 180
+    assert len(await world.events(kind="handed_over")) == 24
 
 
 async def test_a_nearly_full_redis_keeps_its_last_room_for_claims(slack_world):

@@ -3,7 +3,7 @@
 import asyncio
 
 from office import TIERS
-from sayso_bot import settings
+from sayso_bot import due_work, settings
 from sayso_bot.service import running
 from world import ANA, BEN, CY, eventually, told
 
@@ -76,15 +76,16 @@ async def test_every_replica_applies_the_rules_that_were_adopted_last(build):
     ]
 
 
-async def test_a_change_of_rules_reaches_more_open_requests_than_one_page_holds(build):
+async def test_a_change_of_rules_reaches_more_open_requests_than_one_page_holds(build, monkeypatch):
+    monkeypatch.setattr(due_work, "PAGE", 10)
     world = await serving(build, f'reviewers = ["{BEN}"]')
-    await world.sayso.batch("Many", [{"n": n} for n in range(120)], gate="g")
-    await asyncio.gather(*(world.sayso.submit("One", {"n": n}, gate="g") for n in range(110)))
+    await world.sayso.batch("Many", [{"n": n} for n in range(12)], gate="g")
+    await asyncio.gather(*(world.sayso.submit("One", {"n": n}, gate="g") for n in range(11)))
     await world.settled()
     await world.gates(f'[gates.g]\nreviewers = ["{CY}"]')
 
     async def moved():
-        return [request.reviewers for request in await world.sayso.pending()] == [[CY]] * 230
+        return [request.reviewers for request in await world.sayso.pending()] == [[CY]] * 23
 
     await eventually(moved)
 

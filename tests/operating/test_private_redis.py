@@ -95,7 +95,10 @@ async def test_it_is_durable_and_the_owners_alone_whatever_the_folder_is_called(
         paths = [tmp_path / name, socket, socket.parent]
         paths += [path for path in paths[0].rglob("*") if path.suffix not in (".lock", ".log")]
         assert [path for path in paths if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
-        with redis.Redis(unix_socket_path=str(socket)) as nobody, pytest.raises(redis.AuthenticationError):
+        with (
+            redis.Redis(unix_socket_path=str(socket), retry=None) as nobody,
+            pytest.raises(redis.AuthenticationError),
+        ):
             nobody.get("sayso:format")
     async with storage_in(tmp_path / name) as storage:
         assert await storage.store.redis.call("XLEN", "sayso:queue:a") == 1

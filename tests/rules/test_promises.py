@@ -3,6 +3,7 @@
 import tomllib
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 
 from hypothesis import settings
@@ -65,6 +66,7 @@ extras = st.sampled_from(
 )
 clicks = {"pick": picks, "who": st.none() | st.none() | people, "lag": st.sampled_from([0, 0, 0, 0, 1, -1])}
 reached = Counter()
+parsed = lru_cache(256)(Request.model_validate_json)
 
 
 class Promises(RuleBasedStateMachine):
@@ -81,7 +83,7 @@ class Promises(RuleBasedStateMachine):
     def act(self, work):
         change = Change(self.now, RULES, self.records.get)
         result = apply(change, work)
-        self.records |= {name: record.model_dump_json().encode() for name, record in change.written.items()}
+        self.records |= {name: record and record.encode() for name, record in change.written.items()}
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         for _, event in change.events:
             if event["event"] == "decided":
@@ -93,7 +95,7 @@ class Promises(RuleBasedStateMachine):
         return request.id, request.message
 
     def get(self, id):
-        return Change(self.now, RULES, self.records.get).get(Request, id)
+        return parsed(self.records[f"request:{id}"])
 
     def pick(self, number, wanted=lambda request: not request.verdict):
         """Mostly a request on which the step can do something."""
