@@ -28,6 +28,7 @@ from sayso_bot.tasks import Tasks, forever
 from sayso_bot.transactions import Transactions
 from sayso_store import fitness, presence
 from sayso_store.connection import StoreError
+from sayso_store.upgrade.steps import recall_actions
 
 log = structlog.get_logger()
 DRAIN_SECONDS = 3
@@ -53,6 +54,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         if storage.private:
             await storage.leave_local_credential()
         await gates.start(store)
+        await recall_actions(store)
         reader = Link(storage.url)
         stack.push_async_callback(reader.close)
 

@@ -19,6 +19,7 @@ from sayso_store.audit.chain import Signer
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store
+from sayso_store.upgrade.steps import convert_records
 
 AUDIT_KEY = "audit.key"
 LOCAL_AGENT = "local"
@@ -108,7 +109,7 @@ async def open_redis(
 
 @asynccontextmanager
 async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterator[Storage]:
-    """The store, once its format and audit key are checked. A service is `lasting`, and a command is not."""
+    """The store, checked and upgraded if need be. A service is `lasting`, and a command is not."""
     async with AsyncExitStack() as stack:
         link, url, private = await stack.enter_async_context(open_redis(settings, lasting))
         chosen = reveal(settings.sayso_audit_key)
@@ -124,6 +125,7 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
             await fitness.check_format(link)
             await store.start(settings.folder)
             await fitness.check_audit_key(link, signer.key_id, bool(chosen), lasting)
+            await convert_records(store)
         except RedisError as error:
             fix = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
             raise StoreError(f"Cannot use the Redis at REDIS_URL: {error}{fix}") from None

@@ -17,8 +17,8 @@ from pydantic import (
 
 from sayso_core.text import clip, one_line
 
-FORMAT = 1
-"""The version of everything that is stored or queued."""
+FORMAT = 2
+"""The version of everything that is stored. Queued messages have their own."""
 
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 MAX_MISTAKES = 5000

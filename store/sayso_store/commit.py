@@ -16,7 +16,7 @@ from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
 from sayso_store.recovery.soundness import LOG as LOG
 from sayso_store.recovery.soundness import LOG_HEAD as LOG_HEAD
 
-GROUP = "bot"
+GROUP = "bots"
 RECEIPT_SECONDS = 600
 LANES = PREFIX + "lanes"
 WAITING = PREFIX + "waiting"

@@ -23,7 +23,7 @@ async def check_format(redis: Connection) -> None:
     found = await redis.call("GET", FORMAT_KEY)
     if found is None:
         await redis.call("SET", FORMAT_KEY, FORMAT, "NX")
-    elif found != b"%d" % FORMAT:
+    elif not found.isdigit() or int(found) > FORMAT:
         raise StoreError(
             f"This store has format {found.decode(errors='replace')}, and this version of Sayso reads format "
             f"{FORMAT}. Upgrade Sayso; nothing was changed."

@@ -12,7 +12,7 @@ from sayso_store.store import Store
 
 log = structlog.get_logger()
 LASTS = 2.5
-_SERVED = keys.PREFIX + "served"
+_SERVED = keys.PREFIX + "platforms"
 _CLOCK = keys.PREFIX + "clock"
 WORKER_ALIVE = keys.PREFIX + "worker-alive"
 _ANNOUNCE_WORKER = Script(f"redis.call('SET', '{WORKER_ALIVE}', 1, 'EX', 6)")

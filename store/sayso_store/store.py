@@ -131,7 +131,9 @@ class Store:
     def set_clock(self, reply: Sequence[bytes]) -> None:
         self._offset = int(reply[0]) + int(reply[1]) / 1e6 - time.monotonic()
 
-    async def change(self, rule: Callable[[Change], T], entry: QueueEntry | None = None) -> T:
+    async def change(
+        self, rule: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
+    ) -> T:
         """Run the rule until it has seen current records, and commit what it wrote.
 
         It starts from what this process last saw, taking any other record to be absent. That is usually
@@ -139,7 +141,7 @@ class Store:
         """
         while True:
             try:
-                return await self._change(rule, entry)
+                return await self._change(rule, entry, checked)
             except _Damaged:
                 await self.check_log()
 
@@ -169,7 +171,7 @@ class Store:
         """Run the rule once and commit. Returns the name of a record that had moved, or else the result.
 
         `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
-        Only recovery commits without having the store `checked` for damage.
+        Only recovery and an upgrade commit without having the store `checked` for damage.
         """
         guards: list[Arg] = []
 

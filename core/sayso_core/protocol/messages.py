@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, TypeAdapter
 from pydantic_core import from_json
 
-from sayso_core.model import FORMAT, Line, Model, Party, short_hash
+from sayso_core.model import Line, Model, Party, short_hash
 from sayso_core.protocol.ask import Ask, Plan
 from sayso_core.protocol.decision import Answer, Decision
 
@@ -41,7 +41,7 @@ class Message(Model, ser_json_bytes="base64", val_json_bytes="base64"):
         if len(body) > MAX_MESSAGE - 100:
             raise ValueError(f"{len(body):,} bytes is over the limit of 16 MiB for one message; split it")
         check_crowding(body)
-        return b'{"v":%d,"op":"%s",%s' % (FORMAT, self.op.encode(), body[1:])
+        return b'{"v":%d,"op":"%s",%s' % (self.v, self.op.encode(), body[1:])
 
 
 def ticket_id(agent: str, seed: str) -> str:

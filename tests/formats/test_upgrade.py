@@ -1,0 +1,170 @@
+"""How a store of format 1 is upgraded when something gets in the way."""
+
+import asyncio
+import json
+
+import pytest
+from redis.exceptions import ResponseError
+
+from formats.frozen import read, thaw
+from sayso_bot import settings
+from sayso_bot.storage import open_storage
+from sayso_core.change import Setup
+from sayso_core.outbox.platform import Misconfigured
+from sayso_store.connection import StoreError
+from sayso_store.store import Store
+from sayso_store.upgrade import steps
+
+CONVERTED = (
+    "request",
+    "batch",
+    "person",
+    "ledger",
+    "history",
+    "list",
+    "format",
+    "gated",
+    "served",
+    "waiting",
+)
+
+
+@pytest.fixture
+async def old(build):
+    """A deployment that has stopped, with a store of format 1."""
+    world = await build("slack")
+    await thaw(world, "1-slack")
+    return world
+
+
+async def contents(world):
+    call = world.store.redis.call
+    return {key.decode(): await call("DUMP", key) for key in await call("KEYS", "*")}
+
+
+async def meaning(world):
+    """Every record and list, without the times and versions that differ from run to run."""
+    call, found = world.store.redis.call, {}
+    for key in await call("KEYS", "*"):
+        kind = await call("TYPE", key)
+        if kind == b"hash" and (document := await call("HGET", key, "d")):
+            found[key] = json.loads(document, parse_float=lambda _: 0), await call("HGET", key, "log")
+        elif kind == b"zset":
+            found[key] = sorted(await call("ZRANGE", key, 0, -1))
+    return found
+
+
+class Killed(BaseException):
+    pass
+
+
+class Mortal:
+    """A link to Redis whose process dies after so many calls."""
+
+    def __init__(self, link, calls):
+        self.link, self.left, self.connects, self.replicated = link, calls, 1, False
+
+    async def call(self, *command, **options):
+        if not self.left:
+            raise Killed
+        self.left -= 1
+        return await self.link.call(*command, **options)
+
+
+async def upgrade(world, calls=-1):
+    store = Store(Mortal(world.store.redis, calls), world.store.signer, Setup())
+    await steps.convert_records(store)
+    await steps.recall_actions(store)
+
+
+async def test_an_upgrade_ends_the_same_when_killed_run_by_many_or_short_of_memory(old, monkeypatch):
+    monkeypatch.setattr(steps, "PAGE", 10)
+    await upgrade(old)
+    expected = await meaning(old)
+
+    await thaw(old, "1-slack")
+    for calls in range(1000):
+        try:
+            await upgrade(old, calls)
+            break
+        except Killed:
+            continue
+    assert calls > 20 and await meaning(old) == expected
+
+    await thaw(old, "1-slack")
+    await asyncio.gather(*(upgrade(old) for _ in range(3)))
+    assert await meaning(old) == expected
+
+    await thaw(old, "1-slack")
+    await old.store.redis.call("CONFIG", "SET", "maxmemory", 1)
+    await upgrade(old)
+    assert await meaning(old) == expected
+
+
+async def test_credentials_keys_answers_files_and_the_log_are_left_as_they_are(old):
+    before = await contents(old)
+    await upgrade(old)
+    after = await contents(old)
+    changed = {key.split(":")[1] for key in before if before[key] != after.get(key)}
+    assert changed - {"queue"} <= set(CONVERTED)
+    assert not [key for key in after if key.startswith(("sayso:list:inbox:", "sayso:history:", "sayso:upgr"))]
+    timelines = [rest for op, key, *rest in read("1-slack")["commands"] if key.startswith("sayso:request:")]
+    for fields in (dict(zip(rest[::2], rest[1::2], strict=True)) for rest in timelines):
+        key = f"sayso:request:{json.loads(fields['d'])['id']}"
+        assert await old.store.redis.call("HGET", key, "log") == fields["log"].encode()
+
+
+@pytest.mark.parametrize("heartbeat", ["sayso:alive", "sayso:worker-alive"])
+async def test_nothing_is_upgraded_while_the_earlier_version_runs(old, heartbeat):
+    call, before = old.store.redis.call, await contents(old)
+
+    async def beat():
+        while True:
+            await call("SET", heartbeat, 1, "PX", 400)
+            await asyncio.sleep(0.02)
+
+    await call("SET", heartbeat, 1, "PX", 400)
+    beating = asyncio.create_task(beat())
+    with pytest.raises(StoreError, match="earlier version is still using it"):
+        await upgrade(old)
+    beating.cancel()
+    assert before.items() <= (await contents(old)).items()
+    await upgrade(old)
+    assert await call("GET", "sayso:format") == b"2"
+
+
+async def test_a_stalled_bot_of_the_earlier_version_gets_no_message_and_commits_none(old):
+    call, queue = old.store.redis.call, "sayso:queue:support"
+    take = ("XREADGROUP", "GROUP", "bot", "bot", "STREAMS", queue, ">")
+    [(_, [(in_hand, _)])] = await call(*take)
+    await upgrade(old)
+    await call("XADD", queue, "*", "m", read("1-client")["sent"][5])
+    assert await call(*take) is None
+    assert await call("XACK", queue, "bot", in_hand) == 0
+    with pytest.raises(ResponseError, match="WRONGTYPE"):
+        await call("ZADD", "sayso:served", 0, "slack")
+    await old.start()
+    assert {"Queued", "Waits"} <= {request.title for request in await old.sayso.pending()}
+
+
+async def test_a_command_upgrades_without_the_gates_file_and_a_bot_still_needs_it(old, monkeypatch):
+    monkeypatch.chdir(old.folder / "data")
+    named = old.overrides.pop("SAYSO_CONFIG")
+    async with open_storage(settings.load(**old.env)) as storage:
+        assert await storage.store.redis.call("GET", "sayso:format") == b"2"
+    with pytest.raises(Misconfigured, match="last served with a gates file"):
+        await old.start()
+    await old.start(SAYSO_CONFIG=named)
+    third = await old.sayso.ask("Thrice", {"customer": "tom", "amount": 5}, gate="refund")
+    assert "declined twice" in third.reason
+
+
+async def test_a_damaged_record_is_named_and_holds_up_no_other(old, caplog):
+    [name] = await old.store.names("closed", 1)
+    await old.store.redis.call("HSET", f"sayso:{name}", "d", "{")
+    await upgrade(old)
+    assert f"{name} is damaged" in caplog.text
+    assert (
+        sum(b'"mail"' in document for document in await old.store.documents(await old.store.names("open")))
+        == 0
+    )
