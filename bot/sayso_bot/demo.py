@@ -65,6 +65,7 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         bot = await stack.enter_async_context(running(settings.load()))
         await stack.enter_async_context(working(bot.storage.settings))
         sandbox.connect(bot.url)
+        sandbox.page.count_waiting = lambda email: bot.storage.store.count(f"waiting:reviewer:{email}")
         await asyncio.gather(*(sandbox.teams.join(who.email) for who in PEOPLE if "teams" in who.platforms))
         await bot.transactions.run(_ana_wants_both)
 

@@ -95,6 +95,8 @@ class Chat(ABC):
         """Each call that broke a documented rule, with the rule."""
         self.watchers: list[Callable[[Screen], None]] = []
         """Called with every message that is posted or updated."""
+        self.changes = 0
+        """How often anything here has changed."""
         self._faults: list[tuple[Call, Fault]] = []
         self._change = asyncio.Event()
 
@@ -121,6 +123,7 @@ class Chat(ABC):
         if message is not None:
             for watcher in self.watchers:
                 watcher(message)
+        self.changes += 1
         self._change.set()
         self._change = asyncio.Event()
 

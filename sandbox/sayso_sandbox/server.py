@@ -28,14 +28,14 @@ class Sandbox:
         self.teams = TeamsChat(self.people)
         self.url = ""
         """The page's address, once started."""
+        self.page = Page(self.people, self.slack, self.teams)
         self._chats: tuple[Chat, ...] = (self.slack, self.teams)
         self._port = port
         self._cleanup = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=MAX_BODY, middlewares=[local_only])
-        page = Page(self.people, self.slack, self.teams)
-        app.add_routes(page.routes())
+        app.add_routes(self.page.routes())
         for chat in self._chats:
             app.add_routes(chat.routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
@@ -47,7 +47,7 @@ class Sandbox:
             for chat in self._chats:
                 await chat.start(self.url)
                 cleanup.push_async_callback(chat.stop)
-            cleanup.push_async_callback(page.stop)
+            cleanup.push_async_callback(self.page.stop)
             self._cleanup = cleanup.pop_all()
         return self
 

@@ -10,6 +10,8 @@ from asyncio.subprocess import PIPE
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from sayso_core.views.clicks import SEEN_AFTER
+
 
 class Demo:
     """`sayso demo`, started in a shell and a folder that are set up for a real bot."""
@@ -77,20 +79,30 @@ async def test_a_newcomer_answers_in_slack_and_teams_then_asks_from_their_own_sc
         def card(platform, words):
             return page.locator(f"[data-platform={platform}] article", has_text=words)
 
-        await card("slack", "order 1042").get_by_role("button", name="Approve").click()
+        async def approve(words):
+            button = card("slack", words).get_by_role("button", name="Approve")
+            await button.wait_for()
+            # An approval counts only once its card has been there for a second.
+            await asyncio.sleep(SEEN_AFTER + 0.2)
+            await button.click()
+
+        badge = page.locator("#people [aria-current] .count")
+        await approve("order 1042")
         await demo.prints("agent: approved, so order 1042 gets its 120.00 EUR back")
         await expect(card("teams", "order 1042")).to_contain_text("Approved", timeout=30_000)
 
         second = card("teams", "order 1043")
         await second.get_by_role("button", name="Reply…").click()
         await second.get_by_role("textbox").fill("Offer a <b>voucher</b> instead")
-        await second.locator(".drawer").get_by_role("button").first.click()
+        await second.get_by_role("button", name="Send").click()
         await demo.prints("agent: no refund for order 1043.*Offer a <b>voucher</b> instead")
         await expect(card("slack", "order 1043")).to_contain_text("<b>voucher</b>", timeout=30_000)
 
         commands = (await demo.prints(r"export SAYSO_URL.*\n.*\n"))[0]
         script = await asyncio.create_subprocess_shell(commands, stdout=PIPE)
-        await card("slack", "Delete the staging database").get_by_role("button", name="Approve").click()
+        await expect(badge).to_have_text("2", timeout=30_000)
+        await approve("Delete the staging database")
+        await expect(badge).to_have_text("1")
         assert re.search(rb"(?i)approved", (await script.communicate())[0])
         assert errors == []
 

@@ -184,6 +184,7 @@ async def test_an_old_teams_client_can_use_the_inbox(world):
     await world.chat.press(inbox, "Settings…")
     await world.chat.press(await world.redrawn(inbox, "follow your profile"), "Save", {"Digest time": "noon"})
     await world.chat.press(await world.redrawn(inbox, "such as 09:00"), "Save", {"Digest time": "12"})
-    await world.chat.press(await world.redrawn(inbox, "Digest at 12:00"), "Review")
+    await world.chat.press(await world.redrawn(inbox, "saved", "Digest at 12:00"), "Open inbox")
+    await world.chat.press(await world.redrawn(inbox, "1 request waits"), "Review")
     await world.chat.press(await world.redrawn(inbox, "1 of 1"), "Approve")
     assert (await ticket.wait()).approved

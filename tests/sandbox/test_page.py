@@ -1,5 +1,6 @@
 """The sandbox page in a browser, with the real bot behind it."""
 
+import asyncio
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from sayso_core.views.clicks import SEEN_AFTER
 from world import ANA, BEN, DEE
 
 PHONE, DESKTOP = {"width": 390, "height": 780}, {"width": 1340, "height": 680}
@@ -21,6 +23,36 @@ async def page(world):
         yield page
         await browser.close()
     assert errors == []
+
+
+async def test_the_review_screen_counts_only_what_was_seen_and_starts_each_page_at_its_top(world, page):
+    await world.restart(SAYSO_PACING="on")
+    column = page.locator(f"[data-platform={world.chat.name}]")
+    screen = column.locator(".modal") if world.chat.name == "slack" else column.locator("article").last
+
+    async def double_click(button, leads_to):
+        """The second click comes once the next screen stands there, as it does with a quick bot."""
+        await button.dblclick()
+        await expect(screen).to_contain_text(leads_to)
+        await screen.get_by_role("button", name="Approve").last.click()
+        await expect(screen).to_contain_text("only just appeared")
+
+    for size, who in ((PHONE, ANA), (DESKTOP, BEN)):
+        emails = [{"to": f"c{n}@example.com", "body": "Your plan renews soon. " * 56} for n in range(3)]
+        await world.sayso.batch("Renewals", emails, type="content_generation", author=who)
+        await page.set_viewport_size(size)
+        await page.goto(f"{world.sandbox.url}/?person={who}")
+        await double_click(column.get_by_role("button", name="Review"), "1 of 3")
+        await asyncio.sleep(SEEN_AFTER)
+        await double_click(screen.get_by_role("button", name="Approve this page"), "2 of 3")
+        await expect(screen.get_by_text("2 of 3").first).to_be_in_viewport()
+        assert await world.store.count(f"waiting:reviewer:{who}") == 2
+
+        await screen.get_by_role("button", name="Revise").click()
+        await screen.get_by_role("textbox").fill("Shorter, please")
+        await screen.get_by_role("button", name="Send").click()
+        await expect(screen.get_by_text("3 of 3").first).to_be_in_viewport()
+        assert (await world.events(kind="decided"))[-1]["guidance"] == "Shorter, please"
 
 
 async def test_a_reviewer_works_through_their_cards(world, page):

@@ -57,8 +57,9 @@ class Inbox:
         if sent is None:
             return _ask(event, await self._form(verb, who))
         try:
-            save = self._save_settings if verb == "settings" else self._save_leave
-            return await save(event, who, reader, sent)
+            if verb == "settings":
+                return await self._save_settings(who, reader, sent)
+            return await self._save_leave(event, who, reader, sent)
         except FormError as mistake:
             return _ask(event, corrected(await self._form(verb, who), sent, mistake.errors))
 
@@ -98,15 +99,12 @@ class Inbox:
 
         return await self._transactions.run(save)
 
-    async def _save_settings(
-        self, event: Interaction, who: Person, reader: Reader, sent: Mapping[str, str]
-    ) -> Reply:
+    async def _save_settings(self, who: Person, reader: Reader, sent: Mapping[str, str]) -> Reply:
         who = await self._save(
             lambda change: settings.save_settings(change, person(change, who.id), sent, self._platforms)
         )
         reader = replace(reader, zone=who.zone(self._store.setup.zone))
-        said = [Note(("Your settings are saved.",), "good")]
-        return await self._confirm(event, who, reader, said, settings.describe(who, reader))
+        return _saved("Your settings are saved.", settings.describe(who, reader))
 
     async def _save_leave(
         self, event: Interaction, who: Person, reader: Reader, sent: Mapping[str, str]
@@ -121,15 +119,11 @@ class Inbox:
             return _ask(event, corrected(form, sent, {}))
         who = await self._save(lambda change: set_away(change, *leave, by=leave.email))
         what = "Your leave is saved." if leave.last_day else "Your choice of deputy is saved."
-        said = [Note((f"{what} {outlook.summary()}".strip(),), "good")]
-        return await self._confirm(event, who, reader, said, [Note((settings.describe_leave(who, reader),))])
+        return _saved(f"{what} {outlook.summary()}".strip(), [Note((settings.describe_leave(who, reader),))])
 
-    async def _confirm(
-        self, event: Interaction, who: Person, reader: Reader, said: list[Note], details: list[Note]
-    ) -> Reply:
-        """Say that a form was saved: above the inbox that takes its place, or else in its dialog."""
-        reply = await self._inbox(event, who, reader, said)
-        return reply if event.in_place else Reply(view=reply.view, dialog=inbox.saved([*said, *details]))
+
+def _saved(what: str, details: list[Note]) -> Reply:
+    return Reply(dialog=inbox.saved([Note((what,), "good"), *details]))
 
 
 def _ask(event: Interaction, form: View) -> Reply:

@@ -64,7 +64,7 @@ def _settings(who: Person, reader: Reader) -> list[Block]:
 
 
 def saved(said: Sequence[Note]) -> View:
-    """Takes the place of a form that was in a dialog of its own."""
+    """Takes the place of a form that was saved."""
     return View("Saved", [*said, _open_inbox()], "Saved")
 
 

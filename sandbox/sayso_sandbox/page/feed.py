@@ -21,12 +21,16 @@ class Feed:
         self._teams = teams
         self._shown: OrderedDict[str, tuple[Chat, Screen]] = OrderedDict()
 
-    def snapshot(self, email: str) -> dict[str, Any]:
-        """Everything that is on this person's two screens now."""
+    def snapshot(self, email: str, waiting: dict[str, int]) -> dict[str, Any]:
+        """Everything that is on this person's two screens now. `waiting` has the count for each badge."""
         slack = self._slack
         return {
             "email": email,
-            "people": [self._person(key) for key, person in self._people.items() if person.kind != "bot"],
+            "people": [
+                self._person(key, waiting.get(key, 0))
+                for key, person in self._people.items()
+                if person.kind != "bot"
+            ],
             "slack": self._dm(slack, email)
             | {
                 "dialog": self.show(slack, slack.dialog(email)),
@@ -57,12 +61,12 @@ class Feed:
             "fileSizes": {id: len(file.data) for id, file in chat.downloads(email).items()},
         }
 
-    def _person(self, email: str) -> dict[str, Any]:
+    def _person(self, email: str, waiting: int) -> dict[str, Any]:
         person = self._people[email]
         return {
             "email": email,
             "name": person.name,
             "zone": person.zone,
             "platforms": person.platforms,
-            "messages": len(self._slack.messages(email)) + len(self._teams.messages(email)),
+            "waiting": waiting,
         }

@@ -1,8 +1,9 @@
 """The page's files, its live feed, and what a visitor can do. Each action goes through a `Chat` method."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -26,6 +27,8 @@ class Page:
     """Serves ``/`` and everything under ``/page/``."""
 
     def __init__(self, people: dict[str, Person], slack: SlackChat, teams: Chat) -> None:
+        self.count_waiting: Callable[[str], Awaitable[int]] | None = None
+        """Says how many requests wait for a person, for their badge. Only the bot knows."""
         self._people = people
         self._slack = slack
         self._chats: dict[str, Chat] = {"slack": slack, "teams": teams}
@@ -90,15 +93,13 @@ class Page:
 
     async def _push(self, socket: web.WebSocketResponse, chat: Chat, email: str) -> None:
         sent: dict[str, Any] = {}
-
-        def news() -> dict[str, Any] | None:
-            now = self._feed.snapshot(email)
-            return None if now == sent else now
-
         with suppress(ConnectionError):
             while True:
-                sent = await chat.until(news, FOREVER)
-                await socket.send_json(sent)
+                seen, count = chat.changes, self.count_waiting
+                waiting = {who: await count(who) for who in list(self._people)} if count else {}
+                if (now := self._feed.snapshot(email, waiting)) != sent:
+                    await socket.send_json(sent := now)
+                await chat.until(partial(_changed, chat, seen), FOREVER)
 
     async def _press(self, request: web.Request) -> web.Response:
         body = await _body(request)
@@ -159,6 +160,10 @@ class Page:
         if chat is None:
             raise web.HTTPBadRequest(text="The platform is either slack or teams.")
         return chat
+
+
+def _changed(chat: Chat, seen: int) -> bool:
+    return chat.changes != seen
 
 
 @contextmanager

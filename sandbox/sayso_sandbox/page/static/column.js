@@ -94,10 +94,12 @@ export class Column {
     this.#jump.textContent = `${count} new ${count === 1 ? "message" : "messages"} ↓`;
   }
 
-  /** Bring an entry's top back into view, so that its next page is read from the start. */
+  /** Show as much of a redrawn entry as fits, and always its top, so that it is read from the start. */
   rewind(name) {
     const node = this.#entries.get(name)?.node;
-    if (node) this.log.scrollTop = Math.min(this.log.scrollTop, node.offsetTop - 8);
+    if (!node) return;
+    const toEnd = node.offsetTop + node.offsetHeight - this.log.clientHeight;
+    this.log.scrollTop = Math.min(Math.max(this.log.scrollTop, toEnd), node.offsetTop - 8);
   }
 
   toast(text) {

@@ -16,7 +16,7 @@ function drawPeople({ people, email }) {
   if (now === peopleDrawn) return;
   peopleDrawn = now;
   const links = people.map((person) => {
-    const count = person.messages && set(el("span.count", `${person.messages}`), { "aria-hidden": "true" });
+    const count = person.waiting && set(el("span.count", `${person.waiting}`), { title: "Waiting requests" });
     return set(el("a", initials(person.name), person.name, count), {
       href: `/?${new URLSearchParams({ person: person.email })}`,
       title: person.email,
