@@ -1,14 +1,15 @@
 """The sandbox page in a browser, with the real bot behind it."""
 
-import asyncio
 import shutil
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from sayso_core.views.clicks import SEEN_AFTER
+from sayso_core.views import clicks
+from sayso_core.views.review import review_of
 from world import ANA, BEN, DEE
 
 PHONE, DESKTOP = {"width": 390, "height": 780}, {"width": 1340, "height": 680}
@@ -25,33 +26,40 @@ async def page(world):
     assert errors == []
 
 
-async def test_the_review_screen_counts_only_what_was_seen_and_starts_each_page_at_its_top(world, page):
+async def test_a_double_click_on_the_review_screen_approves_nothing_unseen(world, page, monkeypatch):
+    # A second is too short for a busy machine.
+    monkeypatch.setattr(clicks, "SEEN_AFTER", 600)
     await world.restart(SAYSO_PACING="on")
     column = page.locator(f"[data-platform={world.chat.name}]")
     screen = column.locator(".modal") if world.chat.name == "slack" else column.locator("article").last
 
     async def double_click(button, leads_to):
-        """The second click comes once the next screen stands there, as it does with a quick bot."""
+        """One more click follows once the next screen stands there, since a quick bot beats a slow hand."""
         await button.dblclick()
         await expect(screen).to_contain_text(leads_to)
         await screen.get_by_role("button", name="Approve").last.click()
         await expect(screen).to_contain_text("only just appeared")
 
+    def time_passes(change, who, batch):
+        review = review_of(change, who, batch.id)
+        review.appeared -= 600
+        change.put(review)
+
     for size, who in ((PHONE, ANA), (DESKTOP, BEN)):
-        emails = [{"to": f"c{n}@example.com", "body": "Your plan renews soon. " * 56} for n in range(3)]
-        await world.sayso.batch("Renewals", emails, type="content_generation", author=who)
+        emails = [{"to": f"c{n}@example.com", "body": "Your plan renews soon. " * 56} for n in range(5)]
+        batch = await world.sayso.batch("Renewals", emails, type="content_generation", author=who)
         await page.set_viewport_size(size)
         await page.goto(f"{world.sandbox.url}/?person={who}")
-        await double_click(column.get_by_role("button", name="Review"), "1 of 3")
-        await asyncio.sleep(SEEN_AFTER)
-        await double_click(screen.get_by_role("button", name="Approve this page"), "2 of 3")
-        await expect(screen.get_by_text("2 of 3").first).to_be_in_viewport()
-        assert await world.store.count(f"waiting:reviewer:{who}") == 2
+        await double_click(column.get_by_role("button", name="Review"), "1–2 of 5")
+        await world.store.change(partial(time_passes, who=who, batch=batch))
+        await double_click(screen.get_by_role("button", name="Approve this page"), "3–4 of 5")
+        await expect(screen.get_by_text("3–4 of 5").first).to_be_in_viewport()
+        assert await world.store.count(f"waiting:reviewer:{who}") == 3
 
-        await screen.get_by_role("button", name="Revise").click()
+        await screen.get_by_role("button", name="Revise").first.click()
         await screen.get_by_role("textbox").fill("Shorter, please")
         await screen.get_by_role("button", name="Send").click()
-        await expect(screen.get_by_text("3 of 3").first).to_be_in_viewport()
+        await expect(screen.get_by_text("Declined: ").first).to_be_in_viewport()
         assert (await world.events(kind="decided"))[-1]["guidance"] == "Shorter, please"
 
 

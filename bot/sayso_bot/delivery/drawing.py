@@ -49,7 +49,7 @@ async def draw(
         return None
     first = await _in_turn(store, sections, notices.FEW, by_batch=topic == WAITING)
     if topic == WAITING:
-        return notices.waiting_message(sections, first, reader)
+        return notices.waiting_message(sections, first, reader, more=len(queue) > len(sections))
     batch = (await _load(store, Batch, [topic])).get(topic)
     return notices.batch_message(batch, first, reader) if batch else None
 

@@ -116,9 +116,8 @@ class Click:
             keep_in_place(self.change, self.event, review)
             return Reply(dialog=on_screen(dialog, screen))
         done = _DONE.get(self.event.action.verb)
-        return self._turn(
-            screen, Note((f"{done}: {clip(one_line(request.ask.title), 60)}",), "good") if done else None
-        )
+        said = f"{done}: {clip(one_line(request.ask.title), 60)}"
+        return self._turn(screen, Note((said,), "plain" if done == "Declined" else "good") if done else None)
 
     def _approve_page(self, screen: str) -> Reply | Turn:
         batch = self.change.get(Batch, self.event.action.id)

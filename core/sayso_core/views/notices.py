@@ -7,7 +7,7 @@ from sayso_core.outbox.notices import REMINDER, WAITING
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.queue import QueueKey, Section, size_of
 from sayso_core.text import clip, plural
-from sayso_core.views.card import origin
+from sayso_core.views.card import deadline, origin
 from sayso_core.views.listing import Listing, line, lines, review_button, short, waits
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note, View
@@ -22,17 +22,19 @@ _LEAD = {
 }
 
 
-def waiting_message(sections: Sequence[Section], first: Listing, reader: Reader) -> View:
-    """Stands for the requests that got no card of their own."""
+def waiting_message(sections: Sequence[Section], first: Listing, reader: Reader, more: bool) -> View:
+    """Stands for the requests that got no card of their own. `more` says that others wait besides."""
     kinds: Counter[QueueKey] = Counter()
     for key, size, _ in sections:
         kinds[QueueKey("" if key.gate else key.agent, "", "", key.gate)] += size
     total = size_of(sections)
     if not total:
         return View("Nothing more waits for you", [], "Nothing more waits for you")
-    title = f"{total:,} more {'waits' if total == 1 else 'wait'} for you"
+    title = f"{total:,} more {'waits' if total == 1 else 'wait'} for you" if more else waits(total)
     counted = [_count(key, size) for key, size in kinds.most_common(4)] + ["others"] * (len(kinds) > 4)
     summary = f"{title}: {', '.join(counted)}"
+    if len(kinds) == 1 and not sections[0].key.gate:
+        summary = f"{title}, from {sections[0].key.agent}"
     return View(summary, [*lines(first, reader, reader.room / 2, FEW), review_button(topic=WAITING)], summary)
 
 
@@ -55,9 +57,7 @@ def batch_message(batch: Batch, items: Listing, reader: Reader) -> View:
     summary = f"{plural(items.total, 'item')} {_LEAD[batch.plan.type]}"
     labelled = items.rows[0].request.ask.title != batch.title
     first = (
-        lines(items, reader, reader.room / 2, FEW)
-        if labelled
-        else [line(items.rows[0]._replace(batch=batch, size=items.total), reader)]
+        lines(items, reader, reader.room / 2, FEW) if labelled else [deadline(items.rows[0].request, reader)]
     )
     asker = reader.whole(origin(items.rows[0].request), reader.room / 4) or []
     return View(

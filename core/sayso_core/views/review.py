@@ -26,6 +26,8 @@ MOST_SKIPPED = 200
 FEWEST_ITEMS = 3
 """A batch's page may run on to a second screen to hold so many, or each email would cost a tap."""
 SCROLL_UP = Note(("This page is long. Scroll up to its first item before you approve it.",), "warning")
+IN_SIGHT = 0.6
+"""How much of a screen a small phone shows at once."""
 
 
 class Review(Record):
@@ -125,7 +127,7 @@ def on_screen(view: View, screen: str) -> View:
 
 def keep_in_place(change: Change, event: Interaction, review: Review, in_use: bool = True) -> None:
     """Where the screen stands in a notice's place, keep that from being redrawn while it is `in_use`."""
-    notice = change.get(Notice, review.notice) if review.notice and event.in_place else None
+    notice = change.get(Notice, review.notice or review.id) if event.in_place else None
     if notice and event.message and (posted := notice.outbox.card_at(event.message)):
         posted.not_before, posted.card_version = change.now + IN_USE_FOR if in_use else 0, -1
         change.put(notice)
@@ -167,16 +169,20 @@ def _page(
     frame = [*notes, Note(("1,000–1,000 of 100,000",)), widest]
     short = reader.on_one_screen()
     if batch := change.get(Batch, first.batch) if first.batch else None:
-        blocks, count, buttons = batch_page(batch, page, short, _room(short, frame))
+        blocks, count, buttons = batch_page(batch, page, short, _room(short, [*frame, SCROLL_UP]))
         for most in range(len(page[:FEWEST_ITEMS]), count, -1):
             more, fit, approve = batch_page(batch, page[:most], reader, _room(reader, [*frame, SCROLL_UP]))
-            if fit == most and (height := screens([*frame, *more])) <= 2:
-                blocks, count, buttons = more + [SCROLL_UP] * (height > 1), fit, approve
+            if fit == most and screens([*frame, *more]) <= 2:
+                blocks, count, buttons = more, fit, approve
                 break
         view = View(one_line(batch.title), blocks)
+        view.blocks += [SCROLL_UP] if buttons and screens([*frame, *blocks]) > IN_SIGHT else []
     else:
         share = _room(short, frame) / short.room
         view, count, buttons = card(first, replace(short, share=share), closes=False), 1, []
+        if view.blocks and isinstance(row := view.blocks[-1], Buttons) and len(row.buttons) < 6:
+            # Skip joins the card's own buttons, which saves a row.
+            view.blocks, buttons = view.blocks[:-1], row.buttons
     review.page = [request.id for request in page[:count]]
     start = review.done + len(review.skipped) + 1
     total = max(
