@@ -19,7 +19,7 @@ from sayso_core.text import plural, span
 _TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
 _RUNNERS = re.compile(
     r"(?:(?:ba|da|z)?sh|env|sudo|xargs|time|timeout|watch|ssh|find|fd|rg|sed|awk|sort|uniq|tree|less|file|tar"
-    r"|curl|wget|make|npm|npx|node|python3?|pytest|kubectl|git(?! (?:status|rev-parse|ls-files) )) "
+    r"|curl|wget|make|npm|npx|node|python3?|pytest|kubectl|git) "
 )
 """Well-known commands that look harmless and are not, given the right option. No such list is complete."""
 _OPEN_HOST = re.compile(r"(://|@)[^/]*\*$")
@@ -117,7 +117,7 @@ def _text_flags(gate: Gate) -> Iterator[str]:
                     yield f"unbounded: {pattern} lets {field} be any command; start it with a word"
                 elif _OPEN_HOST.search(pattern) and " " not in pattern:
                     yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
-                elif pattern.endswith("**") and _RUNNERS.match(pattern):
+                elif "*" in pattern.partition(" -- ")[0] and _RUNNERS.match(pattern):
                     yield f"unbounded: the options of {pattern} can write or run things; list whole commands"
             for later in gate.tiers[index + 1 :]:
                 for stricter in later.when.get(field, ()) if later.decide != "approve" else ():
