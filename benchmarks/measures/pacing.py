@@ -27,7 +27,7 @@ class Backlog(NamedTuple):
 FULL = (
     Backlog("Slack, 300 posts a minute", "slack", 20, 400, 300, 60),
     # These run while the first sits out its minute.
-    Backlog("Slack, a post a second to one person", "slack", 1, 15, 6, 6, start=18),
+    Backlog("Slack, a post a second to one person", "slack", 1, 36, 6, 6, start=18),
     Backlog("Teams, 50 calls a second", "teams", 50, 500, 50, 1, start=34),
 )
 QUICK = (

@@ -1,11 +1,13 @@
 """The sandbox itself, for where the platform's rules and rates are the point."""
 
+import asyncio
 import time
 from contextlib import AsyncExitStack
 from typing import Any
 
 from benchmarks import company
-from benchmarks.standins.reviewers import Card, Reviewers
+from benchmarks.standins.reviewers import READ_FOR, Card, Reviewers
+from sayso_core.views.clicks import TOO_SOON
 from sayso_sandbox import Person, Sandbox
 from sayso_sandbox.chat import Chat, Screen
 
@@ -53,6 +55,12 @@ class Strict(Reviewers):
         self.begin(self._press(card))
 
     async def _press(self, card: Card) -> None:
-        if not (await self._chat.press(card.content, "Approve")).acknowledged:
+        outcome = await self._chat.press(card.content, "Approve")
+        if not outcome.acknowledged:
             raise RuntimeError("A click was not acknowledged.")
+        if TOO_SOON in outcome.notice + (outcome.screen.text if outcome.screen else ""):
+            # A busy bot is late to note that the card is out. Its reader presses again, as they are told to.
+            await asyncio.sleep(READ_FOR)
+            card.clicked, card.clicks = time.monotonic(), card.clicks + 1
+            return await self._press(card)
         card.acknowledged = time.monotonic()
