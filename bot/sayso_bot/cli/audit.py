@@ -40,6 +40,10 @@ def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -
 @group.callback(invoke_without_command=True)
 def audit(
     context: typer.Context,
+    decisions: Annotated[bool, typer.Option("--decisions", help="One row for each request.")] = False,
+    matching: Annotated[
+        str | None, typer.Option(help="Only requests with this text in their title, target or payload.")
+    ] = None,
     since: Annotated[str | None, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = None,
     until: Annotated[str | None, typer.Option(help="The same. A date includes that day.")] = None,
     gate: Annotated[str | None, typer.Option(help="Only this gate's events.")] = None,
@@ -52,10 +56,16 @@ def audit(
 ) -> None:
     """Read, verify and archive the audit log."""
     if command := context.invoked_subcommand:
-        if any((since, until, gate, agent, reviewer, request, as_json, folder, form != Format.table)):
+        chosen = (decisions, matching, since, until, gate, agent, reviewer, request, as_json, folder)
+        if any(chosen) or form != Format.table:
             shell.fail(f"Options go after `{command}`. See `sayso audit {command} --help`.", 2)
         return
+    if matching is not None and not (decisions and matching.strip()):
+        shell.fail("--matching takes some text, and goes with --decisions.", 2)
+    from sayso_bot.cli.progress import reading
     from sayso_bot.operating import export
+    from sayso_core.search import Search
+    from sayso_store.audit.decisions import decisions as read_decisions
     from sayso_store.audit.log import FIRST, before, newest, open_log
 
     form = Format.jsonl if as_json else form
@@ -69,9 +79,16 @@ def audit(
         if after >= before(end):
             shell.fail("--since must be earlier than --until, which is now by default.", 2)
         with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
-            typer.echo(export.header(form).encode(), nl=False)
-            async for page in log.pages(after, last):
-                typer.echo(export.lines(choice.among(page), form).encode(), nl=False)
+            if decisions:
+                search = Search(matching) if matching else None
+                async with reading(log.redis) as on_page:
+                    rows = await read_decisions(log, after, last, search, on_page)
+                for text in export.decision_lines(filter(choice.fits_row, rows), form):
+                    typer.echo(text.encode(), nl=False)
+            else:
+                typer.echo(export.header(form).encode(), nl=False)
+                async for page in log.pages(after, last):
+                    typer.echo(export.lines(choice.among(page), form).encode(), nl=False)
             if await log.lacks(after, last):
                 shell.fail(f"This is incomplete: some events of that time were {ELSEWHERE}")
 

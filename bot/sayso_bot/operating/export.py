@@ -1,23 +1,30 @@
-"""Choosing audit events, and writing them as a table, JSON Lines or CSV."""
+"""Choosing audit events or decisions, and writing them as a table, JSON Lines or CSV."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
+from itertools import islice
+from operator import attrgetter
+from typing import Any
 
 from pydantic_core import to_json
 
 from sayso_core.model import seconds
-from sayso_core.text import one_line
+from sayso_core.text import clip, one_line
+from sayso_store.audit.decisions import DecisionRow
 from sayso_store.audit.log import Event, Logged
 
 COLUMNS = ("number", "at", "event", "correlation", "agent", "run", "gate", "reviewer")
 _IN_COLUMNS = {*COLUMNS, "request"}
 _PEOPLE = ("reviewer", "person", "to", "acting_for")
 _TABLE = "{:>7}  {:24}  {:13}  {:24}  {:10}  {:10}  {:10}  {:18}  {}"
+_ROW = [field.name for field in fields(DecisionRow)]
+_ROW_TABLE = "{:24}  {:16}  {:10}  {:10}  {:12}  {:13}  {:24}  {:16}  {:7}  {}"
+_ROW_HEADER = ("request", "asked", "agent", "gate", "rules", "status", "by", "decided", "ran", "what")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 _json_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -62,6 +69,14 @@ class Choice:
             and self.request in (None, event["correlation"], event.get("batch"), *event.get("requests", ()))
         )
 
+    def fits_row(self, row: DecisionRow) -> bool:
+        return (
+            self.gate in (None, row.gate or "")
+            and self.agent in (None, row.agent)
+            and self.reviewer in (None, row.edited_by, *row.reviewers, *row.acting_for)
+            and self.request in (None, row.request, row.batch)
+        )
+
 
 def details(event: Event) -> str:
     """An event's fields that have no column of their own, as JSON."""
@@ -90,7 +105,49 @@ def lines(events: Iterable[Event], form: str) -> str:
         return "".join([_json_line(event) + "\n" for event in events])
     if form == "table":
         return "".join([one_line(_TABLE.format(*_cells(event)).rstrip()) + "\n" for event in events])
+    return _csv(map(_cells, events))
+
+
+def _csv(rows: Iterable[Iterable[str]]) -> str:
     out = io.StringIO()
     # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
-    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_as_text, _cells(event)) for event in events)
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
     return out.getvalue()
+
+
+def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
+    """Write decisions in this form, header first, a few hundred at a time."""
+    yield {"csv": ",".join(_ROW) + "\r\n", "table": _ROW_TABLE.format(*_ROW_HEADER).upper() + "\n"}.get(
+        form, ""
+    )
+    values = attrgetter(*_ROW)
+    while page := list(islice(rows, 500)):
+        if form == "jsonl":
+            yield "".join([_json_line(dict(zip(_ROW, values(row), strict=True))) + "\n" for row in page])
+        elif form == "table":
+            yield "".join([one_line(_ROW_TABLE.format(*_summary(row))) + "\n" for row in page])
+        else:
+            yield _csv(map(_cell, values(row)) for row in page)
+
+
+def _cell(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return ", ".join(value) if isinstance(value, list) else to_json(value).decode()
+
+
+def _summary(row: DecisionRow) -> list[str]:
+    what = " · ".join(filter(None, [row.title, row.target, clip(_cell(row.payload), 120)]))
+    who, decided = ", ".join(row.reviewers) or row.by, row.decided_at and row.decided_at[:16]
+    cells = [
+        row.request,
+        row.asked_at[:16],
+        row.agent,
+        row.gate,
+        row.rules,
+        row.status,
+        who,
+        decided,
+        row.outcome,
+    ]
+    return [*(cell or "-" for cell in cells), "[erased]" if row.erased else what]

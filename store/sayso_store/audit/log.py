@@ -50,14 +50,29 @@ class Logged(NamedTuple):
     signature: str
     body: str
 
-    def event(self) -> Event:
-        """The event, with the entry's number and the id of the request or batch that it belongs to."""
+    def fields(self) -> Event:
+        """The event as it was logged."""
         try:
             event = from_json(self.body)
-            correlation = event.get("request") or event.get("batch")
-            return {"number": int(self.number), "correlation": correlation, **event}
-        except (ValueError, AttributeError):
-            raise StoreError(f"The log's entry {self.id} is damaged. Run `sayso audit verify`.") from None
+        except ValueError:
+            event = None
+        if not isinstance(event, dict):
+            raise self._damaged()
+        return event
+
+    def event(self) -> Event:
+        """The event, with the entry's number and the id of the request or batch that it belongs to."""
+        event = self.fields()
+        if not self.number.isdecimal():
+            raise self._damaged()
+        return {
+            "number": int(self.number),
+            "correlation": event.get("request") or event.get("batch"),
+            **event,
+        }
+
+    def _damaged(self) -> StoreError:
+        return StoreError(f"The log's entry {self.id} is damaged. Run `sayso audit verify`.")
 
 
 class File(NamedTuple):
