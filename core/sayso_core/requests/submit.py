@@ -96,7 +96,7 @@ def submit(
     try:
         if refusal:
             raise Refused(refusal)
-        ruling = _ruling(change, request)
+        ruling = ruling_for(change, request)
     except Refused as refused:
         _log_refused(change, request)
         close(change, request, "refused", "policy", str(refused))
@@ -114,7 +114,7 @@ def release(change: Change, request: Request) -> None:
     request.held_at = None
     change.put(request)
     try:
-        _follow_ruling(change, request, _ruling(change, request), None, caught_up=True)
+        _follow_ruling(change, request, ruling_for(change, request), None, caught_up=True)
     except Refused as refused:
         close(change, request, "refused", "policy", str(refused))
 
@@ -128,7 +128,8 @@ def _asks_anew(old: Request, mid: str, ask: Ask) -> bool:
     )
 
 
-def _ruling(change: Change, request: Request) -> Ruling:
+def ruling_for(change: Change, request: Request) -> Ruling:
+    """What the rules, and earlier declines, make of a new request. Raises `Refused`."""
     if not request.ask.question:
         stop_after_two(change, request)
     caution = "A person declined the same action within a day." if declined_lately(change, request) else None
