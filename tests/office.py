@@ -87,7 +87,7 @@ class Office:
         return result
 
     def join(self, email, platform="chat", user=None):
-        self.act(partial(learn, account=Account(platform, user or email, email, user or email)))
+        self.act(partial(learn, account=Account(platform, user or email, email, user or email, zone="UTC")))
 
     def _sizes(self, lists):
         sizes = Counter(listed for own in self.lists.values() for listed in own)
@@ -216,6 +216,7 @@ class Office:
                 self.deliver()
             kinds = ("clock", "outbox") if self.delivering else ("clock",)
             due = [(at, name, kind) for kind in kinds for name, at in self.listed(f"due:{kind}").items()]
+            due = [work for work in due if not work[1].startswith("group-check:")]
             if not due or min(due)[0] > end:
                 self.now = end
                 return

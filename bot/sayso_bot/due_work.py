@@ -1,6 +1,7 @@
 """Timers, retries, and mail that another process left."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
@@ -9,6 +10,7 @@ from redis.exceptions import RedisError
 from sayso_bot.logs import where
 from sayso_bot.transactions import Transactions
 from sayso_core.due import Held, revisit, sweep_request
+from sayso_core.people.membership import GroupCheck
 from sayso_core.sweeps import Sweep, advance_sweep
 from sayso_store import due
 from sayso_store.backlog import caught_up
@@ -21,13 +23,15 @@ TURN_LEASE = 2.0
 """It only has to last until the commit, which takes a delivery's own lease."""
 
 
-async def turn(transactions: Transactions, kind: str) -> float:
+async def turn(transactions: Transactions, kind: str, check_groups: Callable[[], Awaitable[None]]) -> float:
     """Do the "clock" or "mail" work that is due, and return the seconds until it is worth looking again."""
 
     async def work(name: str) -> None:
         try:
             if name.startswith(f"{Sweep.kind}:"):
                 await _sweep(transactions, name.partition(":")[2])
+            elif name.startswith(f"{GroupCheck.kind}:"):
+                await check_groups()
             else:
                 await _revisit(transactions, name, kind)
         except RedisError:

@@ -19,6 +19,8 @@ from sayso_bot.delivery.calls import Calls
 from sayso_bot.delivery.directory import Directory
 from sayso_bot.delivery.sending import Delivery
 from sayso_bot.gates_file import Watch
+from sayso_bot.groups.checks import GroupChecks
+from sayso_bot.groups.sources import Sources
 from sayso_bot.metrics import Metrics
 from sayso_bot.reviewers.clicks import Clicks
 from sayso_bot.reviewers.inbox import Inbox
@@ -62,6 +64,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         transactions = Transactions(store, metrics, calls.memory)
         directory = Directory(store, calls)
         delivery = Delivery(transactions, calls, directory, metrics)
+        groups = GroupChecks(transactions, directory, Sources(settings, store, adapters))
         inbox = Inbox(transactions, directory, list(adapters), email_digests=settings.smtp_url is not None)
         clicks = Clicks(transactions, directory, inbox)
         queries, access = Queries(transactions, directory), api.Access(store)
@@ -80,6 +83,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         async def drain() -> None:
             health.serving = False
             await loops.stop()
+            await groups.tasks.stop()
             await relay.close()
             await intake.tasks.stop(1)
             # Clicks still count after this. Their cards are left to another replica, or the next start.
@@ -104,8 +108,8 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             "limits": limits.refresh,
             "queues": intake.read,
             "take-over": intake.take_over,
-            "timers": partial(due_work.turn, transactions, "clock"),
-            "outboxes": partial(due_work.turn, transactions, "outbox"),
+            "timers": partial(due_work.turn, transactions, "clock", groups.begin),
+            "outboxes": partial(due_work.turn, transactions, "outbox", groups.begin),
             "log": storage.watch_log,
             "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage, list(adapters)),

@@ -54,6 +54,9 @@ class Settings(BaseSettings):
     teams_service_url: str | None = None
     teams_graph_url: str | None = None
 
+    pagerduty_token: SecretStr | None = None
+    pagerduty_api_url: str = "https://api.pagerduty.com"
+
     smtp_url: SecretStr | None = None
     smtp_from: Email | None = None
 

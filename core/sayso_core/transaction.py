@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from sayso_core.change import Change
 from sayso_core.outbox.announce import announce
+from sayso_core.people.membership import follow_member
+from sayso_core.people.person import Person
 from sayso_core.requests.batches import settle_batches
 from sayso_core.requests.request import Request
 
@@ -19,4 +21,6 @@ def apply(change: Change, transaction: Callable[[Change], T]) -> T:
         for record in list(change.written.values()):
             if isinstance(record, Request):
                 announce(change, record)
+            elif isinstance(record, Person):
+                follow_member(change, record)
     return result

@@ -11,6 +11,7 @@ async def test_asks_at_once_are_shared_among_the_members_and_each_gets_one_card(
         f'[gates.g]\nreviewers = ["@finance"]\n[groups.finance]\nmembers = ["{BEN}", "{CY}", "{DEE}"]'
     )
     tickets = await asyncio.gather(*(world.sayso.submit(f"Refund {n}", gate="g") for n in range(12)))
+    await world.chat.until(lambda: sum(len(world.chat.messages(email)) for email in (BEN, CY, DEE)) == 12)
     await world.settled()
     shares = Counter(email for request in await world.sayso.pending() for email in request.reviewers)
     assert shares == {email: len(world.chat.messages(email)) for email in (BEN, CY, DEE)}

@@ -5,8 +5,9 @@ from collections import Counter
 import pytest
 
 from office import ANA, BEN, CY, DEE, EVE, HOUR, MINUTE, Office, text_of
-from sayso_core.people.groups import Group, set_members, source_failed
+from sayso_core.people.groups import Group
 from sayso_core.people.identity import set_removed
+from sayso_core.people.membership import set_members, source_failed
 
 
 def group(name, *members, more=""):

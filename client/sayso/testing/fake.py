@@ -11,13 +11,20 @@ from sayso.connection import Connection
 from sayso.session import Session, mint
 from sayso.testing.memory import AGENT, MemoryBot, Move
 from sayso_core.change import Change
+from sayso_core.model import address, party
 from sayso_core.payload import choice_label, snapshot
 from sayso_core.people.errors import ClickRefused, FormError
-from sayso_core.people.groups import is_group, members_of
+from sayso_core.people.groups import Group
+from sayso_core.people.identity import learn
+from sayso_core.people.membership import note_lookups, set_members
+from sayso_core.people.person import Account
 from sayso_core.policy.gates import Gates
 from sayso_core.policy.in_force import adopt_rules
+from sayso_core.policy.terms import MAX_QUORUM
 from sayso_core.protocol.ask import Ask
 from sayso_core.requests.answer import answer, approve, decline, edit
+from sayso_core.requests.assign import follow_people
+from sayso_core.requests.duty import candidates
 from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
 
@@ -56,6 +63,9 @@ class FakeSayso(Sayso):
         """`gates` is the text of a gates file. `patience` is how long a wait may go unanswered."""
         self._bot, file = MemoryBot(), Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))
         self._bot.change(lambda change: adopt_rules(change, file, {}))
+        for name, table in file.groups.items():
+            stand_ins = [f"{name}{number}@example.com" for number in range(1, MAX_QUORUM + 1)]
+            self.members(f"@{name}", *(stand_ins if table.members is None else table.members))
         connection = _InMemory(self._bot, patience)
         super().__init__(connection.address.url, author)
         self.aio._connection = connection
@@ -73,6 +83,21 @@ class FakeSayso(Sayso):
     @property
     def unused(self) -> int:
         return len(self._bot.moves)
+
+    def members(self, group: str, *emails: str) -> None:
+        """Say who is in a group. One that the gates do not list has members such as finance1@example.com."""
+
+        def fill(change: Change) -> None:
+            found, listed = change.get(Group, party(group)), list(map(address, emails))
+            assert found, f"The gates have no group {group}. Name one of theirs, with its @."
+            for email in listed:
+                learn(change, Account("test", email, email, email, zone=change.setup.zone))
+            set_members(change, found, listed, {}, by="test")
+            note_lookups(change, change.get(Group, found.id) or found, listed, {})
+            for request in change.all(Request, self._bot.ids):
+                follow_people(change, request)
+
+        self._bot.change(fill)
 
     def approve(self, by: str | None = None) -> None:
         self._script(lambda change, r: approve(*_click(change, r, by)))
@@ -128,7 +153,7 @@ def _before_edits(request: Request) -> Ask:
 
 
 def _click(change: Change, request: Request, by: str | None) -> tuple[Change, Request, str, int]:
-    first = request.holders()[0]
+    seat = request.open_seats()[0]
     # Outside a group's hours nobody has been asked, and any member may answer.
-    members = members_of(change, first) if is_group(first) else None
-    return change, request, (by or (members or [first])[0]).lower(), request.revision
+    able = seat.people() or [who.id for who in candidates(change, request, seat, seat.holder)]
+    return change, request, (by or able[0]).lower(), request.revision

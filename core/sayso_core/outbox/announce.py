@@ -16,8 +16,9 @@ from sayso_core.outbox.notices import (
     notify,
     refresh,
 )
-from sayso_core.outbox.owed import Told
+from sayso_core.outbox.owed import ANY_DAY, Told
 from sayso_core.people.person import Person, whois
+from sayso_core.requests.assign import spare
 from sayso_core.requests.queue import QueueKey
 from sayso_core.requests.request import Request
 
@@ -39,6 +40,7 @@ class Unanswered(Record):
 
 def announce(change: Change, request: Request) -> None:
     """Tell whoever has newly to answer a request, and bring the notices that count it up to date."""
+    _keep_to_hours(change, request)
     told, present = request.outbox.told, request.present_holders()
     for person in [person for person in told if person not in present]:
         del told[person]
@@ -67,11 +69,26 @@ def retell(change: Change, request: Request, person: str) -> None:
         change.put(request)
 
 
+def _keep_to_hours(change: Change, request: Request) -> None:
+    """Take back a card that would now arrive outside its reader's hours, as after an outage."""
+    outbox = request.outbox
+    for person in request.present_holders():
+        cards = [new for new in outbox.outgoing if (new.kind, new.person) == ("card", person)]
+        unsent = person not in outbox.told or (cards and outbox.told[person] == "card")
+        if unsent and (begins := spare(change, request, person)):
+            for card in cards:
+                card.not_before = begins
+                # One that may have landed is still looked for.
+                if not outbox.maybe_sent_since:
+                    outbox.outgoing.remove(card)
+
+
 def _tell(change: Change, request: Request, person: str) -> Told:
     if _digest_only(whois(change, person)):
         return "digest"
+    latest = request.latest_start()
     if (seat := request.seat(person)) and seat.waited:
-        _fold(change, request, notify(change, person, WAITING, change.now - QUIET_FOR))
+        _fold(change, request, notify(change, person, WAITING, change.now - QUIET_FOR, latest))
         return "waiting"
     id, cards = request.batch or request.id, dict[str, float]()
     if change.setup.pacing:
@@ -79,12 +96,14 @@ def _tell(change: Change, request: Request, person: str) -> Told:
         cards = {card: at for card, at in record.cards.items() if 0 <= change.now - at + 1 <= QUIET_FOR}
         if id not in cards and len(cards) >= MOST_CARDS:
             # A waiting message from before these cards has scrolled out of sight.
-            _fold(change, request, notify(change, person, WAITING, min(cards.values()) - 0.001))
+            _fold(change, request, notify(change, person, WAITING, min(cards.values()) - 0.001, latest))
             return "waiting"
         record.cards = {id: change.now} | cards
         change.put(record)
     if request.batch:
-        _fold(change, request, notify(change, person, request.batch, change.now - QUIET_FOR, not cards))
+        _fold(
+            change, request, notify(change, person, request.batch, change.now - QUIET_FOR, latest, not cards)
+        )
         return "batch"
     # An agent's first card goes ahead of other agents' later ones.
     request.outbox.send("card", person, urgent=not cards)
@@ -120,4 +139,5 @@ def _follow_list(change: Change, request: Request, listed: str, entered: bool) -
         if key.told in ("waiting", "batch"):
             refresh(change, person, WAITING if key.told == "waiting" else key.batch)
     elif entered and kind in (REMINDER, *ENDINGS):
-        _fold(change, request, notify(change, person, kind, change.now - QUIET_FOR))
+        latest = request.latest_start() if kind == REMINDER else ANY_DAY
+        _fold(change, request, notify(change, person, kind, change.now - QUIET_FOR, latest))

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from sayso_core.change import Change
 from sayso_core.outbox.owed import Ref, WithOutbox
+from sayso_core.people.groups import next_hours
 from sayso_core.people.person import whois
 from sayso_core.text import stamp
 
@@ -53,10 +54,21 @@ def in_chat(change: Change, record: WithOutbox | None, person: str) -> bool:
     return any((card.platform, card.ref.conversation) in chats for card in cards)
 
 
-def notify(change: Change, person: str, topic: str, buried_before: float, urgent: bool = False) -> Notice:
-    """Have a notice tell of something new: in a new message, unless one came after `buried_before`."""
+def notify(
+    change: Change, person: str, topic: str, buried_before: float, latest: float, urgent: bool = False
+) -> Notice:
+    """Have a notice tell of something new: in a new message, unless one came after `buried_before`.
+
+    It keeps to the person's hours if those begin by `latest`.
+    """
     id = f"{person}/{topic}"
     notice = change.get(Notice, id) or Notice(id=id)
+    if topic not in ENDINGS and next_hours(change, whois(change, person), change.now) > change.now:
+        # Assignment has found that this cannot wait, or that no hours apply to it.
+        latest = 0
+    for owed in (owed for owed in notice.outbox.outgoing if latest < owed.latest):
+        owed.latest, owed.not_before = latest, 0
+        change.put(notice)
     if notice.outbox.outgoing or (buried_before < notice.created and in_chat(change, notice, person)):
         refresh(change, person, topic)
         return notice
@@ -64,10 +76,7 @@ def notify(change: Change, person: str, topic: str, buried_before: float, urgent
         # These tell of one moment, so the earlier message stays as it is.
         notice.outbox.posted = []
     notice.created = change.now
-    begins = whois(change, person).opening(change.now, change.setup.zone) if topic in ENDINGS else None
-    notice.outbox.send(
-        "card", person, urgent=urgent, not_before=begins if begins and begins > change.now else 0
-    )
+    notice.outbox.send("card", person, urgent=urgent, latest=latest)
     change.put(notice)
     return notice
 

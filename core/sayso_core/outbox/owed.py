@@ -9,6 +9,8 @@ from sayso_core.model import Model
 
 IN_USE_FOR = 600
 """Seconds for which a form or the review screen may stand in a card's place without being redrawn."""
+ANY_DAY = 1e10
+"""A time that never comes."""
 Told = Literal["card", "batch", "waiting", "digest"]
 """How a person hears of a request: its own card, its batch's message, the waiting message or the digest."""
 FileState = Literal["arrived", "offered", "failed"]
@@ -34,6 +36,8 @@ class Outgoing(Model):
     """For a file, which attachment it is."""
     not_before: float = 0
     """When the hours of its reader begin."""
+    latest: float = 0
+    """It waits for those hours if they begin by then."""
     urgent: bool = False
     """It may use the share of a rate limit that a backlog leaves free."""
     shrink: int = 0

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sayso_core.change import Change
 from sayso_core.outbox.owed import IN_USE_FOR, Outgoing, PostedCard, WithOutbox
+from sayso_core.people.groups import next_hours
 from sayso_core.people.person import Account, Person, whois
 from sayso_core.people.reach import Find, Lookups, Platforms, accounts
 
@@ -65,6 +66,9 @@ def plan(change: Change, record: WithOutbox, platforms: Platforms, progress: Pro
     # Routing one message can add others, so the list is read afresh each time.
     while new := next((new for new in outbox.outgoing if new.number not in seen), None):
         seen.add(new.number)
+        if new.latest and new.not_before <= change.now:
+            begins = next_hours(change, whois(change, new.person), change.now)
+            new.not_before = begins if change.now < begins <= new.latest else 0
         if new.not_before > change.now:
             continue
         step = _route(change, record, new, platforms, progress)

@@ -1,8 +1,10 @@
 """When each person's daily digest goes out, in the chat and by email."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 from sayso_core.change import Change
+from sayso_core.outbox.owed import ANY_DAY
+from sayso_core.people.groups import next_hours
 from sayso_core.people.person import Person, person
 from sayso_core.retry import Retry
 
@@ -25,13 +27,22 @@ def plan_digest(change: Change, who: Person) -> None:
     owed = who.digest_at is not None and datetime.fromtimestamp(who.digest_at, zone).date() <= today
     overdue = who.digest_at if who.digest_at and who.digest_at <= change.now else None
     who.digest_at = None
+    wanted = []
     for day in (today + timedelta(days) for days in range(10 if wishes.digest and not who.removed else 0)):
+        if day.weekday() not in wishes.digest_days or (who.digest_day and day <= who.digest_day):
+            continue
         # An hour that the clocks skip counts as the hour after; one that they repeat, as its first time.
-        at = datetime.combine(day, wishes.digest_time, zone).timestamp()
-        fresh = who.digest_day is None or day > who.digest_day
-        if fresh and day.weekday() in wishes.digest_days and (at > change.now or owed):
+        starts = [datetime.combine(day, start, zone).timestamp() for start in (wishes.digest_time, time())]
+        wanted += [starts[0]] if starts[0] > change.now else []
+        # A time outside their hours moves to when those begin, on the same day.
+        moved = (next_hours(change, who, start) for start in starts)
+        at = next((at for at in moved if datetime.fromtimestamp(at, zone).date() <= day), None)
+        if at and (at > change.now or owed):
             who.digest_at = overdue or at
             break
+    if wanted and who.digest_at is None:
+        # They have no hours on any of the days that they chose.
+        who.digest_at = next_hours(change, who, wanted[0])
     change.put(who)
 
 
@@ -43,6 +54,7 @@ def send_digest(change: Change, email: str, anything: bool, now: bool = False) -
             return None
         today = datetime.fromtimestamp(change.now, who.zone(change.setup.zone)).date()
         anything = anything and (who.digest_day is None or today > who.digest_day)
+        anything = anything and next_hours(change, who, change.now) == change.now
         who.digest_day, who.digest_at = today if anything else who.digest_day, None
         plan_digest(change, who)
     if not anything:
@@ -50,7 +62,7 @@ def send_digest(change: Change, email: str, anything: bool, now: bool = False) -
     who.take_samples(change.now)
     # One that is still owed, after an outage, would say the same as this one.
     who.outbox.outgoing = [old for old in who.outbox.outgoing if old.kind != "digest"]
-    who.outbox.send("digest", who.id, index=EXTRA if now else 0)
+    who.outbox.send("digest", who.id, index=EXTRA if now else 0, latest=0 if now else ANY_DAY)
     if who.preferences.digest_email:
         who.email_at, who.email_tries = change.now, 0
     change.put(who)
@@ -72,6 +84,10 @@ def try_email(change: Change, email: str) -> Person | None:
         return None
     # A time further ahead than its pause is from before the clock stepped back.
     if 0 < who.email_at - change.now <= (EMAIL_RETRY.pause(who.email_tries) or 0) + 1:
+        return None
+    if who.email_tries and (begins := next_hours(change, who, change.now)) > change.now:
+        who.email_at = begins
+        change.put(who)
         return None
     wanted = who.preferences.digest_email and bool(who.platforms())
     who.email_tries += 1

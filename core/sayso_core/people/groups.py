@@ -1,6 +1,5 @@
 """Groups of people, and who is in each at the moment."""
 
-from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -9,14 +8,13 @@ from pydantic import Field, model_validator
 from sayso_core.change import Change, Record
 from sayso_core.model import Duration, Email, Line, Model
 from sayso_core.people.hours import Hours
-from sayso_core.people.person import whois
-from sayso_core.sweeps import sweep_queue
+from sayso_core.people.person import Person, whois
 
 TRUST_FOR = 3600
 """Seconds for which a source's last answer stands while the source is down."""
-CONFIRM_EVERY = 300
-"""Seconds after which an unchanged answer is stored again."""
 MAX_MEMBERS = 5000
+Clock = tuple[str | None, str | None]
+"""A person's own zone and hours. Members who share them come on duty together."""
 
 
 class GroupTable(Model):
@@ -50,6 +48,10 @@ class Group(Record):
     """The addresses that the table, the source or the operator gave."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """Those of them who do not count, such as guests, each with the reason."""
+    clocks: dict[str, Clock] = Field(default_factory=dict)
+    """The members who can be asked, by their main address. It spares reading each one's record."""
+    unchecked: list[str] = Field(default_factory=list)
+    """The other members, who are not asked until they have been looked up."""
     confirmed: float = 0
     """When the source last answered."""
     problem: str | None = None
@@ -57,7 +59,14 @@ class Group(Record):
 
     @cached_property
     def counted(self) -> list[str]:
-        return [email for email in self.listed if email not in self.left_out]
+        return [*self.clocks, *self.unchecked]
+
+    @cached_property
+    def by_clock(self) -> dict[Clock, list[str]]:
+        together: dict[Clock, list[str]] = {}
+        for email, clock in self.clocks.items():
+            together.setdefault(clock, []).append(email)
+        return together
 
     def members(self, now: float) -> list[str] | None:
         """Who is in the group. None while its source has yet to be asked, as after a long stop."""
@@ -65,12 +74,26 @@ class Group(Record):
             return [] if self.problem else None
         return self.counted
 
+    def zoneless(self) -> list[str]:
+        """The members whose hours go by the default zone, for lack of their own."""
+        return [
+            email for email, (zone, hours) in self.clocks.items() if (hours or self.table.hours) and not zone
+        ]
+
     def altered(self, **fields: Any) -> "Group":
         """A copy with these fields changed, and nothing cached."""
         return Group(**{name: getattr(self, name) for name in Group.model_fields} | fields)
 
     def lists(self) -> dict[str, float]:
         return {"groups": 0}
+
+
+class GroupNames(Record):
+    """Which groups there are."""
+
+    kind: ClassVar[str] = "group-names"
+    id: str = "all"
+    names: list[str]
 
 
 def is_group(party: str) -> bool:
@@ -97,44 +120,22 @@ def is_member(change: Change, name: str, email: str) -> bool:
     return not who.removed and any(address in members for address in own)
 
 
-def define_groups(change: Change, before: Iterable[str], tables: Mapping[str, GroupTable]) -> None:
-    """Make the records match the gates file. A group keeps its members for as long as it keeps its source."""
-    for gone in change.all(Group, (f"@{name}" for name in before if name not in tables)):
-        change.drop(gone)
-    for name, table in tables.items():
-        old, new = change.get(Group, f"@{name}"), Group(id=f"@{name}", table=table)
-        if old and old.table.members is None and old.table.source() == table.source():
-            new = old.altered(table=table)
-        new.listed = new.listed if table.members is None else list(dict.fromkeys(table.members))
-        change.put(new)
+def all_groups(change: Change) -> list[Group]:
+    """Every group of the gates file in force, for reading only."""
+    defined = change.read(GroupNames, "all")
+    return [group for name in (defined.names if defined else ()) if (group := change.read(Group, name))]
 
 
-def set_members(
-    change: Change, group: Group, listed: Iterable[str], left_out: Mapping[str, str], by: str
-) -> None:
-    """Store who is in a group, as its source or the operator says, and have its open requests follow."""
-    new = Group(id=group.id, table=group.table, listed=list(dict.fromkeys(listed)), confirmed=change.now)
-    new.left_out = dict(left_out)
-    if (new.listed, new.left_out, None) != (group.listed, group.left_out, group.problem) or (
-        group.table.source() and change.now > group.confirmed + CONFIRM_EVERY
-    ):
-        _store(change, group, new, by)
+def groups_of(change: Change, email: str) -> list[Group]:
+    return [group for group in all_groups(change) if is_member(change, group.id, email)]
 
 
-def source_failed(change: Change, group: Group, problem: str) -> None:
-    """Note that a group's source did not answer. Once its last answer is too old, the group is empty."""
-    expired = change.now > group.confirmed + TRUST_FOR
-    new = group.altered(problem=problem, listed=[] if expired else group.listed)
-    if (new.problem, new.listed) != (group.problem, group.listed):
-        _store(change, group, new, "outage")
+def next_hours(change: Change, who: Person, at: float) -> float:
+    """The first moment from `at` within a person's own hours; or, if they have none, within a group's."""
+    theirs = [] if who.preferences.hours else [group.table.hours for group in groups_of(change, who.id)]
+    openings = (who.opening(at, change.setup.zone, hours) for hours in theirs or [None])
+    return min(filter(None, openings), default=at)
 
 
-def _store(change: Change, old: Group, new: Group, by: str) -> None:
-    change.put(new)
-    added, removed = (sorted(set(a.counted) - set(b.counted)) for a, b in ((new, old), (old, new)))
-    if added or removed:
-        change.log(new, "group_changed", group=new.id, added=added, removed=removed, by=by)
-    if added or removed or old.members(change.now) is None:
-        # Someone who has left may also hold a request that was passed to them as a member.
-        for party in (new.id, *(whois(change, email).id for email in removed)):
-            sweep_queue(change, party)
+def clock_of(who: Person) -> Clock:
+    return who.own_zone(), who.preferences.hours

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, tzinfo
+from functools import lru_cache
 from typing import ClassVar, Literal
 from zoneinfo import ZoneInfo
 
@@ -111,12 +112,13 @@ class Person(WithOutbox):
     def take_samples(self, now: float) -> None:
         self.samples_since, self.samples_until = self.samples_reported(), now
 
-    def zone(self, default: str) -> tzinfo:
+    def own_zone(self) -> str | None:
+        """The zone that they have chosen, or else the one in their profile."""
         profiles = (reach.account.zone for reach in self.reach.values() if reach.account)
-        for name in (self.preferences.zone, *profiles, default):
-            if name and (zone := find_zone(name)):
-                return zone
-        return UTC
+        return next((name for name in (self.preferences.zone, *profiles) if name and find_zone(name)), None)
+
+    def zone(self, default: str) -> tzinfo:
+        return find_zone(self.own_zone() or default) or UTC
 
     def lists(self) -> dict[str, float]:
         lists = super().lists()
@@ -129,6 +131,7 @@ class Person(WithOutbox):
         return lists
 
 
+@lru_cache(maxsize=1024)
 def find_zone(name: str) -> tzinfo | None:
     try:
         return ZoneInfo(name)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
-from sayso_core.people.groups import define_groups
+from sayso_core.people.membership import define_groups
 from sayso_core.policy.gates import Gates
 from sayso_core.sweeps import begin_sweep
 
@@ -39,7 +39,7 @@ def adopt_rules(change: Change, file: Gates, texts: Mapping[str, str]) -> bool:
     before, rules = in_force(change).version, RulesInForce(version=version_of(file), file=file)
     if rules.version == before:
         return False
-    define_groups(change, in_force(change).file.groups, file.groups)
+    define_groups(change, file.groups)
     change.put(rules)
     begin_sweep(change, "open")
     change.log(rules, "rules_changed", rules=rules.version, replaces=before or None, files=dict(texts))

@@ -37,6 +37,8 @@ class Terms(Model):
     deputies: list[str] = Field(default_factory=list)
     allowed: list[str] | None = None
     """Patterns for everyone who may ever hold this request. None allows anyone."""
+    one_from_each: list[str] = Field(default_factory=list)
+    """The groups that have one say each, so that their members cannot take another's seat."""
     barred: str | None = None
     """The author, where they may not approve their own request."""
     expires_in: float | None = None
@@ -107,6 +109,15 @@ def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier:
             raise Refused(
                 f"The gate {ask.gate} names its own reviewers, and {outsiders[0]} is not among them."
             )
+        if len(set(named)) > 1 and (needed := tier.quorum or gate.quorum) > 1:
+            terms.one_from_each = list(dict.fromkeys(filter(is_group, named)))
+            chosen = set(ask.reviewers or named)
+            if terms.one_from_each and not (
+                chosen <= set(named) and len(chosen) >= min(needed, len(set(named)))
+            ):
+                raise Refused(
+                    f"The gate {ask.gate} needs {needed} of {', '.join(named)}; leave out reviewers."
+                )
         terms.reviewers = list(ask.reviewers or named)
         terms.allowed = [*named, *filter(None, [gate.deputy]), *gate.deputies]
         terms.because = f"The gate {ask.gate} sends {tier.condition()} to {', '.join(named)}."

@@ -58,7 +58,7 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
         raise ClickRefused("You are the author, and may not approve your own request.")
     if is_group(seat.holder) and not is_member(change, seat.holder, email):
         raise ClickRefused(f"This request is for {seat.holder}, and Sayso does not have you as a member now.")
-    if problem := forbidden(change, request, email):
+    if problem := forbidden(change, request, email, seat):
         raise ClickRefused(problem)
     if seat.voted or any(vote.reviewer == email for vote in request.votes):
         raise ClickRefused("You have already answered this request.")

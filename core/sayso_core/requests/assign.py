@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 from sayso_core.change import Change
 from sayso_core.outbox.owed import WithOutbox
-from sayso_core.people.groups import hours_of, is_group, members_of
+from sayso_core.people.groups import Group, is_group, members_of
 from sayso_core.people.person import Person, whois
 from sayso_core.requests.close import close
-from sayso_core.requests.duty import candidates, on_duty_from, staff
+from sayso_core.requests.duty import (
+    first_on_duty,
+    hours_begin,
+    is_ready,
+    on_duty_from,
+    staff,
+    unask,
+    wait_for_hours,
+)
 from sayso_core.requests.request import Request, Seat
 from sayso_core.requests.seats import forbidden, group_size, move, objection
 from sayso_core.sweeps import sweep_queue
@@ -46,20 +54,16 @@ def start_with_hours(change: Change, request: Request, at: float) -> None:
     """Start the clock at `at`, or later if the hours of those who must answer have not begun."""
     openings = []
     for seat in request.open_seats():
-        group = seat.holder if is_group(seat.holder) else None
-        people = (
-            candidates(change, request, Seat(holder=""), group) if group else [whois(change, seat.holder)]
-        )
-        hours, first = hours_of(change, group) if group else None, None
-        for who in () if seat.asked else people:
-            if (begins := who.opening(change.now, change.setup.zone, hours)) and not who.away(begins):
-                first = min(first or begins, begins)
-            if first == change.now:
-                break
+        if group := change.read(Group, seat.holder) if is_group(seat.holder) else None:
+            first = (
+                None if seat.asked else first_on_duty(change, request, Seat(holder=""), group, hours_begin)
+            )
+        else:
+            first = hours_begin(change, whois(change, seat.holder))
         openings.append(first or change.now)
     needed = request.terms.quorum - sum(seat.voted for seat in request.seats)
     start = max(sorted(openings)[:needed], default=change.now)
-    request.start_clock(start if start > change.now else at)
+    request.start_clock(at, start if start > change.now else 0)
 
 
 def follow_people(change: Change, request: Request) -> None:
@@ -72,6 +76,10 @@ def follow_people(change: Change, request: Request) -> None:
 
 def _follow_holder(change: Change, request: Request, seat: Seat) -> None:
     if is_group(seat.holder):
+        if seat.early and is_ready(change, seat.holder):
+            seat.early = False
+            start_with_hours(change, request, request.created)
+            request.update(change)
         if not staff(change, request, seat):
             seat.unreachable.append(seat.holder)
             _cover(change, request, seat, "has nobody who can answer")
@@ -79,17 +87,31 @@ def _follow_holder(change: Change, request: Request, seat: Seat) -> None:
     who = whois(change, seat.holder)
     if who.id != seat.holder and not _rename(change, request, seat, who.id):
         return
-    if who.removed or (_known_groups(change, request) and forbidden(change, request, who.id)):
+    if who.removed or (_known_groups(change, request) and forbidden(change, request, who.id, seat)):
         seat.unreachable.append(who.id)
         _cover(change, request, seat, "has left" if who.removed else "may no longer answer it")
     elif who.away(change.now):
         _cover(change, request, seat, "is away")
     elif seat.back_at or who.id not in request.outbox.told:
         begins = on_duty_from(change, who) or change.now
-        back_at = begins if begins > change.now and request.can_wait_until(begins, seat) else None
+        back_at = begins if begins > change.now and wait_for_hours(change, request, seat, begins) else None
         if back_at != seat.back_at:
             seat.waited, seat.back_at = begins == change.now, back_at
             change.put(request)
+
+
+def spare(change: Change, request: Request, email: str) -> float | None:
+    """Let someone off who has yet to be told, if it can wait for their hours. Returns when those begin."""
+    if request.verdict or (seat := request.seat(email)) is None:
+        return None
+    begins = hours_begin(change, whois(change, email), seat.holder if is_group(seat.holder) else None) or 0
+    if begins <= change.now or not (begins <= request.latest_start() or request.can_wait_until(begins, seat)):
+        return None
+    request.outbox.told.pop(email, None)
+    if email in seat.asked:
+        unask(change, request, seat, email)
+    _follow_holder(change, request, seat)
+    return begins
 
 
 def _known_groups(change: Change, request: Request) -> bool:

@@ -1,15 +1,20 @@
 """Choosing which member of a group to ask: one who is on duty, and has the fewest open requests."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC
 from typing import ClassVar
 
 from sayso_core.change import Change, Record
-from sayso_core.people.groups import Group, hours_of, is_member, members_of
-from sayso_core.people.person import Person, whois
+from sayso_core.people.groups import Clock, Group, hours_of, is_member, members_of
+from sayso_core.people.hours import opening
+from sayso_core.people.person import Person, find_zone, whois
 from sayso_core.requests.request import Request, Seat
+from sayso_core.text import stamp
 
 LOOK_AGAIN_AFTER = 3600
 """The longest that a seat waits before it looks whether a member has come back early."""
+JUST_BEGUN = 300
+"""Seconds into their hours in which all that a member is asked as well comes in one message."""
 
 
 class LastAsked(Record):
@@ -27,8 +32,14 @@ def on_duty_from(change: Change, who: Person, group: str | None = None) -> float
     return who.opening(back, change.setup.zone, hours_of(change, group) if group else None)
 
 
+def hours_begin(change: Change, who: Person, group: str | None = None) -> float | None:
+    """The first moment that is within a person's hours and a group's. None if they are on leave then."""
+    begins = who.opening(change.now, change.setup.zone, hours_of(change, group) if group else None)
+    return None if begins is None or who.away(begins) else begins
+
+
 def candidates(
-    change: Change, request: Request, seat: Seat, group: str, emails: list[str] | None = None
+    change: Change, request: Request, seat: Seat, group: str, emails: Iterable[str] | None = None
 ) -> Iterator[Person]:
     """The members who could be asked for a seat, now or later, and have no other part in the request."""
     taken = {*seat.unreachable, *(vote.reviewer for vote in request.votes)}
@@ -41,14 +52,50 @@ def candidates(
             yield who
 
 
-def first_on_duty(change: Change, request: Request, seat: Seat, group: str) -> float | None:
-    """The first moment at which a group has someone to ask."""
-    first = None
-    for who in candidates(change, request, seat, group):
-        if (at := on_duty_from(change, who, group)) == change.now:
-            return at
-        first = min(filter(None, [first, at]), default=None)
+def openings(change: Change, group: Group) -> list[tuple[float, Clock]]:
+    """When the members who share each clock are next within their hours, the soonest first."""
+    found = []
+    for zone, hours in group.by_clock if group.members(change.now) else ():
+        at = opening(change.now, find_zone(zone or change.setup.zone) or UTC, hours, group.table.hours)
+        found += [(at, (zone, hours))] if at else []
+    return sorted(found, key=lambda each: each[0])
+
+
+def first_on_duty(
+    change: Change,
+    request: Request,
+    seat: Seat,
+    group: Group,
+    ready: Callable[[Change, Person, str], float | None] = on_duty_from,
+) -> float | None:
+    """The first moment at which a group has someone to ask. It reads no more members than it must."""
+    first: float | None = None
+    for begins, clock in openings(change, group):
+        for who in candidates(change, request, seat, group.id, group.by_clock[clock]):
+            if first and first <= begins:
+                return first
+            first = min(filter(None, [first, ready(change, who, group.id)]), default=None)
     return first
+
+
+def wait_for_hours(change: Change, request: Request, seat: Seat, begins: float) -> bool:
+    """Whether a seat can wait for hours that begin then. The clock stops for that, but not an agent's own."""
+    if request.can_wait_until(begins, seat):
+        return True
+    if request.deadline is None or begins > request.latest_start():
+        return False
+    # By whole minutes, so that a batch's items still share a deadline.
+    left = min(request.deadline - change.now // 60 * 60, request.terms.expires_in or 0)
+    request.deadline = min(begins + max(left, request.time_to_answer()), request.agents_deadline())
+    request.update(change, "deadline_moved", deadline=stamp(request.deadline))
+    return True
+
+
+def is_ready(change: Change, name: str) -> bool:
+    """Whether a group's members are known, and any of them has been looked up."""
+    group = change.read(Group, name)
+    members = group.members(change.now) if group else []
+    return members is not None and not (group and members and not group.clocks)
 
 
 def staff(change: Change, request: Request, seat: Seat) -> bool:
@@ -56,44 +103,65 @@ def staff(change: Change, request: Request, seat: Seat) -> bool:
 
     Returns False if nobody in the group can answer in time.
     """
-    group, members = change.read(Group, seat.holder), members_of(change, seat.holder)
-    if members is None:
-        return True
+    group = change.read(Group, seat.holder)
+    if members_of(change, seat.holder) is None:
+        return _wait_for_members(change, request, seat)
     for email in list(seat.asked):
         if (
             email in seat.unreachable
             or whois(change, email).away(change.now)
             or not is_member(change, seat.holder, email)
         ):
-            seat.asked.remove(email)
-            request.left[email] = f"It is with someone else in {seat.holder} now."
-            request.update(change, "unasked", person=email, group=seat.holder)
+            unask(change, request, seat, email)
     if group is None or (seat.asked and (seat.next_at is None or seat.next_at > change.now)):
         return group is not None
     change.put(request)
-    first = first_on_duty(change, request, seat, group.id)
+    first = first_on_duty(change, request, seat, group)
     if first == change.now:
         return _ask(change, request, seat, group, on_duty=True)
+    if first is None and group.unchecked and group.members(change.now):
+        return _wait_for_members(change, request, seat)
     later = first and min(first, change.now + LOOK_AGAIN_AFTER)
     if seat.asked:
-        seat.next_at = later
+        seat.next_at = later or change.now + LOOK_AGAIN_AFTER
         return True
-    if not (first and request.can_wait_until(first, seat)) and _ask(
-        change, request, seat, group, on_duty=False
-    ):
-        return True
+    if not (first and request.can_wait_until(first, seat)):
+        begins = first_on_duty(change, request, seat, group, hours_begin)
+        if begins and not wait_for_hours(change, request, seat, begins):
+            return _ask(change, request, seat, group, on_duty=False)
     seat.back_at, seat.next_at = later, None
     return first is not None and first < (request.deadline or float("inf"))
+
+
+def unask(change: Change, request: Request, seat: Seat, email: str) -> None:
+    seat.asked.remove(email)
+    request.left[email] = f"It is with someone else in {seat.holder} now."
+    request.update(change, "unasked", person=email, group=seat.holder)
+
+
+def _wait_for_members(change: Change, request: Request, seat: Seat) -> bool:
+    seat.early |= not (seat.asked or seat.back_at or seat.trail or is_ready(change, seat.holder))
+    if (seat.back_at or seat.next_at or 0) <= change.now:
+        seat.next_at = change.now + 60
+        seat.back_at = seat.back_at and seat.next_at
+        change.put(request)
+    return True
 
 
 def _ask(change: Change, request: Request, seat: Seat, group: Group, on_duty: bool) -> bool:
     """Ask the least busy member who is `on_duty`; or, when the deadline cannot wait, who is not away."""
     last = change.get(LastAsked, group.id) or LastAsked(id=group.id, member="")
-    for member, who in _least_busy_first(change, request, seat, group, last):
+    clocks = [clock for at, clock in openings(change, group) if at == change.now or not on_duty]
+    members = [email for clock in clocks for email in group.by_clock[clock]]
+    for who in candidates(change, request, seat, group.id, _least_busy_first(change, request, members, last)):
         if on_duty_from(change, who, group.id) == change.now if on_duty else not who.away(change.now):
-            change.put(LastAsked(id=group.id, member=member, batch=request.batch))
-            seat.waited, seat.back_at = seat.back_at is not None and on_duty, None
+            change.put(LastAsked(id=group.id, member=who.id, batch=request.batch))
+            earlier = change.now - JUST_BEGUN
+            overnight = seat.asked and who.opening(earlier, change.setup.zone, group.table.hours) != earlier
+            seat.waited, seat.back_at = on_duty and bool(seat.back_at or overnight), None
             seat.asked.append(who.id)
+            for other in request.seats:
+                other.looking = [person for person in other.looking if person != who.id]
             request.left.pop(who.id, None)
             request.log(change, "assigned", person=who.id, group=group.id)
             # The second member still gets half of the time that is left.
@@ -103,17 +171,11 @@ def _ask(change: Change, request: Request, seat: Seat, group: Group, on_duty: bo
     return False
 
 
-def _least_busy_first(
-    change: Change, request: Request, seat: Seat, group: Group, last: LastAsked
-) -> Iterator[tuple[str, Person]]:
-    members = group.counted
-    # One person gets all of a batch, which is then one message.
-    order = [last.member] if request.batch and request.batch == last.batch and last.member in members else []
-    yield from ((last.member, who) for who in candidates(change, request, seat, group.id, order))
+def _least_busy_first(change: Change, request: Request, members: list[str], last: LastAsked) -> Iterator[str]:
     start = members.index(last.member) + 1 if last.member in members else 0
-    in_turn = members[start:] + members[:start]
-    loads = dict(
-        zip(members, change.sizes([f"waiting:reviewer:{member}" for member in members]), strict=True)
-    )
-    for member in sorted(in_turn, key=loads.__getitem__):
-        yield from ((member, who) for who in candidates(change, request, seat, group.id, [member]))
+    if start and request.batch and request.batch == last.batch:
+        # One person gets all of a batch, which is then one message.
+        yield last.member
+    loads = change.sizes([f"waiting:reviewer:{member}" for member in members])
+    for at in sorted([*range(start, len(members)), *range(start)], key=loads.__getitem__):
+        yield members[at]

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sayso_core.change import Change
 from sayso_core.model import Model
-from sayso_core.outbox.owed import WithOutbox
+from sayso_core.outbox.owed import ANY_DAY, WithOutbox
 from sayso_core.people.groups import is_group
 from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
@@ -37,6 +37,8 @@ class Seat(Model):
     """The holder is away or outside their hours, and nobody is told before then."""
     waited: bool = False
     """The holder has only just come back, so it is announced together with all else that waited."""
+    early: bool = False
+    """It came before its group's members were known, so the clock has yet to start with their hours."""
     reminded: dict[str, float] = Field(default_factory=dict)
     """When each person was reminded."""
     unreachable: list[str] = Field(default_factory=list)
@@ -182,10 +184,23 @@ class Request(WithOutbox):
 
     def can_wait_until(self, at: float, seat: Seat) -> bool:
         """Whether a seat need not be announced before then: time is left after that, or others are there."""
-        if self.deadline is None or at + min(3600, (self.terms.expires_in or 0) / 2) <= self.deadline:
+        if self.deadline is None or at + self.time_to_answer() <= self.deadline:
             return True
         others = (other for other in self.seats if other is not seat and (other.voted or other.people()))
         return sum(not other.back_at for other in others) >= self.terms.quorum
+
+    def time_to_answer(self) -> float:
+        """The least seconds that someone must have between hearing of it and its deadline."""
+        return min(3600, (self.terms.expires_in or 0) / 2)
+
+    def agents_deadline(self) -> float:
+        """The agent's own deadline, which waits for nobody's hours. An escalation gets as long again."""
+        limit = self.terms.agents_limit
+        return self.created + limit * (1 + self.escalated) if limit else ANY_DAY
+
+    def latest_start(self) -> float:
+        """When someone's hours must begin for it to wait until then."""
+        return self.agents_deadline() - self.time_to_answer()
 
     def files_missing(self, person: str) -> list[int]:
         """The positions of the attachments that this person cannot open yet."""
@@ -204,11 +219,10 @@ class Request(WithOutbox):
         for seat in self.seats:
             seat.voted = False
 
-    def start_clock(self, at: float) -> None:
-        """Count the deadline and the reminder from this moment, within any limit of the agent's own."""
-        window, limit = self.terms.expires_in, None if self.escalated else self.terms.agents_limit
-        if window and limit and at + window > self.created + limit:
-            at = max(self.created, self.created + limit - window)
+    def start_clock(self, at: float, hours_begin: float = 0) -> None:
+        """Count the deadline and the reminder from `at`, or from later hours as far as the agent can wait."""
+        window = self.terms.expires_in
+        at = max(at, min(hours_begin, self.agents_deadline() - (window or 0)))
         self.deadline = at + window if window else None
         after = self.terms.remind_after or (window and window / 2)
         self.remind_at = at + after if after and (window is None or after < window) else None

@@ -21,7 +21,7 @@ def seat_of(change: Change, request: Request, email: str) -> Seat | None:
 
 def objection(change: Change, request: Request, seat: Seat, party: str) -> str | None:
     """Why a seat may not be handed to this person or group."""
-    if problem := forbidden(change, request, party):
+    if problem := forbidden(change, request, party, seat):
         return problem
     if is_group(party):
         able = members_of(change, party) is None or next(candidates(change, request, seat, party), None)
@@ -33,14 +33,20 @@ def objection(change: Change, request: Request, seat: Seat, party: str) -> str |
     return f"{party} has left." if who.removed else None
 
 
-def forbidden(change: Change, request: Request, party: str) -> str | None:
-    """Why the terms do not let this person or group answer."""
+def forbidden(change: Change, request: Request, party: str, seat: Seat | None = None) -> str | None:
+    """Why the terms do not let this person or group answer, from this seat or from any."""
     terms, who = request.terms, whois(change, party).id
     if terms.barred and whois(change, terms.barred).id == who:
         return f"{party} is the author, and may not approve their own request."
-    if terms.allowed is None or names(change, terms.allowed, party) or matches(who, terms.allowed):
+    if terms.allowed is None:
         return None
-    aliased = any(whois(change, named).id == who for named in terms.allowed if "*" not in named)
+    allowed = list(terms.allowed)
+    for group in terms.one_from_each if seat else ():
+        if seat and not names(change, [group], (seat.trail or [seat.holder])[0]):
+            allowed.remove(group)
+    if names(change, allowed, party) or matches(who, allowed):
+        return None
+    aliased = any(whois(change, named).id == who for named in allowed if "*" not in named)
     return None if aliased else f"The operator's rules do not let {party} answer this."
 
 
@@ -56,7 +62,7 @@ def move(change: Change, request: Request, seat: Seat, party: str, cause: str, b
     seat.trail.append(seat.holder)
     if by and is_group(to.id):
         seat.unreachable.append(by)
-    seat.holder, seat.voted, seat.waited = to.id, False, False
+    seat.holder, seat.voted, seat.waited, seat.early = to.id, False, False, False
     seat.asked, seat.looking, seat.reminded, seat.next_at = [], [], {}, None
     seat.back_at = to.preferences.away_until if to.away(change.now) else None
 

@@ -1,0 +1,1 @@
+"""Finding out who is in each group."""
