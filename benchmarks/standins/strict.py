@@ -62,5 +62,6 @@ class Strict(Reviewers):
             # A busy bot is late to note that the card is out. Its reader presses again, as they are told to.
             await asyncio.sleep(READ_FOR)
             card.clicked, card.clicks = time.monotonic(), card.clicks + 1
-            return await self._press(card)
-        card.acknowledged = time.monotonic()
+            await self._press(card)
+        else:
+            card.acknowledged = time.monotonic()
