@@ -7,10 +7,13 @@ import typer
 
 from sayso_bot.cli import shell
 from sayso_bot.cli.asking import read_payload
+from sayso_bot.cli.audit import ELSEWHERE, Archive
 from sayso_core.policy.explanation import bindings, flags
 
 if TYPE_CHECKING:
     from sayso_bot.gates_file import GatesFile
+    from sayso_bot.storage import Storage
+    from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
 gates = typer.Typer(help="Check and try the gates file.", no_args_is_help=True)
@@ -89,3 +92,44 @@ def test(
     if agent and agent not in rules.agents:
         _say(f"There is no [agents.{agent}], so that agent is treated like any other.")
     _say(*forecast(rules, agent, ask))
+
+
+@gates.command()
+def replay(
+    file: File = None,
+    since: Annotated[str, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = "30d",
+    folder: Archive = None,
+    as_json: shell.AsJson = False,
+) -> None:
+    """Say what these rules would have done with the log's requests. Nothing is changed."""
+    from sayso_bot.cli.progress import reading
+    from sayso_bot.operating.export import moment
+    from sayso_bot.operating.replay import COUNTS, notes, objections, summary
+    from sayso_store.audit.log import LAST, before, open_log
+    from sayso_store.queries.replay import replay_log
+
+    rules = _load(file).rules
+
+    async def work(storage: "Storage", transactions: "Transactions") -> None:
+        try:
+            start = moment(since, storage.store.now())
+        except ValueError as error:
+            shell.fail(f"--since: {error}", 2)
+        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
+            async with reading(log.redis) as on_page:
+                result = summary(await replay_log(storage.store, log, rules, start, on_page), start)
+            incomplete = await log.lacks(before(start), LAST)
+        if as_json:
+            shell.print_json(result)
+        elif not result["gates"]:
+            _say(f"The log has no request since {result['since']}.")
+        else:
+            _say(*objections(result), "")
+            columns, rows = ("gate", *COUNTS), [*result["gates"], {"gate": "All gates", **result["total"]}]
+            header = [name.replace("_", " ").upper() for name in columns]
+            shell.print_table(header, ([shell.cell(name, row[name]) for name in columns] for row in rows))
+            _say("", *notes(result))
+        if incomplete:
+            shell.fail(f"This is incomplete: some events of that time were {ELSEWHERE}")
+
+    shell.with_store(work)
