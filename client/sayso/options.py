@@ -26,6 +26,8 @@ File = str | PathLike[str] | tuple[str, bytes]
 class CommonOptions(TypedDict, Generic[Or], total=False):
     """The options that every way of asking takes. `Or` is the kind of function that may stand for one."""
 
+    folder: str | Or | None
+    server: str | Or | None
     reversal: str | Or | None
     gate: str | Or | None
     run: str | Run | Or | None
@@ -102,7 +104,8 @@ def draft(
 def _mask_words(ask: Ask, reveal: Collection[str]) -> dict[str, str]:
     """Mask the credentials in the words around the payload, and return the originals that need a seal."""
     originals = {}
-    for name, most in (("title", 200), ("target", 1000), ("why", 10_000), ("reversal", 10_000)):
+    limits = {"title": 200, "target": 1000, "folder": 4096, "server": 200, "why": 10_000, "reversal": 10_000}
+    for name, most in limits.items():
         if (text := getattr(ask, name)) and name not in reveal and (masked := mask(text)).credentials:
             if len(masked.text) > most:
                 raise ValueError(f"{name}: with its credentials masked it is over {most:,} characters")

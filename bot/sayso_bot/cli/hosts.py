@@ -136,7 +136,7 @@ def mcp(
     try:
         short_name, connect = _server(command, header or [])
         run = {"id": f"mcp-{mint()[:12]}", "workflow": name or short_name}
-        options = _given(reviewers=reviewer, gate=gate, expires_in=expires_in, run=run)
+        options = _given(reviewers=reviewer, gate=gate, expires_in=expires_in, run=run, server=name)
         client = AsyncSayso(author=author)
         # A mistake in the options shows now, rather than at every call.
         draft("A tool call", None, options, client.author)

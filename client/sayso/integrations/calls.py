@@ -13,8 +13,9 @@ from sayso.client import Client
 from sayso.options import CommonOptions
 from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
+from sayso_core.masks import mask
 from sayso_core.model import short_hash
-from sayso_core.payload import Unshowable, rows, snapshot
+from sayso_core.payload import HIDDEN, Unshowable, rows, snapshot
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
 from sayso_core.text import clip, one_line
@@ -36,6 +37,12 @@ class Call:
     """The host's name for this call, which a replay repeats."""
     fixed: bool = False
     """Whether the host is unable to change this call's arguments."""
+    folder: str | None = None
+    """The host's working folder."""
+    server: str | None = None
+    """The name of the MCP server that has the tool."""
+    why: Any = field(default=None, repr=False)
+    """The host's own words on why it asks, which count if they are text."""
 
     @property
     def key(self) -> str:
@@ -118,6 +125,9 @@ class Approvals:
             or name,
             "gate": name,
             "run": clip(call.run, 200) or None,
+            "folder": call.folder,
+            "server": clip(call.server, 200) if call.server else None,
+            "why": _why(call, given.get("reveal") or ()),
         }
         options: Any = defaults | given | fixed | {"key": call.key}
         options["editable"] = _present(options.get("editable"), call, options.get("reveal") or ())
@@ -179,6 +189,19 @@ def _evaluate(name: str, option: Any, call: Call) -> Any:
     except Exception as error:
         # Its message may repeat an argument.
         raise TypeError(f"The function given as {name}= raised {type(error).__name__}.") from error
+
+
+def _why(call: Call, reveal: Any) -> str | None:
+    """The host's words, without the hidden arguments that they may quote."""
+    if not (isinstance(call.why, str) and (words := call.why.strip())):
+        return None
+    seen = snapshot(call.arguments, [reveal] if isinstance(reveal, str) else reveal)
+    hidden = (seen.local[at] for at, kind in seen.types.items() if kind == "hidden")
+    secrets = {str(getattr(value, "get_secret_value", lambda value=value: value)()) for value in hidden}
+    quoted = {form for text in secrets for form in (text, repr(text)[1:-1], json.dumps(text)[1:-1]) if form}
+    for secret in sorted(quoted, key=len, reverse=True):
+        words = words.replace(secret, HIDDEN)
+    return clip(mask(words).text, 5000)
 
 
 def _edits(decision: Decision) -> str:

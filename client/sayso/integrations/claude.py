@@ -1,6 +1,7 @@
 """Claude Agent SDK and Claude Code: a hook that asks before a tool runs, and denies on any error."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from importlib import import_module
@@ -113,7 +114,9 @@ def _call(event: Any) -> Call:
             raise ValueError(f"The hook's input has no {name}.")
     if not isinstance(event.get("tool_input"), dict):
         raise ValueError("The hook's input has no tool_input object.")
-    return Call(event["tool_name"], event["tool_input"], event["session_id"], event["tool_use_id"])
+    tool, server = event["tool_name"], re.match(r"mcp__(.+?)__", event["tool_name"])
+    where: Any = {"folder": event.get("cwd") or None, "server": server and server[1]}
+    return Call(tool, event["tool_input"], event["session_id"], event["tool_use_id"], **where)
 
 
 def _answer(decision: str, reason: str, **more: Any) -> dict[str, Any]:

@@ -128,7 +128,9 @@ class _Run:
         for tool in tools:
             if isinstance(tool, FunctionTool) and tool.qualified_name == name:
                 arguments = with_defaults(arguments, tool.params_json_schema)
-        return Call(name, arguments, self._id, f"{item.agent.name}/{item.call_id}")
+        origin, id = item.tool_origin, f"{item.agent.name}/{item.call_id}"
+        server = (origin and origin.mcp_server_name) or getattr(item.raw_item, "server_label", None)
+        return Call(name, arguments, self._id, id, server=server)
 
 
 def _arguments(item: ToolApprovalItem) -> Any:

@@ -42,6 +42,7 @@ class SaysoApprovals(AbstractCapability[Any]):
                 requests.validated_args.get(part.tool_call_id, part.args_as_dict()),
                 run,
                 part.tool_call_id,
+                why=_reason(requests.metadata.get(part.tool_call_id) or {}),
             )
             for part in requests.approvals
         ]
@@ -98,6 +99,11 @@ class _Reporting(WrapperToolset[Any]):
             raise
         await permit.ticket.finish(permit.claim)
         return result
+
+
+def _reason(metadata: dict[str, Any]) -> Any:
+    """What a tool said in `ApprovalRequired(metadata=…)` about why it asks."""
+    return metadata.get("reason") or metadata.get("description")
 
 
 def _override(sent: dict[str, Any], shown: dict[str, Any], approved: dict[str, Any]) -> Any:

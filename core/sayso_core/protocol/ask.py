@@ -89,6 +89,10 @@ class Ask(Model):
     locked: Annotated[str, StringConstraints(max_length=MAX_LOCKED)] | None = None
     """An HTTP agent's hidden values, encrypted with its credential, for its claim. Never logged."""
     target: Annotated[str, StringConstraints(max_length=1000)] | None = None
+    folder: Annotated[str, StringConstraints(max_length=4096)] | None = None
+    """The working folder, in which a command runs and paths begin."""
+    server: Line | None = None
+    """The server whose tool is called."""
     why: Prose | None = None
     reversal: Prose | None = None
     gate: Line | None = None
@@ -113,13 +117,17 @@ class Ask(Model):
     question: bool = False
     choices: Choices | None = None
 
+    def place(self) -> list[str | None]:
+        """Where the action happens, which changes what it means. Empty if that is not said."""
+        return [self.folder, self.server] if self.folder or self.server else []
+
     def fingerprint(self) -> str:
         """A hash of what must be equal for the same key to mean the same request."""
         people = [self.author, sorted(set(self.reviewers or ())), self.quorum, self.deputy]
         extras = [self.editable, [(file.name, file.sha256) for file in self.attachments], self.choices]
         action = [self.title, self.target, self.payload, self.types, self.gate, self.question]
         hidden = [self.seals] if self.seals else []
-        return short_hash(json.dumps([*action, people, extras, *hidden], sort_keys=True))
+        return short_hash(json.dumps([*action, people, extras, *hidden, *self.place()], sort_keys=True))
 
     def check(self) -> None:
         """Raise ValueError for what types alone cannot catch. Both the client and the bot call this."""

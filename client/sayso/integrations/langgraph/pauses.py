@@ -12,6 +12,7 @@ from sayso_core.payload import members
 Answers = list[Permit | Refusal]
 Actor = Literal["tool", "block", "unseen"]
 """What acts on a yes: a LangChain tool, an `approval` block, or code that Sayso cannot see."""
+STOCK_PREFIX = "Tool execution requires approval"
 
 
 @dataclass
@@ -74,7 +75,10 @@ def is_block(value: Any) -> bool:
 def _tool(action: dict[str, Any], allowed: Collection[str], thread: str, id: str) -> Call:
     if not {"approve", "reject"} <= set(allowed):
         raise ValueError(f'Add "approve" and "reject" to the allowed_decisions of {action["name"]!r}.')
-    return Call(action["name"], action["args"], thread, id, fixed="edit" not in allowed)
+    # LangChain's stock description repeats the arguments after a prefix, which the caller may have worded.
+    why = str(action.get("description") or "").partition(f"\n\nTool: {action['name']}\nArgs: ")[0]
+    why = "" if why == STOCK_PREFIX else why
+    return Call(action["name"], action["args"], thread, id, fixed="edit" not in allowed, why=why)
 
 
 def _decision(call: Call, answer: Permit | Refusal) -> dict[str, Any]:
@@ -99,8 +103,8 @@ def _is_inbox_approval(request: Any) -> bool:
 
 
 def _inbox_call(request: dict[str, Any], thread: str, id: str) -> Call:
-    action = request["action_request"]
-    return Call(action["action"], action["args"], thread, id, fixed=not request["config"].get("allow_edit"))
+    action, fixed = request["action_request"], not request["config"].get("allow_edit")
+    return Call(action["action"], action["args"], thread, id, fixed=fixed, why=request.get("description"))
 
 
 def _inbox_reply(request: dict[str, Any], answer: Permit | Refusal) -> dict[str, Any]:

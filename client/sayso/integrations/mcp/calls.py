@@ -96,7 +96,7 @@ class GatedCalls:
         if card and card.lapsed:
             self._askers.pop(card).cancel()
         if card is None or card.lapsed:
-            call = Call(params["name"], shown, self._run, mint())
+            call = Call(params["name"], shown, self._run, mint(), server=self._tools.server)
             card = self._cards[content] = _Card(shown, asyncio.ensure_future(self._approvals.submit(call)))
             self._askers[card] = asyncio.create_task(self._ask(content, card))
         dropped = self._release(card)

@@ -122,6 +122,7 @@ class Proxy:
         if "method" in message or id_of(message) is None:
             return False
         request, result = self._watched.pop(message["id"], None), message.get("result")
+        self._tools.introduced(result)
         if request is None or self._calls.holds(message["id"]):
             return self._calls.answered(message)
         if request["method"] in FETCHES:

@@ -7,6 +7,7 @@ from sayso.integrations.mcp.lines import Message
 
 NOTICE = "sayso_notice"
 """The key of our words in `structuredContent`, which some hosts give the model in place of `content`."""
+SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _UNEXTENDABLE = {"$ref", "allOf", "anyOf", "oneOf", "if", "not", "maxProperties", "propertyNames"}
 
 
@@ -17,6 +18,14 @@ class Tools:
         self.read_only: set[str] = set()
         """The names of those that the server calls read-only, until it says that its list changed."""
         self.input_schemas: dict[str, Any] = {}
+        self.server: str | None = None
+        """What the server first called itself."""
+
+    def introduced(self, result: Any) -> None:
+        """Note the server's name, which comes in its answer to `initialize` or with any result."""
+        with suppress(KeyError, TypeError, AttributeError):
+            name = (result.get("serverInfo") or result["_meta"][SERVER_INFO])["name"].strip()
+            self.server = self.server or name
 
     def listed(self, result: Any) -> list[Message]:
         """Note one page of `tools/list`, and return its tools."""
