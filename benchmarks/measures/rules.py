@@ -58,5 +58,5 @@ def _log_calls(change: Change, numbers: range) -> None:
         log("voted", reviewer=ANA, approved=True, waited=4)
         terms = {"reviewers": [ANA], "expires_in": 540}
         log("decided", status="approved", by="reviewer", reviewer=ANA, waited=4, terms=terms)
-        log("claimed")
+        log("reminded", person=ANA)
         log("outcome", outcome="done")

@@ -1,56 +1,88 @@
 """Daily counts of decisions and votes. The commit keeps them, so that `sayso stats` scans nothing."""
 
 import asyncio
+import json
 from collections import Counter, defaultdict
 from typing import Any
 
 from sayso_core.change import Change
 from sayso_core.protocol.keys import PREFIX
+from sayso_core.requests.haste import Answered, rushed
+from sayso_core.text import clip
 from sayso_store import held
 from sayso_store.connection import Arg, Connection
 
 DAY = 86400
 KEPT_DAYS = 90
+TOOK = "took:"
+"""Begins the name of the count of answers that took a given number of seconds."""
 
 
 def _key(day: int) -> str:
     return f"{PREFIX}counts:{day}"
 
 
-def _counted(event: dict[str, Any]) -> dict[str, int]:
-    """What an event adds to each count, named "<what> <gate:NAME or reviewer:EMAIL>"."""
+def _votes_key(day: int) -> str:
+    """A line for each vote. A record of each person's last answer would make their clicks take turns."""
+    return f"{PREFIX}counts:{day}:votes"
+
+
+def _subjects(event: dict[str, Any]) -> list[str]:
+    """What an event counts for: reviewer:EMAIL, or gate:NAME and any tier:[NAME, PLACE, CONDITION]."""
     if event["event"] == "voted":
-        of, waited = f"reviewer:{event['reviewer']}", event["waited"]
+        return [f"reviewer:{event['reviewer']}"]
+    gate, terms = event.get("gate", ""), event.get("terms", {})
+    if "tier" not in terms:
+        return [f"gate:{gate}"]
+    return [f"gate:{gate}", f"tier:{json.dumps([gate, terms['tier'], clip(terms['condition'], 100)])}"]
+
+
+def _counted(event: dict[str, Any]) -> dict[str, int]:
+    """What an event adds to the counts of each of its subjects."""
+    if event["event"] == "voted":
         what = "answered" if event.get("question") else "approved" if event["approved"] else "declined"
     elif event["by"] == "reviewer":
-        of, waited = f"gate:{event.get('gate', '')}", event["waited"]
         what = "answered" if "answer" in event else event["status"]
     else:
-        what = "automatic" if event["status"] == "approved" else event["status"]
-        return {f"{what} gate:{event.get('gate', '')}": 1}
-    counts = {f"{what} {of}": 1, f"ms {of}": round(waited * 1000)}
-    return counts | {f"hasty {of}": 1} if event.get("hasty") else counts
+        return {"automatic" if event["status"] == "approved" else event["status"]: 1}
+    # Times are counted to two figures, so that a day's counts do not grow with its answers.
+    counts = {what: 1, "ms": round(event["waited"] * 1000), f"{TOOK}{round(event['waited'], 1):.2g}": 1}
+    return counts | {mark: 1 for mark in ("hasty", "revision") if event.get(mark)}
 
 
 def increments(change: Change) -> list[Arg]:
     """The commands that count this change's events and bytes, flattened for the commit."""
-    key = _key(int(change.now // DAY))
+    day, kept = int(change.now // DAY), (KEPT_DAYS + 1) * DAY
+    key, votes = _key(day), ""
     out: list[Arg] = []
     for _, event in change.events:
         if event["event"] in ("voted", "decided"):
-            for field, amount in _counted(event).items():
-                out += (4, "HINCRBY", key, field, amount)
+            counts = _counted(event)
+            for of in _subjects(event):
+                for what, amount in counts.items():
+                    out += (4, "HINCRBY", key, f"{what} {of}", amount)
+            if event["event"] == "voted":
+                unhurried = "approved" in counts and "hasty" not in counts
+                votes += f"{change.now:.3f} {event.get('reading', 0)} {unhurried:d} {event['reviewer']}\n"
     if out:
-        out += (4, "EXPIRE", key, (KEPT_DAYS + 1) * DAY, "NX")
+        out += (4, "EXPIRE", key, kept, "NX")
+    if votes:
+        out += (3, "APPEND", _votes_key(day), votes, 4, "EXPIRE", _votes_key(day), kept, "NX")
     return out + held.commands(change)
 
 
 async def totals(redis: Connection, now: float, days: int) -> dict[str, Counter[str]]:
-    """The counts of today and the days before it, for each gate:NAME and reviewer:EMAIL."""
-    keys = [_key(int(now // DAY) - ago) for ago in range(days)]
+    """The counts of today and the days before it, for each subject."""
+    span = [int(now // DAY) - ago for ago in range(days)]
     found: dict[str, Counter[str]] = defaultdict(Counter)
-    for fields in await asyncio.gather(*(redis.call("HGETALL", key) for key in keys)):
+    for fields in await asyncio.gather(*(redis.call("HGETALL", _key(day)) for day in span)):
         for field, amount in zip(fields[::2], fields[1::2], strict=True):
             what, _, of = field.decode().partition(" ")
             found[of][what] += int(amount)
+    answers: dict[bytes, list[Answered]] = defaultdict(list)
+    for lines in await asyncio.gather(*(redis.call("GET", _votes_key(day)) for day in span)):
+        for at, reading, unhurried, person in map(bytes.split, (lines or b"").splitlines()):
+            answers[person].append(Answered(float(at), float(reading), unhurried == b"1"))
+    for person, own in answers.items():
+        found[f"reviewer:{person.decode()}"]["hasty"] += rushed(own)
     return found

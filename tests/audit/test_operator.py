@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from itertools import count
 
 from operator_desk import as_json, audited
 
@@ -186,13 +187,16 @@ async def test_stats_count_by_gate_and_reviewer_and_flag_who_does_not_read(slack
     world = slack_world
     assert (await as_json(world, "stats"))["open"] == 0
 
+    minutes = count()
+
     async def answered(who, verb, after):
         ticket, _ = await world.ask(payload={"text": "word " * 600}, author=who, to=who, gate="pay")
         await world.settled()
 
         def later(change):
             request = change.get(Request, ticket.id)
-            change.now = max(copy.at for copy in request.outbox.posted) + after
+            change.now += 60 * next(minutes)
+            request.created = request.outbox.shown[who] = change.now - after
             verb(change, request, who, 0)
 
         await world.store.change(later)

@@ -125,12 +125,12 @@ def stats(
     days: Annotated[int, typer.Option(min=1, max=90, help="How many days to count, in UTC, with today.")] = 7,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Show figures by gate and by reviewer.
+    """Show figures by gate, tier and reviewer.
 
     They are depth, age, time to answer and approval rate.
     """
     from sayso_core.text import one_line, plural, span
-    from sayso_store.queries.stats import Figures, GateRow, gather
+    from sayso_store.queries.stats import Answers, Figures, GateRow, gather
 
     found = shell.with_store(lambda storage, _: gather(storage.store, days))
     if as_json:
@@ -141,9 +141,18 @@ def stats(
     if found.gates:
         typer.echo()
         shell.print_rows(found.gates, dict.fromkeys(["gate", *GateRow.model_fields]))
+    if found.tiers:
+        typer.echo()
+        shell.print_rows(found.tiers, ["gate", "tier", *Answers.model_fields, "automatic", "condition"])
     if found.reviewers:
         typer.echo()
         shell.print_rows(found.reviewers, ["reviewer", *Figures.model_fields, "hasty"])
+    for tier in found.tiers:
+        if tier.always_approved:
+            where = one_line(f"{tier.gate}, tiers[{tier.tier}] ({tier.condition})")
+            typer.echo(
+                f"\nPeople approved all {tier.approved:,} at {where}. A rule could decide more of them."
+            )
     for row in found.reviewers:
         if row.flagged:
             how_many = f"{row.hasty:,} of {row.approved:,}"

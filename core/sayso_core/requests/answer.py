@@ -14,14 +14,13 @@ from sayso_core.protocol.decision import Vote
 from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import close, instant
+from sayso_core.requests.haste import reading_time
 from sayso_core.requests.new_terms import take_ruling
 from sayso_core.requests.request import Edited, Request, Seat, Verdict
 from sayso_core.requests.seats import forbidden, move, objection, seat_of, settle_vote
 from sayso_core.requests.timers import tick
 
 MAX_GUIDANCE = 3000
-GLANCE, READING_SPEED = 2, 100
-"""Nobody takes in a card in fewer seconds, or reads more characters a second (about 1,000 words a minute)."""
 NOT_YOURS = "This request is not yours to answer."
 
 
@@ -86,8 +85,8 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
     request.votes.append(vote)
     settle_vote(request, seat, email)
     ask, waited = request.ask, max(0, change.now - request.outbox.shown.get(email, request.created))
-    length = len(ask.title) + len(ask.target or "") + len(str(ask.payload or ""))
-    hasty = yes and not ask.question and waited < max(GLANCE, length / READING_SPEED)
+    reading = reading_time(ask)
+    hasty = yes and not ask.question and waited < reading
     request.update(
         change,
         "voted",
@@ -97,6 +96,7 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
         guidance=words,
         question=ask.question or None,
         waited=round(waited, 3),
+        reading=reading,
         hasty=hasty or None,
     )
 
