@@ -13,6 +13,7 @@ from sayso_bot.agents import intake
 from sayso_bot.reviewers import clicks
 from sayso_core.outbox import leases
 from sayso_core.people.availability import set_away
+from sayso_store.commit import GROUP
 from world import ANA, BEN, eventually, told
 
 
@@ -25,7 +26,7 @@ async def test_one_agents_waiting_messages_hold_up_no_other_agent(slack_world, m
         return await find(slack, email)
 
     async def many_are_waiting():
-        return (await world.store.redis.call("XPENDING", "sayso:queue:support", "bot"))[0] >= intake.AT_ONCE
+        return (await world.store.redis.call("XPENDING", "sayso:queue:support", GROUP))[0] >= intake.AT_ONCE
 
     _, other = await world.client("other")
     monkeypatch.setattr(Slack, "find", hang)
@@ -33,7 +34,7 @@ async def test_one_agents_waiting_messages_hold_up_no_other_agent(slack_world, m
     await eventually(many_are_waiting)
     await other.submit("Something else")
     await world.chat.message(ANA, "Something else")
-    assert (await world.store.redis.call("XPENDING", "sayso:queue:support", "bot"))[0] < 2 * intake.AT_ONCE
+    assert (await world.store.redis.call("XPENDING", "sayso:queue:support", GROUP))[0] < 2 * intake.AT_ONCE
     answering.set()
     assert all(reviewer.reachable for reviewer in await waiting)
 

@@ -4,6 +4,7 @@ import pytest
 
 from sayso import AlreadyRan, NotApproved, Unavailable, UnknownTicket
 from sayso_bot.jobs import retention
+from sayso_core.model import FORMAT
 from sayso_core.requests.request import Request
 from sayso_store.connection import StoreError
 from world import ANA, eventually
@@ -190,15 +191,15 @@ async def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(build):
     world = await build("slack")
     call = world.store.redis.call
     await world.sayso.submit("Queued")
-    await call("SET", "sayso:format", 2)
+    await call("SET", "sayso:format", FORMAT + 1)
 
     async def contents():
         return {name: await call("DUMP", name) for name in await call("KEYS", "*")}
 
     before = await contents()
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade Sayso"):
+    with pytest.raises(StoreError, match=rf"format {FORMAT + 1}.*Upgrade Sayso"):
         await world.start()
-    with pytest.raises(StoreError, match="format 2"):
+    with pytest.raises(StoreError, match=f"format {FORMAT + 1}"):
         await world.worker().__aenter__()
     for args in (["agent", "add", "billing"], ["doctor"]):
         ran = await world.command(*args)
