@@ -46,6 +46,8 @@ class Screen:
     """Each input's label and prefilled value."""
     markup: tuple[str, ...] = ()
     """Every mention, link, emoji and unfurl that the platform would make of it."""
+    menu: tuple[str, ...] = ()
+    """Those of the buttons that stand in an overflow menu."""
 
 
 @dataclass(frozen=True)

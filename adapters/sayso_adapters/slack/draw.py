@@ -6,7 +6,7 @@ from zlib import crc32
 
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.text import Page, caption, fits, has_markup, plain, preview, size, small_print
-from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+from sayso_core.views.view import Action, Block, Button, Buttons, Field, Heading, Input, Note, View
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
 BYTES = 9000
@@ -14,6 +14,7 @@ BYTES = 9000
 BLOCKS = 44
 CAPTION = 75
 LONGEST_INPUT = 3000
+MENU_OPTIONS, OPTION_VALUE = 5, 75
 
 INERT = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 """Arguments for every new message. An update has no such arguments."""
@@ -115,7 +116,7 @@ def _blocks(view: View, notice: str, framed: bool, tight: bool) -> list[Json]:
         if isinstance(block, Note):
             _note(page, block, tight)
         elif isinstance(block, Buttons):
-            _buttons(page, block.buttons, "button")
+            _buttons(page, *block.split(), "button")
         elif isinstance(block, Heading):
             page.add({"type": "divider"})
             page.line()
@@ -123,7 +124,7 @@ def _blocks(view: View, notice: str, framed: bool, tight: bool) -> list[Json]:
         else:
             _input(page, block, view.submit.action.encode() if view.submit else "")
     if view.submit and not framed:
-        _buttons(page, [view.submit], SUBMIT)
+        _buttons(page, [view.submit], [], SUBMIT)
     elif view.submit and not fits(view.submit.label, 24):
         page.line()
         page.write(f"Submit: {view.submit.label}")
@@ -179,17 +180,38 @@ def _captions(page: Page, labels: Iterable[str]) -> list[Json]:
     return captions
 
 
-def _buttons(page: Page, buttons: list[Button], role: str) -> None:
-    elements = []
+def _buttons(page: Page, front: list[Button], menu: list[Button], role: str) -> None:
+    elements: list[Json] = []
+    menus: dict[str, list[Json]] = {}
+    buttons = front + menu
     captions = _captions(page, [button.label for button in buttons])
     for index, (button, text) in enumerate(zip(buttons, captions, strict=True)):
+        verb, id, revision, arg, screen = button.action
+        # An option's value is short, so what the options share travels in their menu's id.
+        if index >= len(front) and len(value := f"{verb}:{arg}") <= OPTION_VALUE:
+            shared = Action("", id, revision, "", screen).encode()
+            menus.setdefault(shared, []).append({"text": text, "value": value})
+            continue
         element = {"type": "button", "action_id": f"{role}{index}", "text": text}
         element["value"] = button.action.encode()
         if button.style != "plain":
             element["style"] = button.style
         elements.append(element)
+    for shared, options in menus.items():
+        for at in range(0, len(options), MENU_OPTIONS):
+            some = options[at : at + MENU_OPTIONS]
+            elements.append({"type": "overflow", "action_id": f"{at} {shared}", "options": some})
     if elements:
         page.add({"type": "actions", "elements": elements})
+
+
+def pressed(control: Json) -> object:
+    """The encoded action of a button that was pressed, or of the option chosen from a menu."""
+    match control:
+        case {"type": "overflow", "action_id": str(id), "selected_option": {"value": str(value)}}:
+            verb, _, arg = value.partition(":")
+            return f"{verb}{id.partition(' ')[2]}{arg}"
+    return control.get("value")
 
 
 def _input(page: Page, input: Input, form: str) -> None:

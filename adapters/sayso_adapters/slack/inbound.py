@@ -61,7 +61,7 @@ class Inbound:
 
     async def _click(self, user: str, button: Json, body: Json) -> Work | None:
         """Store the click, and return what is left to show."""
-        if not (action := read_button(button.get("value"))):
+        if not (action := read_button(draw.pressed(button))):
             return None
         message, surface = None, body.get("view") or {}
         container: Json = body["container"]

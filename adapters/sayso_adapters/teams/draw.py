@@ -101,25 +101,27 @@ def _body(view: View, reply: bool) -> list[Json]:
             case Heading():
                 body.append({**_paragraph(runs(block.text, _BOLD), "Medium"), "separator": True})
             case Buttons():
-                _row(block.buttons, [], reply, body)
+                _row(*block.split(), [], reply, body)
             case Input():
                 ids.append(_PREFIX + block.name)
                 # iOS validates inputs for every button, whatever `associatedInputs` says.
                 enforce = block.required and not any(isinstance(b, Buttons) for b in view.blocks)
                 _input(block, ids[-1], len(ids), enforce, body)
     if view.submit:
-        _row([view.submit], ids, reply, body)
+        _row([view.submit], [], ids, reply, body)
         # On a phone, "Save" belongs beside "Back" rather than below it.
         if len(body) > 1 and 0 < len(body[-2].get("actions", ())) < _MAX_ROW:
             body[-1]["actions"] += body.pop(-2)["actions"]
     return body
 
 
-def _row(buttons: list[Button], ids: list[str], reply: bool, body: list[Json]) -> None:
+def _row(front: list[Button], menu: list[Button], ids: list[str], reply: bool, body: list[Json]) -> None:
     actions = [
         _action(button, _caption(button.label, f"Option {number}", body), ids, reply)
-        for number, button in enumerate(buttons, 1)
+        for number, button in enumerate(front + menu, 1)
     ]
+    for action in actions[len(front) :]:
+        action["mode"] = "secondary"
     if actions:
         body.append({"type": "ActionSet", "spacing": "Medium", "actions": actions})
 
@@ -192,7 +194,7 @@ def _size(block: Block) -> int:
 
 
 def _button_size(button: Button) -> int:
-    return 240 + 2 * size(button.action.encode()) + _caption_size(button.label, copies=2)
+    return 260 + 2 * size(button.action.encode()) + _caption_size(button.label, copies=2)
 
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.

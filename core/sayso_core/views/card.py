@@ -39,6 +39,13 @@ def button(request: Request, verb: str, label: str, style: str = "plain", arg: s
     return Button(one_line(label), action, cast("Style", style))
 
 
+def menu_item(request: Request, verb: str, label: str, arg: str = "") -> Button:
+    """A button for a row's overflow menu."""
+    item = button(request, verb, label, arg=arg)
+    item.in_menu = True
+    return item
+
+
 def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
     """The target and the whole payload. The labels in `first` lead."""
     ask = request.ask
@@ -220,7 +227,7 @@ def _content(request: Request) -> Iterator[Block]:
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
     if request.waits_for(reader.email):
-        buttons = [*answers(request, reader.email, whole), button(request, "pass", "Pass to…")]
+        buttons = [*answers(request, reader.email, whole), menu_item(request, "pass", "Pass to…")]
         return [deadline(request, reader), *foot, Buttons(buttons)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]
 

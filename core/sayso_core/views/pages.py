@@ -95,7 +95,7 @@ def _lines(block: Block) -> float:
     elif isinstance(block, Note):
         text = "".join(part if isinstance(part, str) else part.text for part in block.parts)
     else:
-        return 2 * math.ceil(len(block.buttons) / 4) if isinstance(block, Buttons) else 1.5
+        return 2 * math.ceil(len(block.split()[0]) / 4) if isinstance(block, Buttons) else 1.5
     return sum(1 + len(line) // LINE for line in text.split("\n"))
 
 

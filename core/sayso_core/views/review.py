@@ -180,7 +180,7 @@ def _page(
     else:
         share = _room(short, frame) / short.room
         view, count, buttons = card(first, replace(short, share=share), closes=False), 1, []
-        if view.blocks and isinstance(row := view.blocks[-1], Buttons) and len(row.buttons) < 6:
+        if view.blocks and isinstance(row := view.blocks[-1], Buttons) and len(row.split()[0]) < 6:
             # Skip joins the card's own buttons, which saves a row.
             view.blocks, buttons = view.blocks[:-1], row.buttons
     review.page = [request.id for request in page[:count]]

@@ -74,13 +74,21 @@ class Button:
     label: str
     action: Action
     style: Style = "plain"
+    in_menu: bool = False
+    """Goes into its row's overflow menu, where there is no style."""
 
 
 @dataclass(slots=True)
 class Buttons:
-    """One row of at most six."""
+    """One row: at most six in front, and then an overflow menu."""
 
     buttons: list[Button]
+
+    def split(self) -> tuple[list[Button], list[Button]]:
+        """Those in front and those in the menu. A menu of one would only cost a tap."""
+        front = [button for button in self.buttons if not button.in_menu]
+        menu = [button for button in self.buttons if button.in_menu]
+        return (front + menu, []) if len(menu) == 1 and len(front) < 6 else (front, menu)
 
 
 @dataclass(slots=True)

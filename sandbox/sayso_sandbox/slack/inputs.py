@@ -18,12 +18,16 @@ def options(control: Json) -> list[Json]:
 
 
 def buttons(blocks: list[Json]) -> Iterator[tuple[str, Json]]:
-    """Each button with its block's id, which Slack makes up where the bot gave none."""
+    """Each button and menu option as a click reports it, with its block's id, which Slack may make up."""
     for index, block in enumerate(blocks):
         if block["type"] == "actions" or "accessory" in block:
             for control in block.get("elements") or [block["accessory"]]:
                 if control["type"] == "button":
                     yield block.get("block_id", f"auto{index}"), control
+                elif control["type"] == "overflow":
+                    menu = {key: value for key, value in control.items() if key != "options"}
+                    for option in control["options"]:
+                        yield block.get("block_id", f"auto{index}"), menu | {"selected_option": option}
 
 
 def inputs(blocks: list[Json]) -> dict[str, Json]:

@@ -39,6 +39,7 @@ def message_screen(channel: str, owner: str, zone: str, message: Json, parsing: 
         _buttons(reader, blocks),
         _inputs(blocks),
         tuple(reader.markup),
+        _menu(blocks),
     )
 
 
@@ -49,16 +50,23 @@ def view_screen(owner: str, zone: str, view: Json) -> Screen:
     text = "\n".join([*title, *_lines(reader, blocks)])
     footer = tuple(inputs.label(view[key]) for key in ("submit", "close") if key in view)
     buttons = _buttons(reader, blocks) + footer
-    return Screen(view["id"], owner, view, text, "", buttons, _inputs(blocks), tuple(reader.markup))
+    markup = tuple(reader.markup)
+    return Screen(view["id"], owner, view, text, "", buttons, _inputs(blocks), markup, _menu(blocks))
 
 
 def _buttons(reader: Reader, blocks: list[Json]) -> tuple[str, ...]:
     labels = []
-    for _, button in inputs.buttons(blocks):
+    for _, control in inputs.buttons(blocks):
+        button = control.get("selected_option", control)
         labels.append(_text(reader, button["text"]))
         if "url" in button:
             reader.mark("link", button["url"])
     return tuple(labels)
+
+
+def _menu(blocks: list[Json]) -> tuple[str, ...]:
+    options = (control.get("selected_option") for _, control in inputs.buttons(blocks))
+    return tuple(inputs.label(option["text"]) for option in options if option)
 
 
 def _inputs(blocks: list[Json]) -> dict[str, str]:

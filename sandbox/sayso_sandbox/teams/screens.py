@@ -57,6 +57,7 @@ def draw(message_id: str, owner: Account, activity: Json) -> Screen:
     attachment = attachment_of(activity)
     content = attachment.get("content", {})
     labels: tuple[str, ...] = ()
+    menu: tuple[str, ...] = ()
     inputs = {}
     if not attachment:
         lines = [reader.message(activity["text"], activity.get("textFormat"))]
@@ -64,6 +65,9 @@ def draw(message_id: str, owner: Account, activity: Json) -> Screen:
         shown = elements(content)
         lines = [line for element in shown for line in _read(element, reader)]
         labels = tuple(action.get("title", "") for action, _ in buttons(shown))
+        menu = tuple(
+            a.get("title", "") for a, _ in buttons(shown) if a.get("mode", "").lower() == "secondary"
+        )
         inputs = {label_of(field): shown_value(field) for field in fields(shown)}
     elif attachment["contentType"] == FILE_CONSENT:
         lines, labels = [attachment["name"], *filter(None, [content.get("description")])], CONSENT_BUTTONS
@@ -74,7 +78,9 @@ def draw(message_id: str, owner: Account, activity: Json) -> Screen:
             reader.markup += [f"mention:{dig(e, 'text')}" for e in entities if dig(e, "type") == "mention"]
     summary = activity.get("summary") or ""
     text = "\n".join(lines)
-    return Screen(message_id, owner.email, activity, text, summary, labels, inputs, tuple(reader.markup))
+    return Screen(
+        message_id, owner.email, activity, text, summary, labels, inputs, tuple(reader.markup), menu
+    )
 
 
 def _flatten(nodes: Iterable[Json]) -> Iterator[Json]:

@@ -1,7 +1,7 @@
 // Draws Slack's Block Kit.
 
 import { el, unknown } from "./dom.js";
-import { choices, dropDown, textBox } from "./form.js";
+import { choices, dropDown, overflow, textBox } from "./form.js";
 import { decode, richText, textObject } from "./mrkdwn.js";
 
 function options(element) {
@@ -25,6 +25,9 @@ const CONTROLS = {
 };
 
 function interactive(element, form) {
+  if (element.type === "overflow") {
+    return overflow(element.options.map(({ text }) => form.button(".option", textObject(text))));
+  }
   if (element.type !== "button") return unknown(element.type);
   return form.button(`.action.${element.style ?? ""}`, textObject(element.text));
 }

@@ -2,7 +2,7 @@
 
 import { cardDates } from "./dates.js";
 import { button, el, link, set, unknown } from "./dom.js";
-import { choices, dropDown, Form, textBox } from "./form.js";
+import { choices, dropDown, Form, overflow, textBox } from "./form.js";
 
 const MARKDOWN = /\*\*(\S.*?)\*\*|(?<!\w)[_*](\S.*?)[_*](?!\w)|\[([^\]]+)\]\(([^)\s]+)\)/g;
 
@@ -99,16 +99,19 @@ function showCard(action, form, drawer) {
 
 function actionSet(actions, form) {
   const drawer = el(".drawer");
-  const buttons = actions.map((action) => {
+  const tucked = (at) => actions[at].mode?.toLowerCase() === "secondary";
+  const buttons = actions.map((action, at) => {
     if (action.isEnabled === false) return set(el("button.action", action.title), { disabled: true });
     if (action.type === "Action.ShowCard") return showCard(action, form, drawer);
     const sends = action.type === "Action.Execute" || action.type === "Action.Submit";
     if (!sends) return unknown(action.type);
-    const node = form.button(".action", action.title);
+    const node = form.button(tucked(at) ? ".option" : ".action", action.title);
     if (action.associatedInputs?.toLowerCase() !== "none") form.submitWith(node);
     return node;
   });
-  return el("", el(".actions", buttons), drawer);
+  const front = buttons.filter((_, at) => !tucked(at));
+  const menu = buttons.filter((_, at) => tucked(at));
+  return el("", el(".actions", front, menu.length && overflow(menu)), drawer);
 }
 
 const ELEMENTS = {

@@ -80,6 +80,19 @@ export class Form {
   }
 }
 
+/** A "…" button that shows and hides these buttons. */
+export function overflow(buttons) {
+  const list = set(el(".menu", buttons), { hidden: true });
+  const show = (open) => {
+    list.hidden = !open;
+    toggle.setAttribute("aria-expanded", open);
+    if (open) list.scrollIntoView({ block: "nearest" });
+  };
+  const toggle = button(".action.more", "…", () => show(list.hidden));
+  list.addEventListener("click", () => show(false));
+  return [set(toggle, { "aria-label": "More options", "aria-expanded": "false" }), list];
+}
+
 function single(node) {
   return { node, read: () => node.value, copy: (other) => (node.value = other.value) };
 }
