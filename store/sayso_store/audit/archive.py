@@ -13,6 +13,7 @@ from sayso_store.audit.log import (
     File,
     Id,
     Log,
+    Logged,
     before,
     live,
     newest,
@@ -55,13 +56,12 @@ async def archive(
                 )
             for draft in drafts:
                 log.files.append(draft._replace(path=draft.path.rename(draft.path.with_suffix(".jsonl"))))
-                _sync(folder)
+                sync_folder(folder)
         finally:
-            for left in folder.glob(f"????-??-??_*{DRAFT}"):
-                left.unlink()
+            remove_drafts(folder)
         # An interrupted run may have renamed a file without syncing, and the folder itself may be new.
-        _sync(folder)
-        _sync(folder.resolve().parent)
+        sync_folder(folder)
+        sync_folder(folder.resolve().parent)
         return sum([await _trim(redis, file) for file in log.files])
 
 
@@ -84,7 +84,7 @@ async def _write(log: Log, folder: Path, last: Id) -> list[File]:
         path, end = folder / f"{name}{DRAFT}", after
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             async for page in live(log.redis, after, min(last, before(day + DAY))):
-                file.writelines(to_json(entry._asdict()) + b"\n" for entry in page)
+                file.writelines(map(line, page))
                 end = read_id(page[-1].id)
             file.flush()
             os.fsync(file.fileno())
@@ -93,7 +93,16 @@ async def _write(log: Log, folder: Path, last: Id) -> list[File]:
     return drafts
 
 
-def _sync(folder: Path) -> None:
+def line(entry: Logged) -> bytes:
+    return to_json(entry._asdict()) + b"\n"
+
+
+def remove_drafts(folder: Path) -> None:
+    for left in folder.glob(f"????-??-??_*{DRAFT}"):
+        left.unlink()
+
+
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

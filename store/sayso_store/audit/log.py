@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from sayso_core.protocol.keys import PREFIX
+from sayso_store.audit.chain import ERASED
+from sayso_store.audit.content import SALT
 from sayso_store.connection import Connection, StoreError
 from sayso_store.recovery.soundness import LOG
 
@@ -50,14 +52,20 @@ class Logged(NamedTuple):
     signature: str
     body: str
 
-    def fields(self) -> Event:
-        """The event as it was logged."""
+    def readable(self) -> Event | None:
+        """The event as it is stored, unless it is damaged."""
         try:
             event = from_json(self.body)
         except ValueError:
-            event = None
-        if not isinstance(event, dict):
+            return None
+        return event if isinstance(event, dict) else None
+
+    def fields(self) -> Event:
+        """The event as it was logged, or what an erasure has left of it."""
+        if (event := self.readable()) is None:
             raise self._damaged()
+        if event.pop(SALT, None) is None and ERASED in self.signature:
+            event["erased"] = True
         return event
 
     def event(self) -> Event:
@@ -95,6 +103,13 @@ class File(NamedTuple):
                         f"Line {at} of {self.path} is damaged, or the file was renamed. Restore the file."
                     ) from None
                 yield entry
+
+    def pages(self, after: Id = FIRST, last: Id = LAST) -> Iterator[list[Logged]]:
+        entries = self.entries()
+        if after > self.after or last < self.last:
+            entries = (entry for entry in entries if after < read_id(entry.id) <= last)
+        while page := list(islice(entries, PAGE)):
+            yield page
 
 
 async def newest(redis: Connection, last: Id = LAST) -> Id:
@@ -138,8 +153,7 @@ class Log:
         """The entries whose ids are above `after`, up to `last`."""
         for file in self.files:
             if file.last > after and file.after < last:
-                entries = (entry for entry in file.entries() if after < read_id(entry.id) <= last)
-                while page := list(islice(entries, PAGE)):
+                for page in file.pages(after, last):
                     yield page
         # After a crash in the middle of archiving, Redis still has entries that the files have too.
         async for page in live(self.redis, max(after, self.archived), last):

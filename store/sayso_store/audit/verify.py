@@ -1,6 +1,5 @@
 """Verifying the audit log. chain.py says what the signatures cover."""
 
-import hmac
 import re
 import sqlite3
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from sayso_core.requests.rollback import WHAT_HAPPENED, Cause
-from sayso_store.audit.chain import START, link, mac
+from sayso_store.audit.chain import ERASED, SIGNATURE, START, fits, link
 from sayso_store.audit.log import Log, Logged, read_id
 from sayso_store.connection import Script
 from sayso_store.recovery.soundness import LOG, LOG_HEAD
@@ -18,7 +17,6 @@ HEAD = re.compile(r"0:|[1-9][0-9]{0,17}:[0-9a-f]{40}")
 MOST_PROBLEMS = 20
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _LOSS = re.compile(r'{"at":"[^"]*","event":"(log_went_back|commit_torn)"')
-_SIGNATURE = re.compile(r"(\w+) (([0-9]{1,18}):(\w*)) ((\w+)\.([0-9]{1,9})\.([0-9]{1,9})) (\w+)", re.ASCII)
 
 # Both at one moment: whatever is written while the log is being read is left for the next time.
 _END = Script(f"""
@@ -33,6 +31,8 @@ class Report:
 
     head: str = START.decode()
     entries: int = 0
+    erased: int = 0
+    """How many of them have lost their content."""
     problems: list[str] = field(default_factory=list)
     more: int = 0
     """How many further problems there are."""
@@ -86,13 +86,14 @@ class _Walk:
         self._number, self._hash = number, link(entry.previous, entry.id, entry.signature)
         self._past.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (number, self._hash))
         self.report.entries += 1
+        self.report.erased += ERASED in entry.signature
 
     def _check_signature(self, name: str, entry: Logged) -> None:
         due, self._next = self._next, None
-        parts = _SIGNATURE.fullmatch(entry.signature)
+        parts = SIGNATURE.fullmatch(entry.signature)
         if parts is None:
             return self._problem(f"{name} has no signature.")
-        key_id, head, seen, seen_hash, place, commit, position, count, given = parts.groups()
+        key_id, _, seen, seen_hash, _, commit, position, count, *_ = parts.groups()
         key, again = self._keys.get(key_id.encode()), self._unknown_key
         self._unknown_key = key is None
         if key is None:
@@ -102,8 +103,7 @@ class _Walk:
             return None
         if int(position) < int(count):
             self._next = commit, int(position) + 1
-        expected = mac(key, head.encode(), place.encode(), entry.body.encode())
-        if not hmac.compare_digest(given.encode(), expected):
+        if not fits(key, parts, entry.body):
             return self._problem(f"{name} was edited: its signature does not fit.")
         first = "INSERT OR IGNORE INTO commits VALUES (?, ?)"
         if position == "1" and not self._past.execute(first, (int(seen), commit)).rowcount:

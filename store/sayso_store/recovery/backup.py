@@ -13,6 +13,7 @@ import hiredis
 
 from sayso_core.protocol import keys
 from sayso_store.audit.log import ARCHIVED
+from sayso_store.audit.rewrite import COPY, COPYING
 from sayso_store.commit import LANES, list_key
 from sayso_store.connection import Arg, Connection, Script, StoreError
 from sayso_store.recovery.soundness import LOADING, LOG, LOG_HEAD, RESTORED, TOUCHED, UNFINISHED
@@ -21,7 +22,7 @@ _pack: Callable[[Any], bytes] = hiredis.pack_command
 CHUNK = 1024 * 1024
 FEW, MOST_ROUNDS = 500, 10
 _QUEUES = keys.queue("").encode()
-_LEFT_OUT = {name.encode() for name in (LOG, TOUCHED, UNFINISHED, RESTORED, keys.ALIVE)}
+_LEFT_OUT = {name.encode() for name in (LOG, COPY, COPYING, TOUCHED, UNFINISHED, RESTORED, keys.ALIVE)}
 _READ_LAST = tuple(name.encode() for name in (list_key("due:"), list_key("lane:"), LANES))
 """Taking due work moves records between these, outside any commit."""
 DISTURBED = "Another backup, an archiving or a break in the connection disturbed the backup. Run it again."
