@@ -85,3 +85,9 @@ def test_a_replaced_requests_card_does_not_let_the_new_one_go_ahead():
     office.deliver()
     first.cancel()
     assert outcome(office, office.ask(key="k", replace=True)) == ["expired"]
+
+
+def test_a_batchs_message_gives_time_to_object_and_the_waiting_message_does_not():
+    office = Office(*PROCEED, pacing=True)
+    items, singles = office.batch(["a", "b"]), [office.ask({"n": n}) for n in range(4)]
+    assert outcome(office, *items, *singles) == ["approved"] * 4 + ["expired"] * 2

@@ -46,6 +46,19 @@ def posted(change: Change, record: WithOutbox, outgoing: Outgoing, ref: Ref, car
         about = change.get(Batch, record.topic) or record
         about.log(change, "sent", **details | record.mention())
         card.not_before = max(card.not_before, change.now + _pause(change))
+        if isinstance(about, Batch):
+            _warned(change, about, person)
+
+
+def _warned(change: Change, batch: Batch, person: str) -> None:
+    """Count a batch's message as showing the items that may go ahead, since it says that they will."""
+    first = change.all(Request, batch.undecided[:1])
+    for item in (
+        change.all(Request, batch.undecided) if first and first[0].terms.on_timeout == "proceed" else ()
+    ):
+        if item.waits_for(person):
+            item.outbox.shown.setdefault(person, change.now)
+            change.put(item)
 
 
 def redrawn(change: Change, record: WithOutbox, card: PostedCard, card_version: int) -> None:
