@@ -70,6 +70,8 @@ async def open_requests_keep_their_terms(world, waiting):
     holders = {request.title: request.reviewers for request in await world.sayso.pending()}
     for title in ("No gate", "To approve", "Put to a person", "Deploy c", "Proceeds", "Hurried", "Quorum"):
         assert holders[title] == [ANA]
+    for title in ("No gate", "To approve", "Put to a person", "Proceeds", "Hurried", "Quorum"):
+        assert await world.events(waiting[title], "terms_changed") == []
     for title, status in (("Proceeds", "approved"), ("Hurried", "expired")):
         await world.age(waiting[title], (await world.request(waiting[title])).deadline - world.store.now())
         assert (await waiting[title].wait()).status == status
@@ -93,6 +95,8 @@ async def files_work(world, cards, waiting):
         await world.chat.press(next(card for card in cards if "Allow" in card.buttons), "Allow")
         await eventually(lambda: world.events(kind="file_arrived"))
         assert world.chat.files(ANA) == {"proof.txt": b"proof"}
+        await world.settled()
+        card = await world.redrawn(card)
     await world.chat.press(card, "Approve")
     assert await waiting["With a file"].wait()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from copy import deepcopy
 
 import pytest
 from redis.exceptions import ResponseError
@@ -10,11 +11,23 @@ from formats.frozen import read, thaw
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
 from sayso_core.change import Setup
+from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.agent import Agent
+from sayso_core.people.identity import Login
+from sayso_core.people.person import Person
+from sayso_core.policy.ledger import Ledger
+from sayso_core.requests.batches import Batch
+from sayso_core.requests.history import LastDecline
+from sayso_core.requests.request import Request
+from sayso_core.requests.submit import Case, Key
 from sayso_store.connection import StoreError
+from sayso_store.feed import Cursor
 from sayso_store.store import Store
 from sayso_store.upgrade import steps
+from world import CY
 
+KINDS = {kind.kind: kind for kind in (Agent, Batch, Case, Cursor, Key, Ledger, Login, Person, Request)}
 CONVERTED = (
     "request",
     "batch",
@@ -99,6 +112,44 @@ async def test_an_upgrade_ends_the_same_when_killed_run_by_many_or_short_of_memo
     await old.store.redis.call("CONFIG", "SET", "maxmemory", 1)
     await upgrade(old)
     assert await meaning(old) == expected
+
+
+def within(then, now):
+    """Later versions may add fields, and must give the old ones the meaning that they had."""
+    if isinstance(then, dict):
+        return all(name in now and within(value, now[name]) for name, value in then.items())
+    if isinstance(then, list):
+        return len(then) == len(now) and all(map(within, then, now))
+    return then == now
+
+
+async def test_every_record_means_what_it_meant(old):
+    await thaw(old, "1")
+    await upgrade(old)
+
+    async def load(kind, id):
+        return kind.model_validate_json((await old.store.documents([f"{kind.kind}:{id}"]))[0])
+
+    for key, then in deepcopy(read("1")["records"]).items():
+        _, kind, id = key.split(":", 2)
+        if kind == "history":
+            [decline] = then["declines"]
+            last = await load(LastDecline, (await load(Request, decline["request"])).action)
+            assert (last.request, last.at) == (decline["request"], decline["at"])
+            continue
+        record, mail = await load(KINDS[kind], id), then.pop("mail", None)
+        if kind == "batch":
+            entries = then.pop("entries")
+            assert record.items == [entry["id"] for entry in entries]
+            assert (record.undecided, record.approved) == ([entries[1]["id"]], 1)
+        if kind == "request":
+            assert then.pop("solo") == (not record.batch) and then.pop("unsent_files") == []
+            assert [record.files_missing(person) for person in record.holders()] in ([], [[]])
+        if mail:
+            cards = (await load(Notice, f"{CY}/{id}") if kind == "batch" else record).outbox
+            assert [list(card.ref) for card in cards.posted] == [copy["ref"] for copy in mail["copies"]]
+            assert not cards.owed
+        assert within(then, record.model_dump(mode="json")), key
 
 
 async def test_credentials_keys_answers_files_and_the_log_are_left_as_they_are(old):

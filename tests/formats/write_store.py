@@ -13,6 +13,7 @@ import tempfile
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -164,7 +165,9 @@ async def client():
     async with deployment("slack") as world:
         await world.gates(GATES)
         sayso, sent, redis = world.sayso, [], world.store.redis
-        transport = type(sayso._session().transport)
+        transport = import_module(
+            "sayso.over_redis" if FORMAT == 1 else "sayso.transport.over_redis"
+        ).RedisTransport
         send = transport.send
 
         async def record(self, message):

@@ -18,6 +18,8 @@ from sayso_store.upgrade.format1 import Mail, OldBatch, OldPerson, OldRequest
 
 UNKNOWN_RULES = "format-1"
 """Stands for the version of a gates file that format 1 served, and did not store."""
+_DERIVED = ("tier", "condition", "amount", "agents_limit")
+"""The terms that format 1 did not keep. Left out, they would count as a change, and redraw every card."""
 _OUTGOING = {"card": "card", "show": "card", "file": "file", "digest": "digest"}
 
 
@@ -94,8 +96,8 @@ def recall_action(change: Change, id: str) -> None:
     if verdict is None:
         # The sweep after a change of rules deals with a refusal, and with any other difference.
         with suppress(Refused):
-            terms = evaluate(change, request.agent, request.ask, new=False).terms
-            request.terms.amount, request.terms.agents_limit = terms.amount, terms.agents_limit
+            terms = evaluate(change, request.agent, request.ask, request.terms.caution, new=False).terms
+            request.terms = request.terms.model_copy(update={name: getattr(terms, name) for name in _DERIVED})
     elif verdict.by == "reviewer" and not request.ask.question and verdict.at > remembered_since:
         remember_answer(change, request)
     if claim and claim.at > change.now - RAN_WITHIN:
@@ -171,11 +173,10 @@ def _owe_notices(change: Change, request: Request, mail: Mail) -> None:
 
 
 def _notify(change: Change, person: str, topic: str, since: float) -> None:
-    notify(change, person, topic, buried_before=change.now)
+    notice = notify(change, person, topic, buried_before=change.now, latest=0)
     # A notice lists what has happened since it was created.
-    for notice in change.all(Notice, [f"{person}/{topic}"]):
-        notice.created = min(notice.created, since)
-        change.put(notice)
+    notice.created = min(notice.created, since)
+    change.put(notice)
 
 
 def _recount_calibration(change: Change, request: Request) -> None:
