@@ -71,6 +71,8 @@ class Change:
         """Audit events, each with the name of the record that it is about."""
         self.answers: dict[tuple[str, str], Model | None] = {}
         """What agents are told, by agent and id. None withdraws an answer."""
+        self.amended: set[str] = set()
+        """The ids of those answers that restate a decision, and so are no news for the feed."""
         self.files: dict[str, bytes | None] = {}
         self.sizes: Sizes = sizes or (lambda lists: [0] * len(lists))
         """How many records are on each of these lists. It is a hint: the commit does not check it."""

@@ -8,6 +8,7 @@ from sayso_core.outbox.notices import Notice
 from sayso_core.people.person import Person
 from sayso_core.requests.assign import follow_people, unreachable
 from sayso_core.requests.batches import Batch
+from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import release
 from sayso_core.requests.timers import tick
@@ -39,7 +40,8 @@ def revisit(change: Change, name: str, due: str, caught_up: bool = False) -> Non
     change.listed[name].setdefault(f"due:{due}", 0)
     change.written[name] = record
     if isinstance(record, Request):
-        if record.held_at and not record.verdict:
+        follow_pauses(change, record)
+        if record.held_at and not (record.verdict or record.paused):
             if not caught_up:
                 raise Held(record.agent, record.held_at)
             release(change, record)

@@ -2,6 +2,7 @@
 
 from sayso_core.change import Change
 from sayso_core.outbox.notices import Notice
+from sayso_core.policy.in_force import pause_on
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import Key, file_name, key_id
@@ -39,8 +40,9 @@ def _needed(change: Change, request: Request, before: float) -> bool:
         return True
     if request.claim:
         return request.claim.at > before
-    claimable = verdict.status == "approved" and change.now <= verdict.at + request.terms.valid_for
-    return claimable or verdict.at > before
+    paused = request.paused or pause_on(change, request.agent, request.ask.gate)
+    claimable = request.approved and not request.revoked and (paused or change.now <= request.valid_until())
+    return bool(claimable) or verdict.at > before
 
 
 def _retire_key(change: Change, request: Request) -> None:

@@ -137,7 +137,7 @@ def commands(
         # A receipt, or a refusal that left no record, is of use only to whoever waits for it now.
         passing = id.startswith("re:") or (decision is not None and f"request:{id}" not in change.written)
         out += (5, "SET", key, body, "EX", RECEIPT_SECONDS) if passing else (3, "SET", key, body)
-        if decision is not None and not (decision.error or passing):
+        if decision is not None and not (decision.error or passing or id in change.amended):
             out += (5, "XADD", feed_key(agent), "*", "id", id)
         wake = keys.wake(agent), b"%s %s" % (id.encode(), body)
         if wakes is None:

@@ -59,7 +59,7 @@ class MemoryBot:
                 self._answers.pop(id, None)
                 if answer is not None:
                     self._publish(id, to_json(answer))
-                if isinstance(answer, Decision) and not answer.error:
+                if isinstance(answer, Decision) and not (answer.error or id in change.amended):
                     self._feed.append(id)
             return result
 

@@ -9,17 +9,23 @@ from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
 from sayso_core.people.membership import define_groups
 from sayso_core.policy.gates import Gates
+from sayso_core.policy.pauses import Pause
 from sayso_core.sweeps import begin_sweep
 
 
 class RulesInForce(Record):
-    """The gates file that was adopted last, by any replica."""
+    """The gates file that was adopted last, by any replica, and the operator's pauses."""
 
     kind: ClassVar[str] = "rules"
     id: str = "gates"
     version: str = ""
     """A hash of the rules, which the audit log's `rules_changed` event ties to their text."""
     file: Gates = Field(default_factory=Gates)
+    pauses: list[Pause] = Field(default_factory=list)
+    """The latest that have ended, then those in force. They are here because every transaction reads this."""
+
+    def paused(self) -> list[Pause]:
+        return [pause for pause in self.pauses if not pause.ended]
 
 
 _NO_RULES = RulesInForce()
@@ -28,6 +34,14 @@ _NO_RULES = RulesInForce()
 def in_force(change: Change) -> RulesInForce:
     """The rules in force, for reading only."""
     return change.read(RulesInForce, _NO_RULES.id) or _NO_RULES
+
+
+def pause_on(change: Change, agent: str, gate: str | None) -> Pause | None:
+    """The pause that stops this agent's approvals and claims at this gate, if there is one."""
+    for pause in in_force(change).pauses:
+        if not pause.ended and pause.covers(agent, gate):
+            return pause
+    return None
 
 
 def version_of(file: Gates) -> str:
@@ -40,6 +54,7 @@ def adopt_rules(change: Change, file: Gates, texts: Mapping[str, str]) -> bool:
     if rules.version == before:
         return False
     define_groups(change, file.groups)
+    rules.pauses = in_force(change).pauses
     change.put(rules)
     begin_sweep(change, "open")
     change.log(rules, "rules_changed", rules=rules.version, replaces=before or None, files=dict(texts))

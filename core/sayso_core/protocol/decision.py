@@ -48,7 +48,7 @@ class Decision(Answer):
     """The answer to a question: one of its choices, or text."""
     at: datetime
     valid_until: datetime | None = None
-    """The last moment at which the approval can be claimed."""
+    """The last moment at which the approval can be claimed. There is none during a pause."""
     title: str = ""
     key: str | None = None
     gate: str | None = None

@@ -146,6 +146,10 @@ Query = CancelRun | ListPending | AskReviewer | ReadFeed
 """Messages that need more than the records they name."""
 
 
+PAUSED = "paused"
+"""The `data` of a receipt for a claim that has to wait. The stored decision changes when the wait is over."""
+
+
 class Receipt(Answer):
     error: str | None = None
     """The name of an error class."""

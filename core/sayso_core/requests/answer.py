@@ -10,6 +10,7 @@ from sayso_core.people.groups import is_group, is_member
 from sayso_core.people.person import whois
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
+from sayso_core.policy.in_force import pause_on
 from sayso_core.protocol.decision import Vote
 from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people
 from sayso_core.requests.batches import Batch
@@ -77,6 +78,10 @@ def look_at(change: Change, request: Request, email: str) -> None:
 
 
 def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool, words: str | None) -> None:
+    if yes and (pause := pause_on(change, request.agent, request.ask.gate)):
+        raise ClickRefused(
+            f"{pause.notice()} Nothing can be approved until that ends. You can still decline."
+        )
     if yes and request.files_missing(email):
         raise ClickRefused("You cannot open every attached file yet, so nothing was approved.")
     first = (seat.trail or [seat.holder])[0]

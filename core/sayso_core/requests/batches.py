@@ -89,10 +89,8 @@ def _plan(asked: Plan, gate: Gate | None) -> Plan:
 def settle_batches(change: Change) -> None:
     """Halt, count and release the batches whose items this change has decided."""
     for request, batch in _newly_decided(change):
-        if request.declined and batch.plan.on_reject == "halt" and not batch.halted:
-            batch.halted = HALTED
-            for item in change.all(Request, batch.undecided):
-                cancel(change, item, "system", HALTED)
+        if request.declined:
+            halt(change, batch)
     # A cancellation halts nothing, so one more look finds all that the halts have closed.
     for request, batch in _newly_decided(change):
         batch.undecided = [id for id in batch.undecided if id != request.id]
@@ -101,6 +99,15 @@ def settle_batches(change: Change) -> None:
     for record in list(change.written.values()):
         if isinstance(record, Batch):
             _release(change, record)
+
+
+def halt(change: Change, batch: Batch) -> None:
+    """Stop a batch in which a person has said no to an item, if its plan is to halt."""
+    if batch.plan.on_reject == "halt" and not batch.halted:
+        batch.halted = HALTED
+        change.put(batch)
+        for item in change.all(Request, batch.undecided):
+            cancel(change, item, "system", HALTED)
 
 
 def _newly_decided(change: Change) -> list[tuple[Request, Batch]]:

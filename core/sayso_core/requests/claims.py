@@ -1,10 +1,12 @@
 """Claiming an approval, which can be done once, and reporting how its action ended."""
 
 from sayso_core.change import Change
-from sayso_core.protocol.messages import Receipt, Report
+from sayso_core.policy.in_force import pause_on
+from sayso_core.protocol.messages import PAUSED, Receipt, Report
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import cancel, decision
 from sayso_core.requests.history import forget_run, remember_run
+from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Claimed, Request
 from sayso_core.requests.rollback import doubt_about
 from sayso_core.requests.submit import Key
@@ -16,17 +18,19 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
     verdict, earlier = request.verdict, request.claim
     if verdict is None:
         return Receipt(error="StillPending", message="The request has not been answered yet.")
-    if verdict.status != "approved":
+    if verdict.status != "approved" or request.revoked:
         return Receipt(decision=decision(request))
+    follow_pauses(change, request)
     refusal = _in_doubt(change, request)
     if earlier and earlier.id == claim_id and not (earlier.reported or refusal):
         return Receipt()
-    if refusal := refusal or (
-        _spent(change, request, earlier) if earlier else _lapsed(change, request, verdict.at)
-    ):
+    if refusal := refusal or (_spent(change, request, earlier) if earlier else _lapsed(change, request)):
         change.put(request)
         request.log(change, "claim_refused", reason=refusal.message)
         return refusal
+    if pause := pause_on(change, request.agent, request.ask.gate):
+        message = f"{pause.notice()} The approval is kept, so claim it again once that has ended."
+        return Receipt(error="StillPending", message=message, data=PAUSED)
     request.claim = Claimed(id=claim_id, at=change.now)
     change.put(request)
     request.log(change, "claimed", revision=request.revision)
@@ -45,7 +49,7 @@ def _in_doubt(change: Change, request: Request) -> Receipt | None:
 
 
 def _spend_unseen(change: Change, request: Request, at: float) -> None:
-    if request.claim is None:
+    if request.claim is None and not request.revoked:
         request.claim = Claimed(id="", at=at, outcome="unknown")
         request.update(change, "outcome", outcome="unknown")
 
@@ -74,11 +78,11 @@ def _spent(change: Change, request: Request, earlier: Claimed) -> Receipt:
     return Receipt(error="OutcomeUnknown", message=f"This was claimed at {at} and has no outcome: {advice}.")
 
 
-def _lapsed(change: Change, request: Request, approved_at: float) -> Receipt | None:
+def _lapsed(change: Change, request: Request) -> Receipt | None:
     halted = next((batch.halted for batch in change.all(Batch, request.batches) if batch.halted), None)
     if halted:
         status, by, reason = "cancelled", "system", halted
-    elif change.now > approved_at + request.terms.valid_for:
+    elif change.now > request.valid_until() and not request.paused:
         status, by = "expired", "timeout"
         window = span(request.terms.valid_for)
         reason = f"The approval was valid for {window} and is stale; ask with a new key."
@@ -102,4 +106,5 @@ def report(change: Change, request: Request, message: Report) -> Receipt:
         request.claim = None
         forget_run(change, request, granted.at)
         request.update(change, "claim_released")
+        follow_pauses(change, request)
     return Receipt()

@@ -8,7 +8,7 @@ from sayso_core.payload import rows
 from sayso_core.people.agent import Agent
 from sayso_core.people.digest import enrol
 from sayso_core.people.person import whois
-from sayso_core.policy.in_force import in_force
+from sayso_core.policy.in_force import in_force, pause_on
 from sayso_core.policy.ledger import count_automatic, count_calibration
 from sayso_core.protocol.decision import By, Decision, Status
 from sayso_core.requests.history import last_run, remember_answer
@@ -25,6 +25,9 @@ def instant(at: float) -> datetime:
 def close(change: Change, request: Request, status: Status, by: By, reason: str, **more: Any) -> None:
     """Settle the outcome: the state, the agent's answer, the cards and the log change together."""
     assert request.verdict is None
+    if status == "approved" and pause_on(change, request.agent, request.ask.gate):
+        raise RuntimeError("nothing is approved during a pause")
+    request.paused, request.extra_time = None, 0
     if told := more.get("told"):
         more["told"] = whois(change, told).id
     verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
@@ -53,6 +56,12 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         request.webhook = "due"
 
 
+def amend(change: Change, request: Request) -> None:
+    """Restate an approval for its agent, after a pause or a revocation has changed what it is good for."""
+    change.answers[request.agent, request.id] = decision(request)
+    change.amended.add(request.id)
+
+
 def cancel(change: Change, request: Request, by: By, reason: str) -> bool:
     """Close a request as cancelled. Returns whether it was still open."""
     if request.verdict:
@@ -63,7 +72,7 @@ def cancel(change: Change, request: Request, by: By, reason: str) -> bool:
 
 def decision(request: Request) -> Decision:
     """What the agent is told of a closed request."""
-    verdict, ask = request.verdict, request.ask
+    verdict, ask = request.revoked or request.verdict, request.ask
     assert verdict
     approved = verdict.status == "approved"
     before = dict(rows(request.edited.original)) if request.edited and approved else None
@@ -82,7 +91,7 @@ def decision(request: Request) -> Decision:
         edited=[at for at, value in rows(ask.payload) if before.get(at) != value] if before else [],
         answer=verdict.answer,
         at=instant(verdict.at),
-        valid_until=instant(verdict.at + request.terms.valid_for) if approved else None,
+        valid_until=instant(request.valid_until()) if approved and not request.paused else None,
         title=ask.title,
         key=ask.key,
         gate=ask.gate,

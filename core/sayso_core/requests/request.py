@@ -15,6 +15,8 @@ from sayso_core.requests.queue import NO_DEADLINE, QueueKey
 
 UNKNOWN_AFTER = 60
 """Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
+UNCLAIMED = "unclaimed"
+"""The list of approvals that have been neither claimed nor revoked, by when they go stale."""
 
 
 class Seat(Model):
@@ -121,6 +123,14 @@ class Request(WithOutbox):
     escalated: bool = False
     verdict: Verdict | None = None
     claim: Claimed | None = None
+    revoked: Verdict | None = None
+    """How its approval was taken back."""
+    paused: str | None = None
+    """Why its clocks stand still. It can lag, so approvals and claims go by `pause_on`."""
+    resumed: float = 0
+    """The moment up to which pauses have been made up for."""
+    extra_time: float = 0
+    """The seconds that pauses have added to its deadline, or once it is approved, to `valid_for`."""
     earlier: Earlier | None = None
     edited: Edited | None = None
     action: str = ""
@@ -144,6 +154,15 @@ class Request(WithOutbox):
     @property
     def approved(self) -> bool:
         return self.verdict is not None and self.verdict.status == "approved"
+
+    @property
+    def claimable(self) -> bool:
+        """Whether it is an approval that has been neither claimed nor revoked. It may be stale."""
+        return self.approved and not (self.claim or self.revoked or self.ask.question)
+
+    def valid_until(self) -> float:
+        assert self.verdict
+        return self.verdict.at + self.terms.valid_for + self.extra_time
 
     @property
     def declined(self) -> bool:
@@ -196,7 +215,7 @@ class Request(WithOutbox):
     def agents_deadline(self) -> float:
         """The agent's own deadline, which waits for nobody's hours. An escalation gets as long again."""
         limit = self.terms.agents_limit
-        return self.created + limit * (1 + self.escalated) if limit else ANY_DAY
+        return self.created + self.extra_time + limit * (1 + self.escalated) if limit else ANY_DAY
 
     def latest_start(self) -> float:
         """When someone's hours must begin for it to wait until then."""
@@ -222,17 +241,28 @@ class Request(WithOutbox):
     def start_clock(self, at: float, hours_begin: float = 0) -> None:
         """Count the deadline and the reminder from `at`, or from later hours as far as the agent can wait."""
         window = self.terms.expires_in
-        at = max(at, min(hours_begin, self.agents_deadline() - (window or 0)))
+        at = max(at, self.created + self.extra_time, min(hours_begin, self.agents_deadline() - (window or 0)))
         self.deadline = at + window if window else None
         after = self.terms.remind_after or (window and window / 2)
         self.remind_at = at + after if after and (window is None or after < window) else None
         for seat in self.seats:
             seat.reminded = {}
 
+    def put_off(self, seconds: float) -> None:
+        """Move everything that is due by the length of a pause."""
+        self.extra_time += seconds
+        if not self.verdict:
+            self.deadline = self.deadline and self.deadline + seconds
+            self.remind_at = self.remind_at and self.remind_at + seconds
+            for seat in self.seats:
+                seat.next_at = seat.next_at and seat.next_at + seconds
+
     def next_tick(self) -> float | None:
         """When the passing of time next changes something."""
         if self.verdict:
             return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
+        if self.paused:
+            return None
         times = (
             self.held_at,
             self.remind_at,
@@ -251,6 +281,8 @@ class Request(WithOutbox):
             names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
             names += [f"{verdict.status}:{verdict.told}"] if verdict.told else []
             names += ["due:webhook"] if self.webhook == "due" else []
+            if self.claimable:
+                lists[UNCLAIMED] = self.valid_until()
             return lists | dict.fromkeys(names, verdict.at)
         gate = self.ask.gate or ""
         names = ["open", f"open:{self.agent}", f"waiting:gate:{gate}"]

@@ -10,7 +10,7 @@ from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
 from sayso_core.policy.evaluation import Ruling, evaluate
 from sayso_core.policy.fields import Refused
-from sayso_core.policy.in_force import in_force
+from sayso_core.policy.in_force import in_force, pause_on
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import ticket_id
 from sayso_core.requests.assign import seat_reviewers
@@ -88,6 +88,11 @@ def submit(
     if error := _key_error(ask, key, current):
         _log_refused(change, request)
         close(change, request, "refused", "system", error[1], error=error[0])
+        return request
+    if pause := pause_on(change, agent, ask.gate):
+        # The key stays as it was, and so does a request that this would have replaced.
+        _log_refused(change, request)
+        close(change, request, "refused", "operator", f"{pause.notice()} Ask again once that has ended.")
         return request
     if current and current.id != id:
         cancel(change, current, "agent", "A newer request with the same key took its place.")

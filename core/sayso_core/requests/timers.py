@@ -7,6 +7,7 @@ from sayso_core.requests.assign import follow_people, hand_to_deputy, restart
 from sayso_core.requests.close import approve_by_rule, close
 from sayso_core.requests.duty import on_duty_from
 from sayso_core.requests.new_terms import follow_rules
+from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import recheck
 from sayso_core.requests.silence import silence_approves
@@ -15,6 +16,7 @@ from sayso_core.text import span
 
 def tick(change: Change, request: Request) -> None:
     """Bring a request up to the present. Every click calls this first, so nothing counts past a deadline."""
+    follow_pauses(change, request)
     if request.verdict is None:
         recheck(change, request)
         follow_rules(change, request)
