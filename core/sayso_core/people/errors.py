@@ -1,6 +1,7 @@
 """What a person is told when what they did counts for nothing."""
 
 from sayso_core.model import party
+from sayso_core.typed.addresses import bare
 
 
 class ClickRefused(Exception):
@@ -17,6 +18,6 @@ class FormError(Exception):
 def read_party(text: str, input: str) -> str:
     """The person or the group that was typed into a form's input."""
     try:
-        return party(text)
+        return party(bare(text))
     except ValueError:
         raise FormError({input: "Enter one email address, such as ben@example.com, or a group."}) from None

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
 
+from sayso_core.typed.clock import CLOCK, read_clock, tidy
+
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_CLOCK = r"([0-9]{1,2})(?:[:.h]([0-5][0-9]))? ?(?:([ap])\.?m\.?)?"
-_SHIFT = re.compile(rf"([a-z ,-]*?) ?{_CLOCK} ?- ?{_CLOCK} ?(?:[,;] ?|$)")
+_SHIFT = re.compile(rf"([a-z ,-]*?) ?({CLOCK}) ?- ?({CLOCK}) ?(?:[,;] ?|$)")
 _ADVICE = 'write hours as "Mon-Fri 09:00-17:30", or "Mon-Thu 22:00-06:00, Sat 10:00-14:00"'
 Shift = tuple[int, int, int]
 """A weekday, with Monday as 0, and the minutes after its midnight at which work begins and ends."""
@@ -18,26 +19,27 @@ Shift = tuple[int, int, int]
 @lru_cache(maxsize=256)
 def shifts(text: str) -> tuple[Shift, ...]:
     """Read hours. A shift that ends before it begins runs past midnight. Raises ValueError."""
-    text = re.sub(r" ?(?:[-–—]|\bto\b) ?", "-", " ".join(text.lower().split()))
+    text = re.sub(r" ?(?:[-–—]|\bto\b) ?", "-", tidy(text))
     found: list[Shift] = []
     at = 0
     while at < len(text) or not found:
         if not (shift := _SHIFT.match(text, at)):
             raise ValueError(_ADVICE)
-        begin, end, at = _minutes(*shift.group(2, 3, 4)), _minutes(*shift.group(5, 6, 7)), shift.end()
+        begin, end, at = _minutes(shift[2]), _minutes(shift[3]), shift.end()
         # "9-5" means the afternoon to most people, and the next morning to the clock.
-        unclear = end < begin < 13 * 60 and not (shift[7] or shift[5].startswith("0"))
+        unclear = end < begin < 13 * 60 and not re.search("^0|m|noon", shift[3])
         if begin == end or begin >= 1440 or unclear:
             raise ValueError(f"use the 24-hour clock, and a different end; {_ADVICE}")
         found += [(day, begin, end if end > begin else end + 1440) for day in _weekdays(shift[1])]
     return tuple(found)
 
 
-def _minutes(hour: str, minute: str | None, half: str | None) -> int:
-    total = (int(hour) % 12 + 12 * (half == "p") if half else int(hour)) * 60 + int(minute or 0)
-    if total > 1440 or (half and not 0 < int(hour) <= 12):
+def _minutes(text: str) -> int:
+    if text.startswith("24") and read_clock(f"00{text[2:]}") == time(0):
+        return 1440
+    if (at := read_clock(text)) is None:
         raise ValueError(_ADVICE)
-    return total
+    return at.hour * 60 + at.minute
 
 
 def _weekdays(text: str) -> set[int]:
