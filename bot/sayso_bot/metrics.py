@@ -18,6 +18,10 @@ class Metrics:
         self.queued = gauge("sayso_queued_messages", "Messages that no replica has dealt with.")
         self.oldest = gauge("sayso_oldest_open_seconds", "Age of the oldest open request.")
         self.up = gauge("sayso_platform_up", "0 while a platform is in trouble.", ["platform"])
+        self.source_up = gauge(
+            "sayso_group_source_up", "0 while a group's source gives no members.", ["group"]
+        )
+        self.members = gauge("sayso_group_members", "How many members a group has.", ["group"])
         self.decisions = counter("sayso_decisions", "Requests closed.", ["status", "by"])
         self.set_aside = counter("sayso_set_aside", "Queue messages that made no sense.")
         self.failures = counter("sayso_delivery_failures", "Failed platform calls.", ["platform"])

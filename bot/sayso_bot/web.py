@@ -11,6 +11,7 @@ from sayso_bot.agents.intake import Intake
 from sayso_bot.delivery.calls import Calls
 from sayso_bot.metrics import Metrics
 from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.groups import all_groups
 from sayso_core.protocol import keys
 from sayso_store.commit import list_key
 from sayso_store.store import Store
@@ -62,9 +63,16 @@ class Health:
                 call("ZRANGE", list_key("open"), 0, 0, "WITHSCORES"),
                 *(call("XLEN", keys.queue(agent)) for agent in self._intake.agents),
             )
+            groups = await self._store.change(all_groups)
             age = self._store.now() - float(oldest[1]) if oldest else 0
         except RedisError:
-            count, age, queued = float("nan"), float("nan"), [float("nan")]
+            count, age, queued, groups = float("nan"), float("nan"), [float("nan")], []
+        metrics.members.clear()
+        metrics.source_up.clear()
+        for group in groups:
+            metrics.members.labels(group.id).set(len(group.members(self._store.now()) or ()))
+            if group.table.source():
+                metrics.source_up.labels(group.id).set(group.problem is None)
         metrics.open.set(count)
         metrics.oldest.set(age)
         metrics.queued.set(sum(queued))

@@ -70,7 +70,9 @@ def party(text: str) -> str:
     return name if name.startswith("@") else address(name)
 
 
-Party = Annotated[str, AfterValidator(party)]
+Party = Annotated[
+    str, AfterValidator(party), Field(description="An email address, or a group such as @finance.")
+]
 Email = Annotated[str, AfterValidator(address)]
 Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=float | str)]
 Line = Annotated[str, StringConstraints(min_length=1, max_length=200)]

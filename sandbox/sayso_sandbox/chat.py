@@ -10,7 +10,7 @@ from aiohttp import web
 
 T = TypeVar("T")
 
-Call = Literal["lookup", "open", "post", "update", "history", "dialog", "upload", "respond", "any"]
+Call = Literal["lookup", "open", "post", "update", "history", "dialog", "upload", "respond", "groups", "any"]
 """A kind of API call, by a name that fits both platforms. ``respond`` is Slack's response URL."""
 
 Fault = Literal["rate_limit", "server_error", "hang", "lost_reply", "too_large", "revoked"]
@@ -87,6 +87,8 @@ class Chat(ABC):
     def __init__(self, people: dict[str, Person]) -> None:
         self.people = people
         """Everyone by lower-case email, shared between the stand-ins."""
+        self.groups: dict[str, list[str]] = {}
+        """Members by a Slack user group's handle or an Entra group's id. Entra's may name other groups."""
         self.bot_url = ""
         self.enforce_rates = False
         self.delay = 0.0

@@ -1,4 +1,4 @@
-"""One loopback server that holds both stand-ins and the page."""
+"""One loopback server that holds the stand-ins and the page."""
 
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
@@ -8,6 +8,7 @@ from aiohttp import web
 
 from sayso_sandbox.chat import Chat, Person
 from sayso_sandbox.page import Page, local_only
+from sayso_sandbox.pagerduty import PagerDuty
 from sayso_sandbox.slack import SlackChat
 from sayso_sandbox.teams import TeamsChat
 
@@ -26,6 +27,7 @@ class Sandbox:
         """Everyone by lower-case email."""
         self.slack = SlackChat(self.people)
         self.teams = TeamsChat(self.people)
+        self.pagerduty = PagerDuty()
         self.url = ""
         """The page's address, once started."""
         self.page = Page(self.people, self.slack, self.teams)
@@ -36,6 +38,7 @@ class Sandbox:
     async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=MAX_BODY, middlewares=[local_only])
         app.add_routes(self.page.routes())
+        app.add_routes(self.pagerduty.routes())
         for chat in self._chats:
             app.add_routes(chat.routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
@@ -43,7 +46,7 @@ class Sandbox:
             await runner.setup()
             cleanup.push_async_callback(runner.cleanup)
             await web.TCPSite(runner, HOST, self._port).start()
-            self.url = f"http://{HOST}:{runner.addresses[0][1]}"
+            self.url = self.pagerduty.url = f"http://{HOST}:{runner.addresses[0][1]}"
             for chat in self._chats:
                 await chat.start(self.url)
                 cleanup.push_async_callback(chat.stop)
@@ -61,8 +64,8 @@ class Sandbox:
             chat.changed()
 
     def settings(self) -> dict[str, str]:
-        """The environment that points a bot at both stand-ins."""
-        return self.slack.settings() | self.teams.settings()
+        """The environment that points a bot at the stand-ins."""
+        return self.slack.settings() | self.teams.settings() | self.pagerduty.settings()
 
     def connect(self, bot_url: str) -> None:
         """Say where the bot listens, so that clicks and messages reach it."""

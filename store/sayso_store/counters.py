@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from sayso_core.change import Change
+from sayso_core.people.groups import is_group
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.haste import Answered, rushed
 from sayso_core.text import clip
@@ -28,9 +29,10 @@ def _votes_key(day: int) -> str:
 
 
 def _subjects(event: dict[str, Any]) -> list[str]:
-    """What an event counts for: reviewer:EMAIL, or gate:NAME and any tier:[NAME, PLACE, CONDITION]."""
+    """What an event counts for: reviewer:PARTY, or gate:NAME and any tier:[NAME, PLACE, CONDITION]."""
     if event["event"] == "voted":
-        return [f"reviewer:{event['reviewer']}"]
+        groups = [party for party in [event.get("acting_for", "")] if is_group(party)]
+        return [f"reviewer:{party}" for party in (event["reviewer"], *groups)]
     gate, terms = event.get("gate", ""), event.get("terms", {})
     if "tier" not in terms:
         return [f"gate:{gate}"]
@@ -60,7 +62,8 @@ def increments(change: Change) -> list[Arg]:
             counts = _counted(event)
             for of in _subjects(event):
                 for what, amount in counts.items():
-                    out += (4, "HINCRBY", key, f"{what} {of}", amount)
+                    if not (what == "hasty" and of.startswith("reviewer:@")):
+                        out += (4, "HINCRBY", key, f"{what} {of}", amount)
             if event["event"] == "voted":
                 unhurried = "approved" in counts and "hasty" not in counts
                 votes += f"{change.now:.3f} {event.get('reading', 0)} {unhurried:d} {event['reviewer']}\n"

@@ -4,12 +4,15 @@ from aiohttp import web
 
 from sayso_adapters.slack import auth, draw, files, messages
 from sayso_adapters.slack.api import Api, in_time
+from sayso_adapters.slack.groups import UserGroups
 from sayso_adapters.slack.listener import Listener
 from sayso_adapters.slack.manifest import EVENTS_PATH
 from sayso_adapters.slack.people import NAME, Workspace
 from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import Call, File, Finding, Host, Outage, Rate, Report, unreported
+from sayso_core.outbox.sources import Paced, Source
+from sayso_core.people.membership import Member
 from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Block, View
 
@@ -116,6 +119,12 @@ class Slack:
 
     async def recheck(self, account: Account) -> Account:
         return await self.find(account.email)
+
+    def groups(self, paced: Paced, accounts: dict[str, Member]) -> Source:
+        return UserGroups(self._workspace, paced, accounts)
+
+    async def zone(self, account: Account, paced: Paced) -> str:
+        return account.zone
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
         return await messages.post(self._workspace, account, view, tag)

@@ -1,13 +1,13 @@
 """Entra's groups as a source of members, and the time zones in their mailboxes."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import quote
 
 from tzlocal.windows_tz import win_tz
 
-from sayso_adapters.teams.api import Response, dig
+from sayso_adapters.teams.api import dig
 from sayso_adapters.teams.messages import GUEST, is_guest
+from sayso_adapters.teams.people import Graph
 from sayso_adapters.teams.text import Json
 from sayso_core.outbox.platform import Gone, Misconfigured, Outage, Rate
 from sayso_core.outbox.sources import Paced
@@ -24,18 +24,15 @@ def _lacks(permission: str) -> Misconfigured:
 
 
 class EntraGroups:
-    """`get` takes a path under `root`, which is Graph's address with its version."""
-
-    def __init__(self, root: str, get: Callable[[str], Awaitable[Response]], paced: Paced) -> None:
-        self._root = root
-        self._get = get
+    def __init__(self, graph: Graph, paced: Paced) -> None:
+        self._graph = graph
         self._paced = paced
 
     async def members(self, id: str) -> list[Member]:
         # A cast to users would read an index that lags, and so keep a leaver for longer.
         path, found = f"groups/{quote(id, safe='')}/transitiveMembers?{_QUERY}", list[Member]()
         for _ in range(_MOST_PAGES):
-            page = await self._paced(_RATE, partial(self._get, path))
+            page = await self._paced(_RATE, partial(self._graph.call, "GET", path))
             if page.status in (401, 403):
                 raise _lacks("GroupMember.Read.All")
             if page.status in (400, 404) and not found:
@@ -47,15 +44,15 @@ class EntraGroups:
             if not link or len(found) > MAX_MEMBERS:
                 return found
             # The bot's token goes along, so the link must stay within Graph.
-            if not link.startswith(self._root):
+            if not link.startswith(self._graph.root):
                 break
-            path = link.removeprefix(self._root)
+            path = link.removeprefix(self._graph.root)
         raise Outage("Graph's pages of a group's members could not be followed to their end.")
 
     async def zone(self, user: str) -> str:
         """The time zone of a user's mailbox, or an empty string. Teams itself tells it only with a click."""
         path = f"users/{quote(user, safe='')}/mailboxSettings"
-        settings = await self._paced(_RATE, partial(self._get, path))
+        settings = await self._paced(_RATE, partial(self._graph.call, "GET", path))
         if settings.status in (401, 403):
             raise _lacks("MailboxSettings.Read")
         name = dig(settings.body, "timeZone") or dig(settings.body, "workingHours", "timeZone", "name")

@@ -31,7 +31,7 @@ class Graph:
     def __init__(self, api: Api, connector: Connector, url: str, resource: str) -> None:
         self._api = api
         self._connector = connector
-        self._url = url
+        self.root = f"{url}/v1.0/"
         self._resource = resource
         self._catalogue_id = ""
         self._refused_at = -math.inf
@@ -64,7 +64,7 @@ class Graph:
             raise Unreachable(_DEACTIVATED)
 
     async def examine(self) -> Finding:
-        if (await self._call("GET", f"users?{_equals('mail', 'nobody@example.com')}")).status >= 300:
+        if (await self.call("GET", f"users?{_equals('mail', 'nobody@example.com')}")).status >= 300:
             fix = "Optional: have an admin grant the application permission User.Read.All."
         elif not await self._catalogue():
             fix = f"Optional: {_PUBLISH}."
@@ -75,7 +75,7 @@ class Graph:
 
     async def _read_users(self, query: str) -> Response:
         if time.monotonic() > self._refused_at + _REMEMBER_REFUSAL:
-            response = await self._call("GET", f"users{query}")
+            response = await self.call("GET", f"users{query}")
             if response.status not in (401, 403):
                 return response
             self._refused_at = time.monotonic()
@@ -102,7 +102,7 @@ class Graph:
         if not (app := await self._catalogue()):
             return Finding(subject, "Graph did not find the app to install.", fix=f"To mend it, {_PUBLISH}.")
         body = {"teamsApp@odata.bind": f"{self._resource}/v1.0/appCatalogs/teamsApps/{app}"}
-        response = await self._call("POST", f"users/{quote(user, safe='')}/teamwork/installedApps", body)
+        response = await self.call("POST", f"users/{quote(user, safe='')}/teamwork/installedApps", body)
         if response.status < 300 or response.status == 409:
             return None
         fix = "Have an admin grant TeamsAppInstallation.ReadWriteSelfForUser.All, and allow the app."
@@ -111,13 +111,13 @@ class Graph:
     async def _catalogue(self) -> str:
         if not self._catalogue_id:
             query = _equals("externalId", self._connector.app_id)
-            apps = _rows(await self._call("GET", f"appCatalogs/teamsApps?{query}"))
+            apps = _rows(await self.call("GET", f"appCatalogs/teamsApps?{query}"))
             self._catalogue_id = apps[0]["id"] if apps else ""
         return self._catalogue_id
 
-    async def _call(self, method: str, path: str, body: Json | None = None) -> Response:
+    async def call(self, method: str, path: str, body: Json | None = None) -> Response:
         scope = f"{self._resource}/.default"
-        response = await self._api.call(method, f"{self._url}/v1.0/{path}", scope, body)
+        response = await self._api.call(method, self.root + path, scope, body)
         if response.status in (401, 403):
             # Permissions are written into the token, so consent given later needs a new one.
             self._api.sign_in.discard(scope)

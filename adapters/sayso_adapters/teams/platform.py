@@ -9,6 +9,7 @@ from aiohttp import web
 from sayso_adapters.teams import draw, files
 from sayso_adapters.teams.api import Api, in_time
 from sayso_adapters.teams.auth import SignIn
+from sayso_adapters.teams.groups import EntraGroups
 from sayso_adapters.teams.listener import Listener, Verifier
 from sayso_adapters.teams.messages import Connector, NoChat
 from sayso_adapters.teams.people import Graph
@@ -26,6 +27,8 @@ from sayso_core.outbox.platform import (
     Report,
     unreported,
 )
+from sayso_core.outbox.sources import Paced, Source
+from sayso_core.people.membership import Member
 from sayso_core.people.person import Account
 from sayso_core.views.view import Action, Block, View
 
@@ -155,6 +158,12 @@ class Teams:
                 return await self._connector.member(account.user, account.conversation, account.via)
             except NoChat:
                 return await self._connector.reopen(account)
+
+    def groups(self, paced: Paced, accounts: dict[str, Member]) -> Source:
+        return EntraGroups(self._graph, paced)
+
+    async def zone(self, account: Account, paced: Paced) -> str:
+        return await EntraGroups(self._graph, paced).zone(account.user)
 
     async def post(self, account: Account, view: View, tag: str) -> Ref:
         message = draw.message(view, alert=True)

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from sayso_bot.cli import agents, asking, audit, backup, gates, hosts, people, requests, serving, setup
+from sayso_bot.cli import (
+    agents,
+    asking,
+    audit,
+    backup,
+    gates,
+    groups,
+    hosts,
+    people,
+    requests,
+    serving,
+    setup,
+)
 
 app = typer.Typer(
     help="An approval bot for AI agents.",
@@ -13,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (serving, asking, hosts, requests, people, agents, gates, audit, backup, setup):
+for module in (serving, asking, hosts, requests, people, groups, agents, gates, audit, backup, setup):
     app.add_typer(module.app)
 
 

@@ -17,7 +17,9 @@ Payload = Annotated[str | None, typer.Option(help="A JSON object or text; - read
 Target = Annotated[str | None, typer.Option(help="Who or what it is done to.")]
 Reversal = Annotated[str | None, typer.Option(help="What undoing it would take.")]
 Author = Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")]
-Reviewers = Annotated[list[str] | None, typer.Option("--reviewer", help="An email; may be repeated.")]
+Reviewers = Annotated[
+    list[str] | None, typer.Option("--reviewer", help="An email or @group; may be repeated.")
+]
 Key = Annotated[str | None, typer.Option(help="The same key is the same request.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Supersede the key's request.")]
 ExpiresIn = Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")]

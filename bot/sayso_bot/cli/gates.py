@@ -55,6 +55,7 @@ def check(file: File = None) -> None:
         rows += [("Warning", flag) for flag in flags(gate, datetime.now(UTC).date())]
         _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
     _say(
+        *(explanation.group(name, table) for name, table in loaded.rules.groups.items()),
         *bindings(loaded.rules),
         f"{loaded.path} is valid: {plural(len(loaded.rules.gates), 'gate')}.",
     )
@@ -66,7 +67,7 @@ def test(
     payload: Annotated[str, typer.Argument(help="A JSON object or text; - reads standard input.")],
     agent: Annotated[str, typer.Option(help="Apply this agent's [agents] table.")] = "",
     author: Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")] = None,
-    reviewer: Annotated[list[str] | None, typer.Option(help="An email; may be repeated.")] = None,
+    reviewer: Annotated[list[str] | None, typer.Option(help="An email or @group; may be repeated.")] = None,
     target: str | None = None,
     why: str | None = None,
     reversal: str | None = None,

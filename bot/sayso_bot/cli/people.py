@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
-group = typer.Typer(help="See reviewers, and mark them as away or back.", no_args_is_help=True)
+group = typer.Typer(help="See reviewers, and mark them as away, back or gone.", no_args_is_help=True)
 app.add_typer(group, name="people")
 
 
@@ -34,7 +34,9 @@ def list_people(as_json: shell.AsJson = False) -> None:
 def away(
     email: str,
     until: Annotated[str, typer.Option(metavar="YYYY-MM-DD", help="Their last day away, in their zone.")],
-    deputy: Annotated[str, typer.Option(metavar="EMAIL", help="By default, the one they have named.")] = "",
+    deputy: Annotated[
+        str, typer.Option(metavar="EMAIL", help="Or a @group. By default, the one they have named.")
+    ] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Even if open requests would end.")] = False,
 ) -> None:
     """Mark someone as away. Their open and new requests go to a deputy, or wait for them."""
@@ -61,6 +63,30 @@ def back(email: str) -> None:
         lambda _, transactions: transactions.run(lambda change: leave.end(change, email))
     )
     _say(f"{who.id} is {'back' if was_away else 'not away'}.")
+
+
+@group.command()
+def remove(email: str) -> None:
+    """Mark someone as having left. Their requests move on, and they can answer nothing."""
+    from sayso_bot.operating import leave
+    from sayso_core.text import plural
+
+    who, waiting = shell.with_store(lambda _, transactions: leave.remove(transactions, email))
+    moved = f" {plural(waiting, 'open request')} will go to someone else, or end as undeliverable." * bool(
+        waiting
+    )
+    _say(f"{who.id} has left.{moved} `sayso people restore` undoes this, and returns no request.")
+
+
+@group.command()
+def restore(email: str) -> None:
+    """Let someone who was removed answer again."""
+    from sayso_bot.operating import leave
+
+    who, had_left = shell.with_store(
+        lambda _, transactions: transactions.run(lambda change: leave.restore(change, email))
+    )
+    _say(f"{who.id} {'can answer again' if had_left else 'had not been removed'}.")
 
 
 @app.command()

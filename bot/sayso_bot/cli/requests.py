@@ -21,7 +21,9 @@ Run = Annotated[str | None, typer.Option(help="The requests of this run.")]
 def list_requests(
     agent: Agent = None,
     gate: Annotated[str | None, typer.Option(help="Only this gate's requests.")] = None,
-    reviewer: Annotated[str | None, typer.Option(help="Only those that are with this person.")] = None,
+    reviewer: Annotated[
+        str | None, typer.Option(help="Only those that are with this person or @group.")
+    ] = None,
     run: Run = None,
     closed: Annotated[bool, typer.Option("--closed", help="Closed requests, latest first.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to show.")] = 50,
@@ -36,8 +38,10 @@ def list_requests(
     if as_json:
         shell.print_json(found)
     elif found.requests:
+        groups = ["groups"] if any(row.groups for row in found.requests) else []
         shell.print_rows(
-            found.requests, ["id", "status", "asked_at", "agent", "gate", "run", "reviewers", "title"]
+            found.requests,
+            ["id", "status", "asked_at", "agent", "gate", "run", "reviewers", *groups, "title"],
         )
         if found.more != 0:
             typer.echo(f"And {f'{found.more:,} ' if found.more else ''}more. Raise --limit, or filter.")

@@ -7,13 +7,16 @@ from sayso_bot.delivery.calls import Calls
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
 from sayso_core.people.errors import FormError
+from sayso_core.people.groups import is_group
 from sayso_core.people.identity import learn, lose, member, miss
 from sayso_core.people.person import Account, Person, person, whois
 from sayso_core.people.reach import Find, Lookups, accounts
 from sayso_core.protocol.decision import Reviewer
 from sayso_core.requests.assign import MAX_HANDOVERS
 from sayso_core.requests.close import instant
+from sayso_core.requests.coverage import group_as_reviewer
 from sayso_core.text import when
+from sayso_core.transaction import apply
 from sayso_core.views.pages import Reader
 from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
@@ -89,7 +92,7 @@ class Directory:
             # An alias is not taken from someone who has an account of their own under it.
             return person(change, step.email).id == who.id
 
-        known = await self._store.change(note)
+        known = await self._store.change(lambda change: apply(change, note))
         return None if known else f"is known to {step.platform.capitalize()} as {account.email}"
 
     async def problem(self, email: str) -> tuple[Person, str | None]:
@@ -109,12 +112,17 @@ class Directory:
 
     async def reviewer(self, email: str) -> Reviewer:
         """Whether this person or a deputy of their own would get a card now. A gate's deputy is left out."""
+        if is_group(email):
+            return await self._store.change(lambda change: group_as_reviewer(change, email))
         who, problem = await self.problem(email)
         away, wishes = who.away(self._store.now()), who.preferences
         reason = f"{email} {problem or ('is away' if away else 'is reachable')}"
         stand_in, seen = who, {who.id}
         covered, absent = not (problem or away), [] if problem else [who]
         while not covered and stand_in.preferences.deputy and len(seen) <= MAX_HANDOVERS:
+            if is_group(deputy := stand_in.preferences.deputy):
+                stand_in, covered = Person(id=deputy), (await self.reviewer(deputy)).covered
+                break
             stand_in, trouble = await self.problem(stand_in.preferences.deputy)
             if stand_in.id in seen:
                 break
@@ -123,6 +131,8 @@ class Directory:
             absent += [] if trouble else [stand_in]
         if problem or away:
             reason += f"; {stand_in.id} would get the card" if covered else ", and no deputy covers for them"
+        elif (begins := who.opening(now := self._store.now(), self._store.setup.zone)) and begins > now:
+            reason += f", and outside their hours until {when(begins)}"
         if absent and not covered:
             back = when(min(each.preferences.away_until or 0 for each in absent))
             reason += f" now. A request waits if its deadline is after {back}, and is otherwise undeliverable"

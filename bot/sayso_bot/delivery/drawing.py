@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sayso_core.change import R
 from sayso_core.outbox.notices import ENDINGS, INBOX, REMINDER, WAITING, Notice
 from sayso_core.outbox.owed import WithOutbox
+from sayso_core.people.groups import groups_of
 from sayso_core.people.person import Person
 from sayso_core.protocol.ask import MAX_ITEMS
 from sayso_core.requests.batches import Batch
@@ -60,11 +61,23 @@ def plain_reader(store: Store, who: Person) -> Reader:
 
 
 async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
-    queue, names = await asyncio.gather(
-        read_queue(store.redis, who.id, LISTED), store.names(f"recent:{who.id}", RECENT, newest=True)
+    async def queue(party: str, most: int) -> Listing:
+        return await _in_turn(store, await read_queue(store.redis, party, most), most)
+
+    async def latest(listed: str) -> Listing:
+        names = await store.names(listed, RECENT, newest=True)
+        return Listing(list(map(Row, await load(store, Request, names))))
+
+    async def group_queues() -> dict[str, Listing]:
+        names = [group.id for group in await store.change(lambda change: groups_of(change, who.id))]
+        return dict(
+            zip(names, await asyncio.gather(*(queue(name, notices.FEW) for name in names)), strict=True)
+        )
+
+    pending, groups, recent, theirs = await asyncio.gather(
+        queue(who.id, LISTED), group_queues(), latest(f"recent:{who.id}"), latest(f"decided-for:{who.id}")
     )
-    recent = await _load(store, Request, [name.partition(":")[2] for name in names])
-    return inbox(who, await _in_turn(store, queue, LISTED), Listing(list(map(Row, recent.values()))), reader)
+    return inbox(who, pending, groups, recent, theirs, reader)
 
 
 async def digest_view(store: Store, who: Person, reader: Reader) -> View | None:

@@ -16,6 +16,9 @@ from sayso_bot.storage import Storage
 from sayso_bot.tasks import Tasks
 from sayso_core.model import short_hash
 from sayso_core.outbox.platform import ChatError, Host, Misconfigured, Outage, Platform
+from sayso_core.outbox.sources import Paced, Source
+from sayso_core.people.membership import Member
+from sayso_core.people.person import Account
 from sayso_core.protocol.keys import PREFIX
 
 RECONNECT_SECONDS = 2.0
@@ -23,6 +26,12 @@ RECONNECT_SECONDS = 2.0
 
 class Adapter(Platform, Protocol):
     def routes(self) -> list[web.RouteDef]: ...
+
+    def groups(self, paced: Paced, accounts: dict[str, Member]) -> Source:
+        """One poll of the platform's groups. `accounts` keeps who is behind an id from poll to poll."""
+
+    async def zone(self, account: Account, paced: Paced) -> str:
+        """A person's time zone, or an empty string. Raises `Misconfigured` if the app may not read it."""
 
 
 def configured(settings: Settings) -> dict[str, Adapter]:

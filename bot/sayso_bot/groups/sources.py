@@ -55,12 +55,15 @@ class Sources:
 
     async def zone(self, account: Account) -> str:
         """The time zone that this account's platform has for it, or an empty string."""
-        return account.zone
+        adapter = self._adapters.get(account.platform)
+        return await adapter.zone(account, self._paced) if adapter else ""
 
     def _open(self, service: str, accounts: dict[str, Member]) -> Source:
         if service not in _PLATFORMS:
             settings = self._settings
             return PagerDuty(reveal(settings.pagerduty_token), settings.pagerduty_api_url, self._paced)
+        if adapter := self._adapters.get(_PLATFORMS[service]):
+            return adapter.groups(self._paced, accounts)
         platform = _PLATFORMS[service].title()
         raise Misconfigured(f"Its members come through the {platform} app. Set {platform} up first.")
 

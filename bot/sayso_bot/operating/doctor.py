@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 from sayso_bot import gates_file, safety
 from sayso_bot.delivery import incidents, platforms
 from sayso_bot.jobs import email
-from sayso_bot.operating import durability, room
+from sayso_bot.operating import durability, groups, room
 from sayso_bot.settings import Settings, load
 from sayso_bot.storage import open_storage
 from sayso_bot.transactions import Transactions
@@ -124,6 +124,8 @@ async def _store(
         ):
             fix = f"Correct the name, or run `sayso agent add {name}`."
             yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
+        for finding in await groups.examine(settings, store, gates) if gates else ():
+            yield finding
         bot, worker = await presence.running(store)
         if bot and gates and version_of(gates) != (await store.change(in_force)).version:
             fix = "Deploy the same file to every replica."

@@ -1,18 +1,16 @@
-"""Marking someone as away or back. Leave moves their requests for good, so addresses are checked first."""
+"""Marking someone as away, back or gone. That moves requests for good, so addresses are checked first."""
 
-from contextlib import AsyncExitStack
-
-from sayso_bot.delivery import platforms
-from sayso_bot.delivery.calls import Calls
-from sayso_bot.delivery.directory import Directory
-from sayso_bot.metrics import Metrics
+from sayso_bot.operating.lookups import connected
 from sayso_bot.settings import Settings
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.notices import INBOX, refresh
 from sayso_core.people.availability import Leave, set_away
-from sayso_core.people.errors import FormError
+from sayso_core.people.errors import FormError, read_party
+from sayso_core.people.groups import groups_of, is_group
+from sayso_core.people.identity import set_removed
 from sayso_core.people.person import Person, person
+from sayso_core.policy.in_force import in_force
 from sayso_core.requests.foresight import Outlook
 from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
@@ -27,12 +25,16 @@ async def begin(
     Leave that would end requests is refused, unless it is wanted `anyway`.
     """
     email = read_email(typed, "email")
-    deputy = read_email(typed_deputy, "deputy") if typed_deputy else None
+    deputy = read_party(typed_deputy, "deputy") if typed_deputy else None
 
     def unconfirmed(change: Change) -> list[str]:
         # Someone who can no longer be reached can still be given a deputy, but cannot be one.
         unknown = [] if person(change, email).reach else [email]
-        return [*unknown, deputy] if deputy and not person(change, deputy).platforms() else unknown
+        return (
+            [*unknown, deputy]
+            if deputy and not is_group(deputy) and not person(change, deputy).platforms()
+            else unknown
+        )
 
     if emails := await transactions.store.change(unconfirmed):
         await _look_up(transactions, settings, emails)
@@ -61,21 +63,33 @@ def end(change: Change, typed: str) -> tuple[Person, bool]:
     return who, was_away
 
 
+async def remove(transactions: Transactions, typed: str) -> tuple[Person, int]:
+    """Mark someone as having left. Returns them, and how many requests waited for them."""
+
+    def mark(change: Change) -> tuple[Person, int]:
+        email, gates = read_email(typed, "email"), in_force(change).file.gates.values()
+        # The rules may name someone who has never had a card.
+        if not (groups_of(change, email) or any(email in gate.parties() for gate in gates)):
+            known(change, email)
+        who = set_removed(change, email, True)
+        return who, change.sizes([f"waiting:reviewer:{who.id}"])[0]
+
+    return await transactions.run(mark)
+
+
+def restore(change: Change, typed: str) -> tuple[Person, bool]:
+    """Let a leaver answer again. Returns them, and whether they had left."""
+    who = known(change, typed)
+    return (set_removed(change, who.id, False), True) if who.removed else (who, False)
+
+
 def _mark(change: Change, leave: Leave) -> Person:
     refresh(change, leave.email, INBOX)
     return set_away(change, *leave, by="operator")
 
 
 async def _look_up(transactions: Transactions, settings: Settings, emails: list[str]) -> None:
-    adapters = platforms.configured(settings)
-    directory = Directory(
-        transactions.store, Calls(transactions.store, adapters, settings.sayso_pacing, Metrics())
-    )
-    async with AsyncExitStack() as stack:
-        # They never listen: Slack would hand this process a share of the running bot's clicks.
-        for adapter in adapters.values():
-            stack.push_async_callback(adapter.close)
-            await adapter.connect()
+    async with connected(settings, transactions.store) as (directory, _):
         for email in emails:
             try:
                 _, problem = await directory.problem(email)

@@ -11,6 +11,7 @@ from sayso_core.outbox.notices import INBOX, follow_inbox, refresh
 from sayso_core.outbox.platform import Interaction, Reply
 from sayso_core.people.availability import set_away
 from sayso_core.people.errors import FormError
+from sayso_core.people.groups import all_groups
 from sayso_core.people.person import Person, person
 from sayso_core.views import inbox, settings
 from sayso_core.views.forms import corrected
@@ -81,7 +82,10 @@ class Inbox:
 
     async def _form(self, verb: str, who: Person) -> View:
         if verb == "away":
-            return settings.away_form(who.last_day_away(self._store.now(), self._store.setup.zone), who)
+            groups = [group.id for group in await self._store.change(all_groups)]
+            return settings.away_form(
+                who.last_day_away(self._store.now(), self._store.setup.zone), who, groups
+            )
         if len(self._platforms) > 1:
             # Before their first card, they may never have been looked up on the platform that it would go to.
             await self._directory.cannot_take(who.id)

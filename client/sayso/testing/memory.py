@@ -13,9 +13,11 @@ from pydantic_core import from_json, to_json
 
 from sayso_core.change import Change, Setup
 from sayso_core.due import named, revisit
+from sayso_core.people.groups import is_group
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision, Reviewer
 from sayso_core.requests.batches import Batch
+from sayso_core.requests.coverage import group_as_reviewer
 from sayso_core.requests.receive import pending, receive, withdraw
 from sayso_core.requests.request import Request
 from sayso_core.transaction import apply
@@ -105,6 +107,8 @@ class MemoryBot:
         if isinstance(query, messages.ListPending):
             return {"requests": [pending(request) for request in waiting], "next": None}
         if isinstance(query, messages.AskReviewer):
+            if is_group(query.email):
+                return group_as_reviewer(change, query.email)
             return Reviewer(email=query.email, reachable=True, away=False, covered=True, reason="Scripted.")
         if query.ack:
             self._cursors[query.consumer] = int(query.ack.partition("-")[0])

@@ -15,8 +15,10 @@ from sayso_core.outbox.notices import (
     in_chat,
     notify,
     refresh,
+    watching,
 )
 from sayso_core.outbox.owed import ANY_DAY, Told
+from sayso_core.people.groups import is_group
 from sayso_core.people.person import Person, whois
 from sayso_core.requests.assign import spare
 from sayso_core.requests.queue import QueueKey
@@ -135,9 +137,12 @@ def _follow_list(change: Change, request: Request, listed: str, entered: bool) -
     kind, _, person = listed.partition(":")
     if kind == "queue":
         person, key = QueueKey.of_list(listed)
-        refresh(change, person, INBOX)
+        for reader in watching(change, person) if is_group(person) else [person]:
+            refresh(change, reader, INBOX)
         if key.told in ("waiting", "batch"):
             refresh(change, person, WAITING if key.told == "waiting" else key.batch)
+    elif kind == "decided-for":
+        refresh(change, person, INBOX)
     elif entered and kind in (REMINDER, *ENDINGS):
         latest = request.latest_start() if kind == REMINDER else ANY_DAY
         _fold(change, request, notify(change, person, kind, change.now - QUIET_FOR, latest))

@@ -2,9 +2,11 @@
 
 from typing import ClassVar
 
-from sayso_core.change import Change
+from pydantic import Field
+
+from sayso_core.change import Change, Record
 from sayso_core.outbox.owed import Ref, WithOutbox
-from sayso_core.people.groups import next_hours
+from sayso_core.people.groups import groups_of, next_hours
 from sayso_core.people.person import whois
 from sayso_core.text import stamp
 
@@ -16,6 +18,8 @@ FOLLOW_INBOX_FOR = 3600
 """Seconds after an inbox was opened in which it follows changes."""
 ARRIVES_WITHIN = 2
 """Seconds in which an inbox that was opened is not redrawn, so that no redraw overtakes it."""
+MOST_WATCHERS = 20
+"""How many inboxes, the latest to be opened, follow a group's queue."""
 WAITING, REMINDER, INBOX = "waiting", "reminder", "inbox"
 ENDINGS = ("expired", "undeliverable")
 
@@ -41,6 +45,19 @@ class Notice(WithOutbox):
         """What names its latest message in the log, both where that is sent and on each request in it."""
         kind = self.topic if self.topic in (WAITING, REMINDER, *ENDINGS) else "batch"
         return {"person": self.person, "kind": kind, "notice": stamp(self.created)}
+
+
+class Watchers(Record):
+    """The members of a group who have lately opened their inbox. Its id is the group's."""
+
+    kind: ClassVar[str] = "watchers"
+    keep_for: ClassVar[int | None] = FOLLOW_INBOX_FOR
+    people: list[str] = Field(default_factory=list)
+
+
+def watching(change: Change, group: str) -> list[str]:
+    watchers = change.read(Watchers, group)
+    return watchers.people if watchers else []
 
 
 def in_chat(change: Change, record: WithOutbox | None, person: str) -> bool:
@@ -95,6 +112,9 @@ def refresh(change: Change, person: str, topic: str) -> None:
 
 def follow_inbox(change: Change, person: str, platform: str, home: Ref) -> None:
     """Keep an inbox that has just been drawn up to date for a while."""
+    for group in groups_of(change, person):
+        others = [other for other in watching(change, group.id) if other != person]
+        change.put(Watchers(id=group.id, people=[*others, person][-MOST_WATCHERS:]))
     id = f"{person}/{INBOX}"
     notice = change.get(Notice, id) or Notice(id=id)
     notice.created = change.now

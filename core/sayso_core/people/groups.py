@@ -38,6 +38,17 @@ class GroupTable(Model):
         named = {"slack": self.slack, "entra": self.entra, "pagerduty": self.pagerduty}
         return next(((service, id) for service, id in named.items() if id), None)
 
+    def origin(self) -> str:
+        """Where the members come from, in words."""
+        words = {
+            "slack": "the Slack user group",
+            "entra": "the Entra group",
+            "pagerduty": "the PagerDuty schedule",
+        }
+        if source := self.source():
+            return f"{words[source[0]]} {source[1]}"
+        return "`sayso groups set`" if self.members is None else "the gates file"
+
 
 class Group(Record):
     """A group's table, and its members as last known. Its id is its name with the @."""

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from sayso_core.change import Change, Record
 from sayso_core.people.digest import plan_digest
+from sayso_core.people.groups import groups_of
 from sayso_core.people.person import Account, Person, Reach, person
 from sayso_core.sweeps import sweep_queue
 
@@ -77,6 +78,7 @@ def set_removed(change: Change, email: str, removed: bool) -> Person:
     who = person(change, email)
     who.removed = removed
     plan_digest(change, who)
-    sweep_queue(change, who.id)
+    for party in (who.id, *(group.id for group in ([] if removed else groups_of(change, who.id)))):
+        sweep_queue(change, party)
     change.log(who, "person_removed" if removed else "person_restored", person=who.id)
     return who

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from sayso_core.change import Change, Setup
+from sayso_core.people.groups import GroupTable, is_group
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
@@ -14,7 +15,7 @@ from sayso_core.policy.terms import DEFAULT_EXPIRY
 from sayso_core.policy.tiers import unchecked_fields
 from sayso_core.policy.words import surely
 from sayso_core.protocol.ask import Ask
-from sayso_core.text import plural, span
+from sayso_core.text import clip, plural, span
 
 _TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
 _RUNNERS = re.compile(
@@ -26,7 +27,24 @@ _OPEN_HOST = re.compile(r"(://|@)[^/]*\*$")
 
 
 def _people(reviewers: list[str], quorum: int) -> str:
-    return f"{quorum} of {', '.join(reviewers)}" if quorum > 1 else " or ".join(reviewers)
+    named = list(dict.fromkeys(reviewers))
+    if len(named) == 1 and quorum > 1 and is_group(named[0]):
+        return f"{quorum} members of {named[0]}"
+    words = [f"a member of {party}" if is_group(party) else party for party in named]
+    return (
+        f"{quorum} of {', '.join(named if quorum > len(named) else words)}"
+        if quorum > 1
+        else " or ".join(words)
+    )
+
+
+def group(name: str, table: GroupTable) -> str:
+    """Who is in a group, and when they are asked."""
+    members = f"takes its members from {table.origin()}"
+    if table.members is not None:
+        members = f"is {clip(', '.join(table.members), 300) or 'empty'}"
+    hours = f"within {table.hours} in their own zone" if table.hours else "at any hour that they allow"
+    return f"@{name} {members}. One is asked, {hours}, and another after {span(table.next_after)}."
 
 
 def _decider(gate: Gate, tier: Tier) -> str:
@@ -157,6 +175,10 @@ def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
             then = _TIMEOUTS["halt"]
         yield f"asks {_people(terms.reviewers, terms.quorum)}: after {window} it {then}."
         yield from filter(None, [terms.because])
+        asked = {name: table for name, table in file.groups.items() if f"@{name}" in terms.reviewers}
+        yield from (group(name, table) for name, table in asked.items())
+        if any(table.hours for table in asked.values()):
+            yield "Outside those hours it waits, and its time starts with them."
         return
     yield f"approved: {ruling.automatic}"
     if fields := unchecked_fields(gate, gate.tiers[terms.tier or 0], ask.payload):

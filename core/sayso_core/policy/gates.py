@@ -160,10 +160,12 @@ class Gate(Model):
     triggers_step: Line | None = None
     labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
 
+    def reviewers_named(self) -> list[str]:
+        return [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
+
     def parties(self) -> list[str]:
         """Everyone, and every group and pattern, that the gate names."""
-        named = [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
-        return [*named, *filter(None, [self.deputy]), *self.deputies]
+        return [*self.reviewers_named(), *filter(None, [self.deputy]), *self.deputies]
 
     def _always_has_amount(self) -> bool:
         """Whether a field has been compared by the time that any tier asks a person."""

@@ -7,10 +7,11 @@ from sayso_core.change import Change
 from sayso_core.outbox.owed import IN_USE_FOR
 from sayso_core.outbox.platform import Interaction, Reply
 from sayso_core.people.errors import ClickRefused, FormError, read_party
-from sayso_core.people.groups import is_group, is_member
+from sayso_core.people.groups import all_groups, is_group, is_member
 from sayso_core.requests.answer import NOT_YOURS, answer, approve, decline, edit, entitled, may_read, pass_to
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
+from sayso_core.requests.seats import forbidden
 from sayso_core.requests.timers import tick
 from sayso_core.text import clip, one_line, plural
 from sayso_core.views import forms
@@ -191,6 +192,11 @@ class Click:
                 errors = forms.by_input(request, mistake.errors) if verb == "edit" else mistake.errors
         plain = {"reply": forms.reply_form, "answer": forms.answer_form, "pass": forms.pass_form}
         form = plain[verb](request) if verb in plain else forms.edit_form(request, self.reader)
+        if verb == "pass":
+            groups = (group.id for group in all_groups(self.change))
+            form.blocks += forms.group_hint(
+                [name for name in groups if not forbidden(self.change, request, name)]
+            )
         if back:
             form.blocks.append(Buttons([button(request, "card", "Back")]))
         return forms.corrected(form, sent or {}, errors)

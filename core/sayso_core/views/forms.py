@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -47,6 +47,11 @@ def answer_form(request: Request) -> View:
 def pass_form(request: Request) -> View:
     email = Input("email", "Colleague's email", required=True, max_length=254)
     return _form(request, "pass", "Pass on", [email])
+
+
+def group_hint(groups: Sequence[str]) -> list[Block]:
+    """Goes under an input that takes a colleague's address or one of these groups."""
+    return [Note((f"Or a group: {clip(', '.join(groups), 200)}",), "quiet")] if groups else []
 
 
 def corrected(form: View, sent: Mapping[str, str], errors: Mapping[str, str]) -> View:

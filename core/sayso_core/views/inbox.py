@@ -1,33 +1,66 @@
 """A person's inbox: what waits for them, what was decided lately, and their settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sayso_core.people.person import Person
 from sayso_core.requests.request import Request, Verdict
+from sayso_core.text import plural
 from sayso_core.views.card import outcome
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
+from sayso_core.views.notices import FEW
 from sayso_core.views.pages import Reader
 from sayso_core.views.settings import describe, describe_leave
 from sayso_core.views.view import Action, Block, Button, Buttons, Field, Heading, Note, View
 
+MOST_GROUPS = 5
 _WORDS = {
     "Card": "One request, with its buttons. Approve lets the agent do exactly what it shows, once.",
     "Reply": "Declines, and gives the agent your words.",
     "Review": "Shows all that waits for you, one after another. Skip leaves one for later.",
     "Batch": "Many items of one kind, which you review a page at a time.",
     "Digest": "One message a day that lists what still waits.",
+    "Group": "A team such as @finance. One member is asked, and any member may answer from the inbox.",
     "Deputy": "The colleague who gets your requests while you are away.",
     "Expired": "Nobody answered by the deadline, so it was not approved.",
     "Undeliverable": "Nobody was there to answer, so it was not approved.",
 }
 
 
-def inbox(who: Person, pending: Listing, recent: Listing, reader: Reader) -> View:
-    """The list of requests gets the room that the sections above and below it leave."""
+def inbox(
+    who: Person,
+    pending: Listing,
+    groups: Mapping[str, Listing],
+    recent: Listing,
+    theirs: Listing,
+    reader: Reader,
+) -> View:
+    """The list of requests gets the room that the sections above and below it leave.
+
+    `groups` has the queue of each of their groups, and `theirs` what others decided on their own requests.
+    """
     above: list[Block] = [*_leave(who, reader), *([review_button()] if pending.total else [])]
-    below = [*_decisions(recent, reader), *_settings(who, reader)]
+    below = [
+        *_groups(groups, reader),
+        *_decisions("Recent decisions", recent, reader),
+        *_decisions("Decided for you", theirs, reader),
+        *_settings(who, reader),
+    ]
     listed = lines(pending, reader, reader.room * 0.9 - reader.weight(above + below))
     return View(waits(pending.total), [*above, *listed, *below], waits(pending.total))
+
+
+def _groups(queues: Mapping[str, Listing], reader: Reader) -> list[Block]:
+    """A section for each group with a queue, the longest first, and one line for the others."""
+    busy = sorted((name for name in queues if queues[name].total), key=lambda name: -queues[name].total)
+    blocks: list[Block] = []
+    for name in busy[:MOST_GROUPS]:
+        first = lines(queues[name], reader, 0.15 * reader.room / len(busy), FEW)
+        blocks += [Heading(f"{name}: {plural(queues[name].total, 'open request')}"), *first]
+        blocks.append(Buttons([Button(f"Review {name}", Action("show", name))]))
+    rest = [
+        f"{name} ({queue.total:,} open)" for name, queue in queues.items() if name not in busy[:MOST_GROUPS]
+    ]
+    return [*blocks, Note((short(f"You are in {', '.join(rest)}.", 300),), "quiet")] if rest else blocks
 
 
 def _leave(who: Person, reader: Reader) -> list[Block]:
@@ -37,13 +70,13 @@ def _leave(who: Person, reader: Reader) -> list[Block]:
     return [Note((describe_leave(who, reader),), "warning"), Buttons(buttons)]
 
 
-def _decisions(recent: Listing, reader: Reader) -> list[Block]:
+def _decisions(heading: str, recent: Listing, reader: Reader) -> list[Block]:
     decided = [
         _decision(row.request, row.request.verdict, reader) for row in recent.rows if row.request.verdict
     ]
-    while reader.weight(decided) > 0.25:
+    while reader.weight(decided) > 0.15:
         decided.pop()
-    return [Heading("Recent decisions"), *decided] if decided else []
+    return [Heading(heading), *decided] if decided else []
 
 
 def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
@@ -54,7 +87,8 @@ def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
         "timeout": " with no answer",
     }
     how = outcome(request, verdict) + ("" if verdict.reviewer else others.get(verdict.by, ""))
-    return Note((f"{how}: {short(request.ask.title)} · ", reader.moment(verdict.at)), "quiet")
+    words = f" (“{short(verdict.guidance)}”)" if verdict.guidance else ""
+    return Note((f"{how}: {short(request.ask.title)}{words} · ", reader.moment(verdict.at)), "quiet")
 
 
 def _settings(who: Person, reader: Reader) -> list[Block]:

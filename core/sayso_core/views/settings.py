@@ -10,11 +10,13 @@ from sayso_core.change import Change
 from sayso_core.model import address, short_hash
 from sayso_core.people.availability import Leave
 from sayso_core.people.digest import plan_digest
-from sayso_core.people.errors import FormError
+from sayso_core.people.errors import FormError, read_party
+from sayso_core.people.hours import shifts
 from sayso_core.people.person import Person
 from sayso_core.requests.foresight import Outlook
 from sayso_core.sweeps import sweep_queue
 from sayso_core.text import when
+from sayso_core.views.forms import group_hint
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Input, Note, View
 
@@ -33,6 +35,7 @@ def describe(who: Person, reader: Reader) -> list[Note]:
         + (places and f", in {places}"),
         f"Digest at {wishes.digest_time:%H:%M} ({reader.zone}), {days}" if wishes.digest else "No digest",
         "Also by email" if wishes.digest_email else "",
+        f"Hours: {wishes.hours} ({reader.zone})" if wishes.hours else "",
         f"Deputy: {wishes.deputy}" if wishes.deputy else "",
     ]
     notes = [Note((" · ".join(filter(None, parts)),), "quiet")]
@@ -58,6 +61,8 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
     cards = {"each": "As requests arrive", "digest": "Digest only"}
     blocks: list[Block] = [
         Input("cards", "Cards", "choice", wishes.cards, cards, required=True),
+        Input("hours", "Working hours", value=wishes.hours or "", max_length=200),
+        Note(("Such as Mon-Fri 09:00-17:30. Outside them, only what cannot wait reaches you.",), "quiet"),
         Input("digest", "Daily digest", "choice", mode, modes, required=True),
         Input("time", "Digest time", value=f"{wishes.digest_time:%H:%M}", required=True, max_length=10),
         Input("zone", "Time zone", value=wishes.zone or "", max_length=60),
@@ -72,7 +77,7 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
     return View("Settings", blocks, submit=Button("Save", Action("settings"), "primary"))
 
 
-def away_form(last_day: date | None, who: Person) -> View:
+def away_form(last_day: date | None, who: Person, groups: Sequence[str] = ()) -> View:
     """`last_day` is that of the leave that they are on."""
     hint = "To end your leave now, press I'm back in the inbox."
     effect = (
@@ -83,6 +88,7 @@ def away_form(last_day: date | None, who: Person) -> View:
         Input("until", "Last day away", "date", str(last_day or ""), required=bool(last_day)),
         Note((hint if last_day else "Leave it empty to name a deputy without going away.",), "quiet"),
         Input("deputy", "Deputy's email", value=who.preferences.deputy or "", max_length=254),
+        *group_hint(groups),
         Note((effect,), "quiet"),
     ]
     return View("Away", blocks, submit=Button("Save", Action("away"), "primary"))
@@ -91,7 +97,7 @@ def away_form(last_day: date | None, who: Person) -> View:
 def read_leave(who: Person, last_day: date | None, sent: Mapping[str, str]) -> Leave:
     """The leave that a form asks for. One that was opened before their leave began does not end it."""
     typed = sent.get("deputy", "").strip()
-    deputy = read_email(typed, "deputy") if typed else None
+    deputy = read_party(typed, "deputy") if typed else None
     return Leave(who.id, sent.get("until") or str(last_day or ""), deputy)
 
 
@@ -132,6 +138,11 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
         errors["time"] = "Enter a time such as 09:00."
     if zone and not wishes.zone:
         errors["zone"] = "Enter a time zone such as Europe/Berlin or America/New_York."
+    wishes.hours = " ".join(sent.get("hours", wishes.hours or "")[:200].split()) or None
+    try:
+        shifts(wishes.hours or "00:00-24:00")
+    except ValueError as mistake:
+        errors["hours"] = f"Please {mistake}."
     if wishes.digest and not wishes.digest_days:
         errors["days"] = "Tick at least one day, or turn the digest off."
     if wishes.cards == "digest" and not wishes.digest:
@@ -139,8 +150,9 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
     if errors or at is None:
         raise FormError(errors)
     wishes.digest_time = at
-    if (who.preferences.cards, wishes.cards) == ("digest", "each"):
-        # What is open has had no card, and may now be in no digest either.
+    new_clock = (wishes.hours, wishes.zone) != (who.preferences.hours, who.preferences.zone)
+    if (who.preferences.cards, wishes.cards) == ("digest", "each") or new_clock:
+        # What is open may have had no card, or wait for hours that are no longer theirs.
         sweep_queue(change, who.id)
     who.preferences = wishes
     plan_digest(change, who)

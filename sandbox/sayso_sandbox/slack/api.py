@@ -19,7 +19,7 @@ from sayso_sandbox.slack.state import App, Workspace
 from sayso_sandbox.slack.views import Views
 from sayso_sandbox.slack.wire import BOT, BOT_USER, TEAM, Json, Refusal
 
-TIER_3, TIER_4 = 50, 100
+TIER_2, TIER_3, TIER_4 = 20, 50, 100
 JSON_ARGUMENTS = ("blocks", "metadata", "view", "files")
 TEXT_ARGUMENTS = frozenset(
     ("channel", "channel_id", "cursor", "email", "external_id", "filename", "initial_comment", "text")
@@ -64,6 +64,7 @@ class Api:
                 on(people.lookup_by_email), "email", "lookup", "users:read.email", TIER_3
             ),
             "users.info": Method(info, "user", "lookup", "users:read", TIER_4),
+            "usergroups.list": Method(on(people.user_groups), "", "groups", "usergroups:read", TIER_2),
             "conversations.open": Method(on(people.open_conversation), "users", "open", "im:write", TIER_3),
             "conversations.history": Method(on(messages.history), "channel", "history", "im:history", TIER_3),
             "chat.postMessage": Method(on(messages.post), "channel", "post", "chat:write", 300),

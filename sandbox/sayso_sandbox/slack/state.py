@@ -16,7 +16,16 @@ from sayso_sandbox.chat import Chat, File, Person, Screen
 from sayso_sandbox.slack.screens import Parsing
 from sayso_sandbox.slack.wire import TEAM, Json
 
-SCOPES = ("chat:write", "im:write", "im:history", "users:read", "users:read.email", "files:write", "commands")
+SCOPES = (
+    "chat:write",
+    "im:write",
+    "im:history",
+    "users:read",
+    "users:read.email",
+    "files:write",
+    "commands",
+    "usergroups:read",
+)
 RESPONSE_URL_SECONDS = 30 * 60
 
 
@@ -63,6 +72,9 @@ class App(Chat):
         super().__init__(people)
         self.mode: Literal["socket", "http"] = "socket"
         self.scopes = set(SCOPES)
+        self.paid = True
+        """Whether the workspace's plan has user groups."""
+        self.disabled_groups: set[str] = set()
         self.org_wide = False
         """Whether the app was installed for a whole Enterprise Grid organisation."""
         self.ack_timeout = 3.0

@@ -37,7 +37,7 @@ class TeamsChat(Chat):
         self._gateway = Gateway(self, self._login)
         self._link = Link(self, self.tenant)
         self._connector = Connector(self, self.tenant, self._gateway)
-        self._graph = Graph(self.tenant, self._gateway, self._link)
+        self._graph = Graph(self, self.tenant, self._gateway, self._link)
         self._drive = Drive(self, self._gateway)
 
     @property

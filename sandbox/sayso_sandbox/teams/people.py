@@ -1,10 +1,10 @@
-"""The corner of Microsoft Graph that finds a person and installs the app for them."""
+"""The corner of Microsoft Graph that finds people and groups, and installs the app."""
 
 import re
 
 from aiohttp import web
 
-from sayso_sandbox.chat import Call
+from sayso_sandbox.chat import Call, Chat
 from sayso_sandbox.teams.api import Gateway, Handler, Work
 from sayso_sandbox.teams.link import Link
 from sayso_sandbox.teams.state import Account, Tenant
@@ -15,12 +15,19 @@ GRAPH_PATH = "/teams/graph"
 _APP = {"id": CATALOG_ID, "externalId": APP_ID, "displayName": "Sayso", "distributionMethod": "organization"}
 _EQUALS = r"([\w/]+) eq '((?:[^']|'')*)'"
 _FILTER = re.compile(f"{_EQUALS}(?: or {_EQUALS})*")
+_WINDOWS_ZONES = {
+    "America/New_York": "Eastern Standard Time",
+    "Asia/Singapore": "Singapore Standard Time",
+    "Europe/Berlin": "W. Europe Standard Time",
+    "Europe/London": "GMT Standard Time",
+}
 _DEFAULT_SELECT = "id,displayName,mail,userPrincipalName"
 
 
 class Graph:
-    def __init__(self, tenant: Tenant, gateway: Gateway, link: Link) -> None:
+    def __init__(self, chat: Chat, tenant: Tenant, gateway: Gateway, link: Link) -> None:
         self.consent = False
+        self._chat = chat
         self._tenant = tenant
         self._gateway = gateway
         self._link = link
@@ -31,14 +38,22 @@ class Graph:
         return [
             web.get(root + "/users", self._guard("lookup", self._search)),
             web.get(root + "/users/{user}", self._guard("lookup", self._profile)),
+            web.get(
+                root + "/users/{user}/mailboxSettings",
+                self._guard("lookup", self._mailbox, "MailboxSettings.Read"),
+            ),
+            web.get(
+                root + "/groups/{group}/transitiveMembers",
+                self._guard("groups", self._members, "GroupMember.Read.All"),
+            ),
             web.get(root + "/appCatalogs/teamsApps", self._guard("lookup", self._catalog)),
             web.get(installed, self._guard("lookup", self._installed)),
             web.post(installed, self._guard("open", self._install)),
         ]
 
-    def _guard(self, call: Call, work: Work) -> Handler:
+    def _guard(self, call: Call, work: Work, permission: str = "") -> Handler:
         def with_consent(request: web.Request, body: bytes) -> web.Response:
-            if not self.consent:
+            if not self.consent or (permission and permission not in self._tenant.permissions):
                 message = "Insufficient privileges to complete the operation."
                 raise Refusal(403, "Authorization_RequestDenied", message, blameless=True)
             return work(request, body)
@@ -55,6 +70,35 @@ class Graph:
 
     def _profile(self, request: web.Request, body: bytes) -> web.Response:
         return web.json_response(_select(request, self._user(request)))
+
+    def _mailbox(self, request: web.Request, body: bytes) -> web.Response:
+        zone = self._user(request).person.zone
+        name = _WINDOWS_ZONES.get(zone, zone)
+        return web.json_response({"timeZone": name, "workingHours": {"timeZone": {"name": name}}})
+
+    def _members(self, request: web.Request, body: bytes) -> web.Response:
+        groups, id = self._chat.groups, request.match_info["group"]
+        top, skip = request.query.get("$top", "100"), request.query.get("$skiptoken", "X0")[1:]
+        if not (top.isdecimal() and 1 <= int(top) <= 999 and skip.isdecimal()) or "$skip" in request.query:
+            raise Refusal(
+                400, "Request_UnsupportedQuery", "Give $top from 1 to 999, and follow the next link."
+            )
+        if id not in groups:
+            raise Refusal(404, "Request_ResourceNotFound", f"Resource '{id}' does not exist.", blameless=True)
+        names, rows = list(groups[id]), list[Json]()
+        for name in names:
+            if name in groups:
+                names += [inner for inner in groups[name] if inner not in names]
+                rows.append(
+                    {"@odata.type": "#microsoft.graph.group", "id": name, "mail": f"{name}@example.com"}
+                )
+            elif (account := self._tenant.by_email(name)) and account.person.kind == "bot":
+                rows.append({"@odata.type": "#microsoft.graph.servicePrincipal", "id": account.object_id})
+            elif account and account.standing != "deleted":
+                rows.append({"@odata.type": "#microsoft.graph.user", **_select(request, account)})
+        end = int(skip) + min(int(top), self._tenant.largest_page)
+        link = {"@odata.nextLink": str(request.url.update_query({"$skiptoken": f"X{end}"}))}
+        return web.json_response({"value": rows[int(skip) : end]} | (link if end < len(rows) else {}))
 
     def _catalog(self, request: web.Request, body: bytes) -> web.Response:
         found = "$filter" not in request.query or any(

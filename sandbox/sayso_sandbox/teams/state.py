@@ -43,6 +43,10 @@ class Tenant:
         """Whether the app has one in this tenant. It gets no token without."""
         self.may_install = True
         """Whether Graph's consent and the tenant's policy let the app install itself."""
+        self.permissions = {"GroupMember.Read.All", "MailboxSettings.Read"}
+        """The optional permissions that Graph's consent includes."""
+        self.largest_page = 999
+        """Graph may give fewer rows than were asked for."""
         self.not_installed_code = "BadArgument"
         """What live tenants answer. The documents say ``ForbiddenOperationException``."""
         self._people = people

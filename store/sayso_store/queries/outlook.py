@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sayso_core.change import Change
 from sayso_core.people.availability import Leave
+from sayso_core.people.errors import FormError
 from sayso_core.requests.foresight import Outlook, foresee
 from sayso_store.store import Store
 
@@ -43,10 +44,18 @@ async def _rehearse(store: Store, transaction: Callable[[Change], T], known: Doc
             missed.append(name)
         return known.get(name)
 
-    while True:
-        missed.clear()
-        result = transaction(Change(store.now(), store.setup, load))
+    async def any_present() -> bool:
         found = await store.documents(missed)
         known.update(zip(missed, found, strict=True))
-        if not any(found):
-            return result
+        return any(found)
+
+    while True:
+        missed.clear()
+        try:
+            result = transaction(Change(store.now(), store.setup, load))
+        except FormError:
+            if not await any_present():
+                raise
+        else:
+            if not await any_present():
+                return result

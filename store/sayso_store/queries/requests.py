@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from sayso_core.model import Model
+from sayso_core.people.groups import is_group
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
@@ -42,7 +43,8 @@ class Filter:
         return (
             self.agent in (None, request.agent)
             and self.gate in (None, ask.gate or "")
-            and self.reviewer in (None, *(seat.holder for seat in request.seats))
+            and self.reviewer
+            in (None, *(party for seat in request.seats for party in (seat.holder, *seat.asked)))
             and (self.run is None or (ask.run is not None and ask.run.id == self.run))
         )
 
@@ -56,6 +58,7 @@ class RequestRow(Model):
     gate: str | None
     run: str | None
     reviewers: list[str]
+    groups: list[str]
     asked_at: str
     deadline: str | None
     decided_at: str | None
@@ -98,7 +101,10 @@ def _row(request: Request) -> RequestRow:
         agent=request.agent,
         gate=ask.gate,
         run=ask.run.id if ask.run else None,
-        reviewers=[seat.holder for seat in request.seats] if verdict else request.holders(),
+        reviewers=[one for seat in request.seats for one in seat.people() or [seat.holder]]
+        if verdict
+        else request.holders(),
+        groups=list(dict.fromkeys(seat.holder for seat in request.seats if is_group(seat.holder))),
         asked_at=stamp(request.created),
         deadline=stamp(request.deadline) if request.deadline else None,
         decided_at=stamp(verdict.at) if verdict else None,

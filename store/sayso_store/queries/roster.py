@@ -18,7 +18,9 @@ class PersonRow(Model):
     away_until: date | None
     deputy: str | None
     zone: str
+    hours: str | None
     next_digest: str | None
+    removed: bool
 
 
 class AgentRow(Model):
@@ -41,6 +43,8 @@ async def person_rows(store: Store) -> list[PersonRow]:
             away_until=who.last_day_away(store.now(), store.setup.zone),
             deputy=who.preferences.deputy,
             zone=str(who.zone(store.setup.zone)),
+            hours=who.preferences.hours,
+            removed=who.removed,
             next_digest=stamp(who.digest_at) if who.digest_at else None,
         )
 
