@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     sayso_timezone: str = "UTC"
     sayso_contact: Email | None = None
     sayso_retention: Duration = 30 * 86400
+    sayso_audit_content: Duration | None = None
     sayso_max_open: Annotated[int, Field(ge=1)] = 200_000
     sayso_max_bytes: Annotated[ByteSize, Field(ge=1024**2)] | None = None
 

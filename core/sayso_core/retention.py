@@ -25,7 +25,7 @@ def purge(change: Change, name: str, before: float = float("inf")) -> bool:
     elif isinstance(record, Request):
         if _needed(change, record, before) or change.all(Batch, record.batches):
             return False
-        _retire_key(change, record)
+        retire_key(change, record)
         change.files |= {file_name(record.id, index): None for index in range(len(record.ask.attachments))}
     else:
         return False
@@ -45,7 +45,8 @@ def _needed(change: Change, request: Request, before: float) -> bool:
     return bool(claimable) or verdict.at > before
 
 
-def _retire_key(change: Change, request: Request) -> None:
+def retire_key(change: Change, request: Request) -> None:
+    """Spend the key of an approved request, and free any other."""
     key = change.get(Key, key_id(request.agent, request.ask.key)) if request.ask.key else None
     # The refusal of a spent key's replay has the first request's id, and must not take the mark along.
     if key is None or key.request != request.id or key.spent:

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from sayso_store.connection import StoreError
 
 FOLDER = "appendonlydir"
+TORN = "torn"
 COPIES_KEPT = 3
 
 
@@ -38,7 +39,7 @@ def repair(data_folder: Path) -> None:
                 "`sayso restore` with a backup, or give those commits up with `redis-check-aof --fix`."
             )
         if whole < file.tell():
-            copy = _keep_copy(path, data_folder / "torn")
+            copy = _keep_copy(path, data_folder / TORN)
             file.truncate(whole)
             os.fsync(file.fileno())
             logging.getLogger("sayso").warning("Cut a torn write off Redis's file. The old one is %s.", copy)

@@ -44,7 +44,7 @@ async def check_audit_key(redis: Connection, key_id: bytes, chosen: bool, servin
         await redis.call("SET", SIGNER_KEY, key_id)
 
 
-async def _info(redis: Connection, *sections: str) -> dict[str, str]:
+async def read_info(redis: Connection, *sections: str) -> dict[str, str]:
     lines = (await redis.call("INFO", *sections)).decode().splitlines()
     return {name: value for name, _, value in (line.partition(":") for line in lines)}
 
@@ -60,14 +60,14 @@ class Memory(NamedTuple):
 
 
 async def memory(redis: Connection) -> Memory:
-    info = await _info(redis, "memory")
+    info = await read_info(redis, "memory")
     used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
     return Memory(used, int(info.get("maxmemory", 0)))
 
 
 async def examine(redis: Connection, every_check: bool = False) -> list[Finding]:
     """The checks of a bot's start, which a failure stops. The doctor asks for `every_check`."""
-    info = await _info(redis)
+    info = await read_info(redis)
     findings, password = [_version(info), _eviction(info), _persistence(info)], await _password(redis)
     # A Redis without a port is guarded by its socket's mode.
     if every_check or (password.level == "failure" and info.get("tcp_port") != "0"):
@@ -103,7 +103,7 @@ async def room(redis: Connection) -> list[Finding]:
     else:
         detail = "Redis has no maxmemory, so it can grow until the system ends it."
         in_memory = Finding("Redis memory", detail, "warning", fix="Set maxmemory to half of its machine's.")
-    info = await _info(redis, "persistence")
+    info = await read_info(redis, "persistence")
     if failed := [name for name, value in info.items() if name.endswith("_status") and value == "err"]:
         fix = "Free space on Redis's disk. Its log has the cause."
         return [in_memory, Finding("Redis disk", f"Saving fails ({', '.join(failed)}).", "failure", fix=fix)]

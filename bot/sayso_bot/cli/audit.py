@@ -123,7 +123,8 @@ def verify(
         more = [f"And {plural(report.more, 'more problem')}."] if report.more else []
         typer.echo("\n".join(["The log does not verify.", *map(one_line, report.problems), *more]))
     else:
-        typer.echo(f"The log is intact: {plural(report.entries, 'event')}.\nHead: {report.head}")
+        erased = f", {report.erased:,} with their content erased" if report.erased else ""
+        typer.echo(f"The log is intact: {plural(report.entries, 'event')}{erased}.\nHead: {report.head}")
     raise typer.Exit(1 if report.problems else 0)
 
 

@@ -150,6 +150,8 @@ class Request(WithOutbox):
     position: int = 0
     """Its place in that batch."""
     webhook: Literal["due", "sent", "failed"] | None = None
+    erased: bool = False
+    """Its content has been removed, so it can no longer be claimed."""
 
     @property
     def approved(self) -> bool:

@@ -27,7 +27,7 @@ FACTS = frozenset(
         "notice",
     }
     | {"on", "verb", "status", "by", "approved", "question", "waited", "hasty", "outcome", "trigger"}
-    | {"attempt", "again"}
+    | {"attempt", "again", "reading"}
 )
 SALT = "salt"
 _BORDER = f',"{SALT}":"'
