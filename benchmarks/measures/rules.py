@@ -12,6 +12,8 @@ from benchmarks.report import Table
 from sayso_bot.settings import load
 from sayso_bot.storage import open_storage
 from sayso_core.change import Change
+from sayso_core.people.identity import learn
+from sayso_core.people.person import Account
 from sayso_core.protocol.ask import Ask, Run
 from sayso_core.requests.request import Request
 
@@ -34,6 +36,7 @@ async def replay(options: Options) -> list[Table]:
         storage = await fresh.stack.enter_async_context(
             open_storage(load(sayso_data_dir=data, redis_url=None))
         )
+        await storage.store.change(partial(learn, account=Account("slack", "U1", ANA, "D1")))
         for first in range(0, count, 100):
             await storage.store.change(partial(_log_calls, numbers=range(first, first + 100)))
         await rested(fresh)

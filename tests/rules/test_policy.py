@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import SecretStr
 
@@ -61,8 +61,6 @@ def test_allowlists_match_whole_values_and_every_member():
 @given(st.lists(st.text("a-/", max_size=2), min_size=2, max_size=4), st.text("a-/", max_size=9))
 def test_a_pattern_matches_what_trying_every_split_would(texts, value):
     pattern = "*".join(["a" + texts[0], *texts[1:]])
-    # Two stars together are a wildcard of their own.
-    assume("**" not in pattern)
     body = "[a-]*".join(map(re.escape, pattern.removesuffix("*").split("*")))
     expected = re.fullmatch(body + ("[-a/]*" if pattern.endswith("*") else ""), value)
     assert matches(value, [pattern]) == bool(expected)

@@ -87,10 +87,10 @@ def test_a_star_stays_within_its_word(pattern, fitting, others):
     assert [text for text in fitting + others if surely(text, pattern)] == fitting
 
 
-def test_an_allowlist_reads_two_stars_in_the_same_way():
+def test_in_an_allowlist_two_stars_take_one_plain_word():
     office = Office('allow.command = ["kubectl get **"]')
-    assert office.fate({"command": "kubectl get pods -A"}) == [ANA]
-    for command in ("kubectl get pods&b", "kubectl get --token=abcDEF123456abcDEF"):
+    assert office.fate({"command": "kubectl get pods"}) == [ANA]
+    for command in ("kubectl get pods -A", "kubectl get pods&b", "kubectl get --token=abcDEF123456abcDEF"):
         assert office.fate({"command": command}) == "refused"
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from sayso_core.text import clip
@@ -59,5 +60,6 @@ def _member(parent: Any, steps: list[str], field: str) -> Any:
     return parent.get(steps[0])
 
 
+@lru_cache(maxsize=1024)
 def _loosely(key: str) -> str:
     return re.sub(r"[^\w.]|_", "", unicodedata.normalize("NFKC", key).casefold())

@@ -18,7 +18,8 @@ def matches(value: str, patterns: list[str], masked: bool = False) -> bool:
     # A mask may stand for a slash, so only a final star can take it.
     text = MASK.sub("/hidden", value) if masked else value
     return len(text) <= MAX_VALUE and any(
-        surely(value, pattern) if "**" in pattern else _compile(pattern).fullmatch(text)
+        # Here ** is only two stars, but in a command it must take no more than it does in a tier.
+        _compile(pattern).fullmatch(text) and (" **" not in pattern or surely(value, pattern))
         for pattern in patterns
     )
 

@@ -9,7 +9,7 @@ from sayso_core.masks import MASK
 from sayso_core.payload import HIDDEN, rows
 from sayso_core.policy.fields import amount_at, text_of, values_at
 from sayso_core.policy.gates import Gate, Tier
-from sayso_core.policy.words import Mentions, surely
+from sayso_core.policy.words import Mentions, surely_any
 
 _EXPANDS = re.compile(r"[$`*?\[{]")
 
@@ -73,7 +73,7 @@ def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool]:
 
 def _is(payload: Any, field: str, patterns: list[str]) -> bool:
     return all(
-        not isinstance(value, dict) and any(surely(text_of(value), pattern) for pattern in patterns)
+        not isinstance(value, dict) and surely_any(text_of(value), patterns)
         for value in values_at(payload, field)
     )
 
@@ -81,7 +81,7 @@ def _is(payload: Any, field: str, patterns: list[str]) -> bool:
 def _may_be(payload: Any, field: str, patterns: list[str]) -> bool:
     """A list may be the words of one command, so its members are read together."""
     texts = list(_texts(values_at(payload, field)))
-    if HIDDEN in texts or any(surely(text, pattern) for text in texts for pattern in patterns):
+    if HIDDEN in texts or any(surely_any(text, patterns) for text in texts):
         return True
     return any(map(Mentions(" ".join(texts)).include, patterns))
 

@@ -35,6 +35,16 @@ def surely(text: str, pattern: str) -> bool:
     return fits and not _STEP_UP.search(text)
 
 
+def surely_any(text: str, patterns: list[str]) -> bool:
+    """Whether the text `surely` fits one of the patterns."""
+    return any(surely(text, pattern) for pattern in _by_initial(tuple(patterns), text[:1].lower()))
+
+
+@lru_cache(maxsize=4096)
+def _by_initial(patterns: tuple[str, ...], initial: str) -> list[str]:
+    return [pattern for pattern in patterns if pattern[:1].lower() in (initial, "*", " ")]
+
+
 @lru_cache(maxsize=4096)
 def _readings(pattern: str) -> list[list[Step]]:
     """The pattern as steps, with and without each ``**`` that may stand for no word or no folder."""

@@ -151,9 +151,10 @@ class Replay:
         if replayed.fate == "asked" and self._goes_ahead(request, event):
             replayed.fate = "automatic"
         elif replayed.fate == "asked" and status in ("approved", "declined") and not request.ask.question:
-            guidance = event.get("guidance")
-            request.verdict = Verdict(status=status, by=by, reason="", at=change.now, guidance=guidance)
-            remember_answer(change, request)
+            if status == "declined" or declined_lately(change, request):
+                guidance = event.get("guidance")
+                request.verdict = Verdict(status=status, by=by, reason="", at=change.now, guidance=guidance)
+                remember_answer(change, request)
             if status == "approved" and request.terms.calibrating:
                 count_calibration(change, request.ask.gate or "")
         was: Fate = "asked"

@@ -27,7 +27,7 @@ async def replay_log(
         on_page(page)
         for entry in page:
             if _RELEVANT.match(entry.body):
-                replay.take(read_id(entry.id)[0] / 1000, entry.event())
+                replay.take(read_id(entry.id)[0] / 1000, entry.fields())
     replay.finish(await load(store, Request, [f"{Request.kind}:{id}" for id in replay.undecided()]))
     return replay
 
