@@ -44,7 +44,7 @@ async def test_a_decline_has_no_payload(world):
 
 async def test_a_reply_is_a_decline_with_guidance(world):
     ticket, card = await world.ask()
-    await world.fill(card, "Reply…", {"Your reply": "Yes, approve it.\nBut only half."}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": "Yes, approve it.\nBut only half."}, "Decline with reply")
     decision = await ticket.wait()
     assert (decision.status, decision.guidance) == ("declined", "Yes, approve it.\nBut only half.")
     assert "But only half." in decision.reason

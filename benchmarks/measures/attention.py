@@ -197,7 +197,7 @@ async def _emails(office: Office) -> None:
             await thumb.tap("Save", {"body": f"{emails[n]['body']}\n{edited}"})
         else:
             await thumb.tap("Revise", nth=live.index(n))
-            await thumb.tap("Send", {"Your reply": "They have left."})
+            await thumb.tap("Decline with reply", {"Your reply": "They have left."})
             answered.add(n)
     for n, ticket in enumerate(batch.tickets):
         decision = await ticket.wait()

@@ -243,6 +243,18 @@ def rebuild(payload: Any, leaf: Callable[[str, Any], Any], at: str = "") -> Any:
     return leaf(at or TEXT, payload)
 
 
+def values_like(original: Any, edited: Any, at: str = "") -> dict[str, Any]:
+    """An edited payload's values by the original's labels, so that an edited list stays one value."""
+    if isinstance(original, dict) and original:
+        steps: Iterable[Any] = original
+    elif isinstance(original, list) and not _is_flat(original):
+        steps = range(len(original))
+    else:
+        return {at or TEXT: edited}
+    parts = (values_like(original[step], edited[step], label(at, step)) for step in steps)
+    return {name: value for part in parts for name, value in part.items()}
+
+
 def restore(payload: Any, types: Mapping[str, str], local: Mapping[str, Any], at: str = "") -> Any:
     """Turn a plain payload back into Python's types, with the secrets that `local` has."""
     if isinstance(payload, dict) and at not in local:

@@ -58,7 +58,7 @@ async def test_the_screen_leads_through_forms_and_skips_to_the_end(build, door):
     await ana.press("Revise")
     assert page in await ana.press("Back")
     await ana.press("Revise")
-    assert "Declined: " in await ana.press("Send", {"Your reply": "Too few"})
+    assert "Declined: " in await ana.press("Decline with reply", {"Your reply": "Too few"})
     await ana.press("Edit…")
     assert "Enter a whole number" in await ana.press("Save", {"count": "many"})
     assert "Edited by" in await ana.press("Save", {"count": "12"})
@@ -130,7 +130,7 @@ async def test_slack_redraws_a_clicked_card_without_chat_update_or_a_trace_of_th
     world, chat = slack_world, slack_world.chat
     (_, approved), (_, declined) = await world.ask(), await world.ask()
     await chat.press(approved, "Approve")
-    await world.fill(declined, "Reply…", {"Your reply": "No"}, "Send")
+    await world.fill(declined, "Reply…", {"Your reply": "No"}, "Decline with reply")
     await asyncio.gather(world.redrawn(approved, "Approved"), world.redrawn(declined, "Declined"))
     await world.settled()
     assert "update" not in chat.calls

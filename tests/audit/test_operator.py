@@ -19,7 +19,7 @@ async def test_a_requests_whole_life_can_be_read_from_the_log_with_no_secret_in_
     )
     await world.settled()
     await world.chat.press(card, "Approve", by=CY)
-    await world.fill(card, "Pass to…", {"Colleague's email": BEN}, "Pass on")
+    await world.fill(card, "Pass to…", {"Or an email address or @group": BEN}, "Pass on")
     bens = await world.chat.message(BEN, "Refund")
     await world.settled()
     await world.chat.press(bens, "Approve")

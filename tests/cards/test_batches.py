@@ -109,7 +109,7 @@ async def test_rerun_revises_from_guidance(world):
 
     answers = asyncio.ensure_future(collect())
     screen = (await world.chat.press(screen, "Discard", nth=1)).screen
-    await world.fill(screen, "Revise", {"Your reply": "be brief"}, "Send")
+    await world.fill(screen, "Revise", {"Your reply": "be brief"}, "Decline with reply")
     await world.chat.press(await world.chat.message(ANA, "BE BRIEF", "Declined before"), "Approve")
     decisions = await answers
     assert (decisions[0].payload["body"], decisions[1].status) == ("BE BRIEF", "declined")
@@ -143,7 +143,9 @@ async def test_items_that_share_a_target_can_each_be_revised(slack_world):
     world = slack_world
     batch, screen = await start(world, 2, target="Customers", label=lambda email: email["to"])
     for n in range(2):
-        screen = (await world.fill(screen, "Revise", {"Your reply": f"Advice {n}"}, "Send")).screen
+        screen = (
+            await world.fill(screen, "Revise", {"Your reply": f"Advice {n}"}, "Decline with reply")
+        ).screen
     await batch.wait()
     for n, email in enumerate(emails(2)):
         ticket = await world.sayso.submit(email["to"], email | {"body": "Revised"}, target="Customers")

@@ -57,7 +57,7 @@ async def test_an_edit_keeps_types_and_is_what_the_agent_gets(world):
 async def test_mistakes_show_at_the_field_and_change_nothing(world):
     ticket, card = await world.ask(payload={"amount": Decimal(1), "count": 2}, editable=["amount", "count"])
     outcome = await world.fill(card, "Edit…", {"amount": "1,200", "count": "2.5"}, "Save")
-    assert "no separators" in told(outcome) and "whole number" in told(outcome)
+    assert "1200 or 1.2" in told(outcome) and "whole number" in told(outcome)
     assert (await world.request(ticket)).revision == 0
 
 
@@ -112,7 +112,7 @@ async def test_text_that_is_too_long_to_edit_says_so(world):
 async def test_a_revision_shows_the_guidance_and_what_changed(slack_world):
     world = slack_world
     _, card = await world.ask(payload={"amount": 120, "note": "Sorry\nBye"}, target="Order 1042")
-    await world.fill(card, "Reply…", {"Your reply": "Only half"}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": "Only half"}, "Decline with reply")
     _, revised = await world.ask(payload={"amount": 60, "note": "Sorry\nRegards"}, target="Order 1042")
     for shown in (f"Declined before by {ANA}", "Only half", "amount: was 120, now 60", "added “Regards”"):
         assert shown in revised.text
@@ -129,6 +129,6 @@ async def test_revising_stops_after_two_declines(slack_world):
     revising = asyncio.ensure_future(world.sayso.revise("Publish", produce))
     for n in (1, 2):
         card = await world.chat.message(ANA, f"body: Draft {n}")
-        await world.fill(card, "Reply…", {"Your reply": f"Note {n}"}, "Send")
+        await world.fill(card, "Reply…", {"Your reply": f"Note {n}"}, "Decline with reply")
     assert (await (await revising).wait()).guidance == "Note 2"
     assert heard == [None, "Note 1"] and "Note 1" in card.text

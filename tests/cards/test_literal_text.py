@@ -14,7 +14,7 @@ async def test_markup_in_any_field_or_reply_stays_text(world):
     assert [text for text in expected if text not in card.text] == []
     assert card.notification.startswith(HOSTILE) and card.markup == ()
 
-    await world.fill(card, "Reply…", {"Your reply": f"reply {HOSTILE}"}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": f"reply {HOSTILE}"}, "Decline with reply")
     assert (await ticket.wait()).guidance == f"reply {HOSTILE}"
     closed = await world.redrawn(card, f"reply {HOSTILE}", *expected)
     assert closed.markup == ()
@@ -33,7 +33,7 @@ async def test_invisible_characters_are_spelt_out(world):
 async def test_the_closed_card_fits_whatever_the_reply(world, character):
     ticket, card = await world.ask(character * 200, {"text": character * 400}, target=character * 100)
     reply = character * 1400
-    await world.fill(card, "Reply…", {"Your reply": reply}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": reply}, "Decline with reply")
     assert (await ticket.wait()).guidance == reply
     closed = await world.redrawn(card, f"Declined by {ANA}")
     assert set(closed.buttons) <= {"Show all"}

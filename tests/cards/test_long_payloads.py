@@ -54,7 +54,7 @@ async def test_the_largest_payload_gets_a_card_and_a_larger_one_is_refused_at_on
 async def test_a_reply_can_be_sent_from_the_last_page(world):
     ticket, card = await world.ask(payload={"body": LINES[:40_000]})
     last = (await read_to_the_end(world, card))[-1]
-    await world.fill(last, "Reply…", {"Your reply": "Clause 9 is wrong"}, "Send")
+    await world.fill(last, "Reply…", {"Your reply": "Clause 9 is wrong"}, "Decline with reply")
     assert (await ticket.wait()).guidance == "Clause 9 is wrong"
 
 

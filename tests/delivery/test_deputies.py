@@ -75,7 +75,7 @@ async def test_guests_and_bots_cannot_review(world, email):
 
 async def test_pass_to_hands_a_request_to_a_colleague(world):
     ticket, anas = await world.ask()
-    await world.fill(anas, "Pass to…", {"Colleague's email": " Ben@Example.com "}, "Pass on")
+    await world.fill(anas, "Pass to…", {"Or an email address or @group": " Ben@Example.com "}, "Pass on")
     bens = await world.chat.message(BEN, f"{ANA} passed it on")
     assert "no longer yours" in told(await world.chat.press(anas, "Approve"))
     await world.chat.press(bens, "Approve")
@@ -92,7 +92,9 @@ async def test_pass_to_refuses_whoever_could_not_answer(world):
         (ANA, "already has"),
         ("ben", "one email"),
     ):
-        assert why in told(await world.fill(card, "Pass to…", {"Colleague's email": typed}, "Pass on"))
+        assert why in told(
+            await world.fill(card, "Pass to…", {"Or an email address or @group": typed}, "Pass on")
+        )
     assert (await world.request(ticket)).holders() == [ANA]
 
 

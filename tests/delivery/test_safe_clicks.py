@@ -43,7 +43,7 @@ async def test_a_form_opened_before_the_deadline_and_sent_after_is_refused(world
     ticket, card = await world.ask(expires_in="1h")
     form = (await world.chat.press(card, "Reply…")).screen
     await world.age(ticket, 3601, timers=False)
-    assert "expired" in told(await world.chat.press(form, "Send", {"Your reply": "No"}))
+    assert "expired" in told(await world.chat.press(form, "Decline with reply", {"Your reply": "No"}))
     assert (await ticket.wait()).guidance is None
     await world.redrawn(card, "Expired")
 
@@ -76,7 +76,7 @@ async def test_an_old_teams_client_can_answer(build):
     ticket, card = await world.ask()
     await world.chat.press(card, "Reply…")
     await world.chat.press(
-        await world.redrawn(card, "does not go ahead"), "Send", {"Your reply": "Not today"}
+        await world.redrawn(card, "does not go ahead"), "Decline with reply", {"Your reply": "Not today"}
     )
     assert (await ticket.wait()).guidance == "Not today"
     await world.redrawn(card, "Declined")

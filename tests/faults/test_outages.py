@@ -119,7 +119,7 @@ async def test_sigterm_finishes_the_post_in_hand_and_logs_and_metrics_reveal_not
     private = {"target": "tgt-private", "why": "why-private", "key": "key-private"}
     world.chat.fail("post", "server_error")
     ticket, card = await world.ask("title-private", {"field-private": "value-private"}, **private)
-    await world.fill(card, "Reply…", {"Your reply": "reply-private"}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": "reply-private"}, "Decline with reply")
     await ticket.wait()
     await world.store.redis.call("XADD", "sayso:queue:support", "*", "m", '{"title": "junk-private"')
     await world.settled()

@@ -84,7 +84,9 @@ async def single_cards_work(world, cards, waiting):
         assert await waiting[title].wait()
         await world.redrawn(card, "Approved by")
     assert [vote.reviewer for vote in (await waiting["Quorum"].wait()).votes] == [BEN, ANA]
-    await world.fill(find(cards, ANA, "To reply to"), "Reply…", {"Your reply": "Not yet"}, "Send")
+    await world.fill(
+        find(cards, ANA, "To reply to"), "Reply…", {"Your reply": "Not yet"}, "Decline with reply"
+    )
     assert (await waiting["To reply to"].wait()).guidance == "Not yet"
 
 
@@ -111,7 +113,7 @@ async def the_buttons_that_format_1_had_work(world, cards):
     await chat.press(page, "Approve")
     await chat.press(page, "Discard", nth=1)
     form = (await chat.press(page, "Revise", nth=2)).screen
-    await chat.press(form, "Send", {"Your reply": "Shorter"})
+    await chat.press(form, form.buttons[0], {"Your reply": "Shorter"})
     await chat.press(page, "Approve this page")
     decisions = [await items[number].wait() for number in "1234"]
     assert [decision.status for decision in decisions] == ["approved", "declined", "declined", "approved"]

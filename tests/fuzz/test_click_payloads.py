@@ -107,7 +107,9 @@ async def test_any_click_is_answered_and_only_a_reviewers_counts(world):
 async def test_typed_deputy_that_only_python_takes_for_an_address_does_not_lock_anyone_out(slack_world):
     chat = slack_world.chat
     chat.people["²@example.com"] = Person("²@example.com", "Two")
-    await slack_world.fill(await chat.inbox(ANA), "Away…", {"Deputy's email": "²@example.com"}, "Save")
+    await slack_world.fill(
+        await chat.inbox(ANA), "Away…", {"Or an email address or @group": "²@example.com"}, "Save"
+    )
     ticket, card = await slack_world.ask()
     await chat.press(card, "Approve")
     assert await ticket.wait(5)

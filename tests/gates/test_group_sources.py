@@ -157,7 +157,10 @@ async def test_a_member_answers_from_the_inbox_and_the_author_sees_it_there_with
     assert "@team: 1 open request" in inbox.text and "@team" not in (await world.chat.inbox(DEE)).text
     before = len(world.chat.messages(ANA))
     await world.fill(
-        (await world.chat.press(inbox, "Review @team")).screen, "Reply…", {"Your reply": "Half"}, "Send"
+        (await world.chat.press(inbox, "Review @team")).screen,
+        "Reply…",
+        {"Your reply": "Half"},
+        "Decline with reply",
     )
     assert (await ticket.wait()).reviewer == CY
     await world.settled()
@@ -168,7 +171,7 @@ async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_r
     world = slack_world
     await world.gates(f'[groups.team]\nmembers = ["{BEN}"]')
     _, card = await world.ask()
-    await world.fill(card, "Pass to…", {"Colleague's email": "@Team"}, "Pass on")
+    await world.fill(card, "Pass to…", {"Or an email address or @group": "@Team"}, "Pass on")
     await world.chat.message(BEN, "your turn in @team", f"acting for {ANA}")
 
     inbox, hour = await world.chat.inbox(CY), datetime.now(UTC).hour
@@ -181,8 +184,8 @@ async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_r
     await world.settled()
     assert world.chat.messages(CY) == [] and "Tonight" in (await world.chat.inbox(CY)).text
 
-    away = {"Last day away": world.next_week, "Deputy's email": "@nobody"}
+    away = {"Last day away": world.next_week, "Or an email address or @group": "@nobody"}
     assert "one of @team" in told(await world.fill(inbox, "Away…", away, "Save"))
-    await world.fill(inbox, "Away…", away | {"Deputy's email": "@team"}, "Save")
+    await world.fill(inbox, "Away…", away | {"Or an email address or @group": "@team"}, "Save")
     await world.chat.message(BEN, "Tonight")
     assert "@team would get the card" in (await world.sayso.reviewer(CY)).reason

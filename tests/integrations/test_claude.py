@@ -60,7 +60,7 @@ async def test_an_approval_allows_one_call_once_and_its_outcome_is_reported(slac
 
 async def test_guidance_reaches_the_model(slack_world):
     answer, card = await start(slack_world, Hook(slack_world.sayso)(event()))
-    await slack_world.fill(card, "Reply…", {"Your reply": "Staging first."}, "Send")
+    await slack_world.fill(card, "Reply…", {"Your reply": "Staging first."}, "Decline with reply")
     decision, reason = verdict(await answer)
     assert decision == "deny" and "Staging first." in reason
 

@@ -163,7 +163,7 @@ async def test_of_parallel_calls_only_the_approved_runs_and_guidance_reaches_the
     await world.settled()
     assert await world.events(kind="claimed") == []
     card = await world.chat.message(BEN, "amount: 120")
-    await world.fill(card, "Reply…", {"Your reply": "Offer a voucher."}, "Send")
+    await world.fill(card, "Reply…", {"Your reply": "Offer a voucher."}, "Decline with reply")
     assert "Offer a voucher." in await task
     assert (agent.paid, await outcomes(world)) == ([75], ["done"])
     assert {event["ask"]["gate"] for event in await world.events(kind="asked")} == {"refund"}
@@ -295,7 +295,9 @@ async def test_three_parallel_interrupts_answered_in_reverse_each_get_their_own_
     driver = SaysoGraph(Sayso(world.url, ANA), graph, editable=["amount"])
     task = asyncio.create_task(asyncio.to_thread(driver.invoke, {"log": []}, THREAD))
     await edit(world, 103, 60)
-    await world.fill(await world.chat.message(ANA, "amount: 102"), "Reply…", {"Your reply": "Later."}, "Send")
+    await world.fill(
+        await world.chat.message(ANA, "amount: 102"), "Reply…", {"Your reply": "Later."}, "Decline with reply"
+    )
     await press(world, "Approve", "amount: 101")
     a, b, c = (await task)["log"]
     assert (a, c) == (101, 60) and "Later." in b

@@ -85,7 +85,7 @@ async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approva
         assert len(await world.events(kind="asked")) == 1
 
         call, card = await start("refund", amount="120")
-        await world.fill(card, "Reply…", {"Your reply": "Only half."}, "Send")
+        await world.fill(card, "Reply…", {"Your reply": "Only half."}, "Decline with reply")
         assert (await call).is_error and "Only half." in said(await call)
 
         call, card = await start("refund", amount="100")

@@ -94,7 +94,7 @@ async def test_a_newcomer_answers_in_slack_and_teams_then_asks_from_their_own_sc
         second = card("teams", "order 1043")
         await second.get_by_role("button", name="Reply…").click()
         await second.get_by_role("textbox").fill("Offer a <b>voucher</b> instead")
-        await second.get_by_role("button", name="Send").click()
+        await second.get_by_role("button", name="Decline with reply").click()
         await demo.prints("agent: no refund for order 1043.*Offer a <b>voucher</b> instead")
         await expect(card("slack", "order 1043")).to_contain_text("<b>voucher</b>", timeout=30_000)
 

@@ -126,9 +126,9 @@ async def test_mistakes_in_a_form_are_named_and_save_nothing(world):
         ("Settings…", {"Digest days": ""}, "at least one day"),
         ("Settings…", {"Daily digest": "Off", "Cards": "Digest only"}, "would see nothing"),
         ("Away…", {"Last day away": "2020-01-01"}, "today or a later day"),
-        ("Away…", {"Last day away": NEXT_WEEK, "Deputy's email": "ben"}, "one email address"),
-        ("Away…", {"Last day away": NEXT_WEEK, "Deputy's email": ANA}, "their own deputy"),
-        ("Away…", {"Last day away": NEXT_WEEK, "Deputy's email": NOBODY}, NOBODY),
+        ("Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": "ben"}, "one email address"),
+        ("Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": ANA}, "their own deputy"),
+        ("Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": NOBODY}, NOBODY),
     ]:
         assert error in told(await save(world, button, values))
         assert (await record(world)).preferences == before
@@ -136,7 +136,7 @@ async def test_mistakes_in_a_form_are_named_and_save_nothing(world):
 
 async def test_going_away_and_coming_back(world):
     await world.ask()
-    await save(world, "Away…", {"Last day away": NEXT_WEEK, "Deputy's email": BEN.upper()})
+    await save(world, "Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": BEN.upper()})
     await world.chat.message(BEN, "Refund order 1042", f"acting for {ANA}")
     inbox = await world.chat.inbox(ANA)
     assert "Away until" in inbox.text and f"Your deputy is {BEN}" in inbox.text
@@ -148,9 +148,11 @@ async def test_leave_that_would_end_requests_is_saved_only_after_a_warning(world
     short, _ = await world.ask(expires_in="1h")
     long, _ = await world.ask("Can wait", expires_in="30d")
     await save(world, "Away…", {"Last day away": NEXT_WEEK}, BEN)
-    form = (await save(world, "Away…", {"Last day away": NEXT_WEEK, "Deputy's email": BEN})).screen
+    form = (
+        await save(world, "Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": BEN})
+    ).screen
     assert f"{BEN} is away too" in form.text and "1 open request would end" in form.text
-    form = (await world.chat.press(form, "Save anyway", {"Deputy's email": ""})).screen
+    form = (await world.chat.press(form, "Save anyway", {"Or an email address or @group": ""})).screen
     assert "away too" not in form.text and "Nothing is saved yet" in form.text
     assert (await record(world)).preferences.away_until is None
     saved = told(await world.chat.press(form, "Save anyway"))
@@ -165,13 +167,13 @@ async def test_leave_can_be_extended_and_its_form_never_cancels_it(world):
     older_form = await answer_to(world, "away")
     await save(world, "Away…", {"Last day away": NEXT_WEEK})
     await world.chat.press(older_form, "Save")
-    await save(world, "Change leave…", {"Deputy's email": BEN})
+    await save(world, "Change leave…", {"Or an email address or @group": BEN})
     assert await last_day() == NEXT_WEEK
     later = str(datetime.now(UTC).date() + timedelta(14))
     await save(world, "Change leave…", {"Last day away": later})
     assert await last_day() == later and (await record(world)).preferences.deputy == BEN
     assert "no deputy" not in (await world.sayso.reviewer(ANA)).reason
-    await save(world, "Change leave…", {"Deputy's email": ""})
+    await save(world, "Change leave…", {"Or an email address or @group": ""})
     asked = await world.sayso.reviewer(ANA)
     assert not asked.covered and "A request waits if its deadline is after" in asked.reason
 

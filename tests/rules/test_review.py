@@ -75,7 +75,10 @@ def test_a_form_leads_back_to_the_screen():
     assert screen.title == "First" and "n: 2" in text_of(screen)
     form = office.press(screen, "Reply…")
     assert office.press(form, "Back").title == "First"
-    assert office.press(form, "Send", {"text": "No"}).title == "Second" and first.decision.guidance == "No"
+    assert (
+        office.press(form, "Decline with reply", {"text": "No"}).title == "Second"
+        and first.decision.guidance == "No"
+    )
 
 
 def test_a_long_request_is_paged_with_approve_on_the_last_page_only():

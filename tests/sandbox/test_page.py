@@ -58,7 +58,7 @@ async def test_a_double_click_on_the_review_screen_approves_nothing_unseen(world
 
         await screen.get_by_role("button", name="Revise").first.click()
         await screen.get_by_role("textbox").fill("Shorter, please")
-        await screen.get_by_role("button", name="Send").click()
+        await screen.get_by_role("button", name="Decline with reply").click()
         await expect(screen.get_by_text("Declined: ").first).to_be_in_viewport()
         assert (await world.events(kind="decided"))[-1]["guidance"] == "Shorter, please"
 

@@ -79,7 +79,7 @@ def weigh(block: Block) -> float:
     if isinstance(block, Heading):
         cost = size(block.text) + 200
     elif isinstance(block, Buttons):
-        cost = 120 + sum(_caption_cost(b.label) + size(b.action.encode()) + 115 for b in block.buttons)
+        cost = 120 + sum(_caption_cost(b.label) + len(b.action.encode()) + 115 for b in block.buttons)
     elif len(block.value) > LONGEST_INPUT:
         return 2.0
     else:
@@ -236,6 +236,8 @@ def _control(page: Page, input: Input) -> Json:
     control: Json
     if input.kind == "date":
         control, key, initial = {"type": "datepicker"}, "initial_date", input.value
+    elif input.kind == "person":
+        control, key, initial = {"type": "users_select"}, "initial_user", input.value
     elif input.kind in ("line", "text"):
         control = {
             "type": "plain_text_input",

@@ -220,7 +220,7 @@ def _value(state: Json) -> str:
             return ",".join(option["value"] for option in options if option["value"] != draw.BLANK_OPTION)
         case {"selected_option": {"value": str(value)}}:
             return "" if value == draw.BLANK_OPTION else value
-        case {"value": str(value)} | {"selected_date": str(value)}:
+        case {"value": str(value)} | {"selected_date": str(value)} | {"selected_user": str(value)}:
             return value
     return ""
 

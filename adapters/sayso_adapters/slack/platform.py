@@ -117,6 +117,11 @@ class Slack:
             found = await self._workspace.api.ask("users.lookupByEmail", email=email)
             return await self._workspace.account(found["user"], email)
 
+    async def find_picked(self, user: str) -> Account:
+        async with in_time():
+            found = await self._workspace.api.ask("users.info", user=user)
+            return await self._workspace.account(found["user"])
+
     async def recheck(self, account: Account) -> Account:
         return await self.find(account.email)
 

@@ -148,7 +148,11 @@ def _input(block: Input, id: str, number: int, enforce: bool, body: list[Json]) 
     if block.kind == "date":
         element["type"] = "Input.Date"
     elif block.kind in ("line", "text"):
-        element |= {"type": "Input.Text", "isMultiline": block.kind == "text", "maxLength": block.max_length}
+        # With a `maxLength`, Teams would cut pasted text short and say nothing.
+        element |= {"type": "Input.Text", "isMultiline": block.kind == "text"}
+    elif block.kind == "person":
+        people = {"type": "Data.Query", "dataset": "graph.microsoft.com/users"}
+        element |= {"type": "Input.ChoiceSet", "choices": [], "choices.data": people, "fallback": "drop"}
     else:
         several = block.kind == "choices"
         element |= {
@@ -189,7 +193,7 @@ def _size(block: Block) -> int:
         case Input():
             options = sum(25 + size(value) + _caption_size(label) for value, label in block.options.items())
             error = 65 + runs_size(block.error) if block.error else 0
-            control = 230 + 3 * size(block.name) + _caption_size(block.label) + size(block.value)
+            control = 300 + 3 * size(block.name) + _caption_size(block.label) + size(block.value)
             return control + options + error
 
 

@@ -27,6 +27,19 @@ def _rows(response: Response) -> list[Json]:
     return [row for row in rows if dig(row, "id")] if isinstance(rows, list) else []
 
 
+def _only(users: list[Json]) -> Json:
+    """The one active member among the users that were found."""
+    if not users:
+        raise Unreachable("is not in the Teams directory")
+    if not (users := [u for u in users if not is_guest(dig(u, "userType"), dig(u, "userPrincipalName"))]):
+        raise Unreachable(GUEST)
+    if not (users := [user for user in users if user.get("accountEnabled") is not False]):
+        raise Unreachable(_DEACTIVATED)
+    if len(users) > 1:
+        raise Unreachable("is the address of several accounts in Teams")
+    return users[0]
+
+
 class Graph:
     def __init__(self, api: Api, connector: Connector, url: str, resource: str) -> None:
         self._api = api
@@ -37,7 +50,19 @@ class Graph:
         self._refused_at = -math.inf
 
     async def find(self, email: str) -> Account:
-        user = await self._user(email)
+        return await self._reach(await self._user(email))
+
+    async def find_by_id(self, id: str) -> Account:
+        """Look up an Entra object id. Without Graph, Teams itself describes someone who has the app."""
+        try:
+            response = await self._read_users(f"/{quote(id, safe='')}?{_SELECT}")
+        except Unreachable:
+            return await self._connector.member(
+                id, await self._connector.open(id), self._connector.service_url
+            )
+        return await self._reach(_only([response.body] if dig(response.body, "id") else []))
+
+    async def _reach(self, user: Json) -> Account:
         refusal = await self._install(user["id"])
         try:
             conversation = await self._connector.open(user["id"])
@@ -86,15 +111,7 @@ class Graph:
         if not (users := _rows(response)) and "@" in email:
             response = await self._read_users(f"/{quote(email, safe='@')}?{_SELECT}")
             users = [response.body] if dig(response.body, "id") else []
-        if not users:
-            raise Unreachable("is not in the Teams directory")
-        if not (users := [u for u in users if not is_guest(dig(u, "userType"), dig(u, "userPrincipalName"))]):
-            raise Unreachable(GUEST)
-        if not (users := [user for user in users if user.get("accountEnabled") is not False]):
-            raise Unreachable(_DEACTIVATED)
-        if len(users) > 1:
-            raise Unreachable("is the address of several accounts in Teams")
-        return users[0]
+        return _only(users)
 
     async def _install(self, user: str) -> Finding | None:
         """Install the app, or return why not. A refusal is not final, as the app may be there already."""

@@ -151,6 +151,10 @@ class Teams:
         async with in_time():
             return await self._graph.find(email)
 
+    async def find_picked(self, user: str) -> Account:
+        async with in_time():
+            return await self._graph.find_by_id(user)
+
     async def recheck(self, account: Account) -> Account:
         async with in_time():
             await self._graph.check(account.user)

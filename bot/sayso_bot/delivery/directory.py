@@ -1,13 +1,15 @@
 """Finding people on the chat platforms, and knowing who is behind an account."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sayso_bot.delivery.calls import Calls
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
-from sayso_core.people.errors import FormError
-from sayso_core.people.groups import is_group
+from sayso_core.people.errors import FormError, read_party
+from sayso_core.people.groups import all_groups, is_group
 from sayso_core.people.identity import learn, lose, member, miss
 from sayso_core.people.person import Account, Person, person, whois
 from sayso_core.people.reach import Find, Lookups, accounts
@@ -17,8 +19,9 @@ from sayso_core.requests.close import instant
 from sayso_core.requests.coverage import group_as_reviewer
 from sayso_core.text import when
 from sayso_core.transaction import apply
+from sayso_core.views.forms import Colleague
 from sayso_core.views.pages import Reader
-from sayso_core.views.settings import read_email
+from sayso_core.views.view import PICKED
 from sayso_store.pacing import Wait
 from sayso_store.store import Store
 
@@ -45,17 +48,45 @@ class Directory:
         weigh = self._calls.platforms[event.platform].weigh
         return who, Reader(who.id, who.zone(change.setup.zone), change.now, weigh)
 
-    async def cannot_take(self, typed: str, even_if_away: bool = False) -> str | None:
-        """Why a colleague cannot be handed anything. Checked first, so that a typo loses no request."""
+    async def colleague(self, event: Interaction, input: str, kept: str | None = None) -> Colleague:
+        """Whom a form's picker or line names, if anyone. Checked first, so that a typo loses no request.
+
+        `kept` is what the line held at first, which a pick replaces.
+        """
+        sent = event.inputs or {}
+        typed, picked = sent.get(input, "").strip(), sent.get(input + PICKED, "")
         try:
-            email = read_email(typed, "")
-            who, problem = await asyncio.wait_for(self.problem(email), CHECK_WITHIN)
-        except FormError:
-            return None
+            party = read_party(typed, input) if typed else ""
+            async with asyncio.timeout(CHECK_WITHIN):
+                if picked:
+                    email = await self._picked(event.platform, picked[:100])
+                    if party not in ("", kept, email):
+                        return Colleague(problem="Pick someone or type a name, but not both.")
+                    party = email
+                if is_group(party):
+                    known = any(group.id == party for group in await self._store.change(all_groups))
+                    return Colleague(party, None if known else f"There is no group {party}.")
+                problem = (await self.problem(party))[1] if party else None
+        except FormError as mistake:
+            return Colleague(problem=mistake.errors[input])
+        except Unreachable as unreachable:
+            return Colleague(problem=f"That person {unreachable}.")
         except (ChatError, Wait, TimeoutError):
-            return "That address could not be checked just now. Please try again."
-        problem = problem or ("is away" if who.away(self._store.now()) and not even_if_away else None)
-        return problem and f"{email} {problem}."
+            return Colleague(problem="That person could not be checked just now. Please try again.")
+        return Colleague(party, problem and f"{party} {problem}.")
+
+    async def _picked(self, platform: str, user: str) -> str:
+        """The address of a picked account. A picker also offers guests and bots, who raise `Unreachable`."""
+        if who := await self._store.change(lambda change: member(change, platform, user)):
+            return who.id
+        find = partial(self._calls.platforms[platform].find_picked, user)
+        account = await self._calls.make(platform, "find", "", find)
+        return (await self._store.change(lambda change: apply(change, partial(learn, account=account)))).id
+
+    async def refresh(self, email: str) -> None:
+        """Look someone up wherever that is due, if it can be done quickly."""
+        with suppress(ChatError, Wait, TimeoutError):
+            await asyncio.wait_for(self.problem(email), CHECK_WITHIN)
 
     async def find(self, step: Find, lookups: Lookups) -> None:
         """Look someone up and note the result. Requests for the same newcomer share one call."""
@@ -123,7 +154,7 @@ class Directory:
             if is_group(deputy := stand_in.preferences.deputy):
                 stand_in, covered = Person(id=deputy), (await self.reviewer(deputy)).covered
                 break
-            stand_in, trouble = await self.problem(stand_in.preferences.deputy)
+            stand_in, trouble = await self.problem(deputy)
             if stand_in.id in seen:
                 break
             seen.add(stand_in.id)

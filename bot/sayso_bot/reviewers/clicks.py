@@ -68,15 +68,14 @@ class Clicks:
         await self._transactions.run(lambda change: lose(change, platform, user, reason))
 
     async def _click(self, event: Interaction, given_up: asyncio.Event) -> Reply:
-        action, problem = event.action, None
-        if action.verb == "pass":
-            problem = await self._directory.cannot_take((event.inputs or {}).get("email", ""))
+        action = event.action
+        colleague = await self._directory.colleague(event, "email") if action.verb == "pass" else None
 
         def respond(change: Change) -> Reply | Turn:
             if given_up.is_set():
                 return Reply(NOT_STORED)
             if known := self._directory.identify(change, event):
-                return Click(change, event, known[1], problem).respond()
+                return Click(change, event, known[1], colleague).respond()
             if request := change.get(Request, action.id):
                 details = {"user": event.user, "platform": event.platform, "verb": action.verb[:20]}
                 request.log(change, "click_refused", reason=NOT_YOURS, **details)

@@ -88,7 +88,7 @@ class Inbox:
             )
         if len(self._platforms) > 1:
             # Before their first card, they may never have been looked up on the platform that it would go to.
-            await self._directory.cannot_take(who.id)
+            await self._directory.refresh(who.id)
             who = await self._store.change(lambda change: person(change, who.id))
         theirs = [name for name in self._platforms if name in who.platforms()]
         return settings.settings_form(who, theirs, self._email_digests)
@@ -108,15 +108,17 @@ class Inbox:
             lambda change: settings.save_settings(change, person(change, who.id), sent, self._platforms)
         )
         reader = replace(reader, zone=who.zone(self._store.setup.zone))
-        return _saved("Your settings are saved.", settings.describe(who, reader))
+        zone = settings.echo_zone(sent.get("zone", ""), who, reader)
+        return _saved("Your settings are saved.", [*zone, *settings.describe(who, reader)])
 
     async def _save_leave(
         self, event: Interaction, who: Person, reader: Reader, sent: Mapping[str, str]
     ) -> Reply:
         last_day = who.last_day_away(reader.now, self._store.setup.zone)
-        leave = settings.read_leave(who, last_day, sent)
-        if problem := await self._directory.cannot_take(leave.deputy or "", even_if_away=True):
+        deputy, problem = await self._directory.colleague(event, "deputy", kept=who.preferences.deputy)
+        if problem:
             raise FormError({"deputy": problem})
+        leave = settings.read_leave(who, last_day, sent, deputy)
         # The look-up of the deputy has used some of the time.
         outlook = await leave_outlook(self._store, leave, FORESEE_WITHIN - (self._store.now() - reader.now))
         if form := settings.second_thoughts(settings.away_form(last_day, who), leave, outlook, event.action):

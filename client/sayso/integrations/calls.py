@@ -80,6 +80,16 @@ class Permit:
         return f"A reviewer changed this call before it ran: {_edits(decision)}." if decision.edited else None
 
     @property
+    def note(self) -> str | None:
+        """Words for the model, if an approver added any."""
+        note = self.claim.decision.note
+        return (
+            f"A reviewer approved this call with a note: {json.dumps(note, ensure_ascii=False)}."
+            if note
+            else None
+        )
+
+    @property
     def repeat(self) -> str | None:
         """Words for the model, if the same action ran a short while ago."""
         _, found, rest = self.claim.decision.reason.rpartition(REPEAT)
@@ -88,7 +98,7 @@ class Permit:
     @property
     def notice(self) -> str:
         """All that the model must be told beside the tool's result. It is usually empty."""
-        return " ".join(filter(None, [self.edits, self.repeat]))
+        return " ".join(filter(None, [self.edits, self.note, self.repeat]))
 
     async def unseen(self) -> None:
         """Report that the host does not show how the tool ended."""

@@ -99,8 +99,8 @@ class FakeSayso(Sayso):
 
         self._bot.change(fill)
 
-    def approve(self, by: str | None = None) -> None:
-        self._script(lambda change, r: approve(*_click(change, r, by)))
+    def approve(self, by: str | None = None, note: str | None = None) -> None:
+        self._script(lambda change, r: approve(*_click(change, r, by), note))
 
     def decline(self, guidance: str | None = None, by: str | None = None) -> None:
         self._script(lambda change, r: decline(*_click(change, r, by), guidance))

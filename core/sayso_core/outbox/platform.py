@@ -193,6 +193,9 @@ class Platform(Protocol):
     async def find(self, email: str) -> Account:
         """Look a person up. Raises `Unreachable` for anyone unknown, deactivated, a guest or a bot."""
 
+    async def find_picked(self, user: str) -> Account:
+        """Look a person up by the id that a people picker gave. Raises as `find` does."""
+
     async def recheck(self, account: Account) -> Account:
         """Bring an account up to date, once `remember_for` has passed. Raises as `find` does."""
 

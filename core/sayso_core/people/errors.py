@@ -20,4 +20,4 @@ def read_party(text: str, input: str) -> str:
     try:
         return party(bare(text))
     except ValueError:
-        raise FormError({input: "Enter one email address, such as ben@example.com, or a group."}) from None
+        raise FormError({input: "Pick someone, or enter one email address or a @group."}) from None

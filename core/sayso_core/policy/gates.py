@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints, model_validator
 
 from sayso_core.model import GROUP_NAME, NAME, Count, Duration, Email, Line, Model, Party, Reviewers
 from sayso_core.people.groups import GroupTable, is_group
@@ -47,6 +47,7 @@ Sentence = Annotated[str, Field(min_length=1, max_length=500)]
 Patterns = Annotated[list[str], BeforeValidator(_patterns)]
 People = Annotated[Patterns, AfterValidator(_addresses)]
 Place = Annotated[Line, AfterValidator(_path)]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
 LabelText = Annotated[str, Field(min_length=1, max_length=30)]
 
 
@@ -159,6 +160,7 @@ class Gate(Model):
     after_step: Line | None = None
     triggers_step: Line | None = None
     labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
+    decline_reasons: Annotated[list[Reason], Field(max_length=5)] = Field(default_factory=list)
 
     def reviewers_named(self) -> list[str]:
         return [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
@@ -199,6 +201,8 @@ class Gate(Model):
                 )
         if len({label.text.strip().casefold() for label in self.labels.values()}) < len(self.labels):
             raise ValueError("labels: two buttons would read the same; reword one")
+        if len({reason.casefold() for reason in self.decline_reasons}) < len(self.decline_reasons):
+            raise ValueError("decline_reasons: two would read the same; remove one")
         for tier in [tier for tier in self.tiers if tier.decide == "ask"] or [Tier()]:
             named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
             if named and quorum > len(set(named)) and not any(map(is_group, named)):

@@ -59,6 +59,7 @@ class Terms(Model):
     steps: str | None = None
     labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The operator's label and style for a button, by verb."""
+    decline_reasons: list[str] = Field(default_factory=list)
 
     def who(self) -> tuple[object, ...]:
         """The part of the terms that says who may answer."""
@@ -88,6 +89,7 @@ def conditions(ask: Ask, gate: Gate | None) -> Terms:
         terms.reversal = gate.reversal or ask.reversal
         terms.fail_line = gate.fail_line
         terms.labels = {verb: (label.text, label.style) for verb, label in gate.labels.items()}
+        terms.decline_reasons = gate.decline_reasons
         terms.steps = gate.steps()
     if ask.gives_up_after:
         # A deputy gets the second half of the agent's patience.

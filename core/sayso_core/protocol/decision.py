@@ -25,6 +25,7 @@ class Vote(Answer):
     at: datetime
     guidance: str | None = None
     acting_for: str | None = None
+    note: str | None = None
 
 
 class Decision(Answer):
@@ -39,7 +40,9 @@ class Decision(Answer):
     """Whose answer closed it."""
     votes: list[Vote] = Field(default_factory=list)
     guidance: str | None = None
-    """The reviewer's own words."""
+    """The words of the reviewer who declined."""
+    note: str | None = None
+    """What the approvers added to their yes, one note to a paragraph."""
     payload: Any = None
     """What was approved, edits included."""
     edited: list[str] = Field(default_factory=list)

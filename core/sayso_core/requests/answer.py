@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sayso_core.change import Change
-from sayso_core.payload import changes, rebuild
+from sayso_core.payload import changes, rebuild, values_like
 from sayso_core.people.errors import ClickRefused, FormError
 from sayso_core.people.groups import is_group, is_member
 from sayso_core.people.person import whois
@@ -86,8 +86,11 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
         raise ClickRefused("You cannot open every attached file yet, so nothing was approved.")
     first = (seat.trail or [seat.holder])[0]
     acting_for = None if whois(change, first).id == email else first
-    vote = Vote(reviewer=email, approved=yes, at=instant(change.now), guidance=words, acting_for=acting_for)
-    request.votes.append(vote)
+    guidance, note = (None, words) if yes else (words, None)
+    at = instant(change.now)
+    request.votes.append(
+        Vote(reviewer=email, approved=yes, at=at, guidance=guidance, note=note, acting_for=acting_for)
+    )
     settle_vote(request, seat, email)
     ask, waited = request.ask, max(0, change.now - request.outbox.shown.get(email, request.created))
     reading = reading_time(ask)
@@ -98,7 +101,8 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
         reviewer=email,
         acting_for=acting_for,
         approved=yes,
-        guidance=words,
+        guidance=guidance,
+        note=note,
         question=ask.question or None,
         waited=round(waited, 3),
         reading=reading,
@@ -106,16 +110,17 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
     )
 
 
-def approve(change: Change, request: Request, email: str, revision: int) -> None:
+def approve(change: Change, request: Request, email: str, revision: int, note: str | None = None) -> None:
     seat = entitled(change, request, email, revision)
     if request.ask.question:
         raise ClickRefused("This is a question: choose or type an answer.")
-    _record(change, request, seat, email, True, None)
+    _record(change, request, seat, email, True, None if note is None else _typed(note))
     approvers = [vote.reviewer for vote in request.votes if vote.approved]
     if len(approvers) >= request.terms.quorum:
         edits = changes(request.edited.original, request.ask.payload) if request.edited else []
         with_edits = f" with edits ({'; '.join(edits)})" if edits else ""
-        reason = f"Approved by {' and '.join(approvers)}{with_edits}."
+        notes = (f" Note from {v.reviewer}: {' '.join(v.note.split())}" for v in request.votes if v.note)
+        reason = f"Approved by {' and '.join(approvers)}{with_edits}.{''.join(notes)}"
         close(change, request, "approved", "reviewer", reason, reviewer=email)
 
 
@@ -140,8 +145,14 @@ def answer(change: Change, request: Request, email: str, revision: int, text: st
     close(change, request, "approved", "reviewer", f"{email} answered: {value}", reviewer=email, answer=value)
 
 
+def too_long(text: str, most: int) -> str:
+    return f"Nothing was sent: this has {len(text):,} characters, and the limit is {most:,}. Shorten it."
+
+
 def _typed(text: str) -> str:
-    if not 0 < len(text.strip()) <= MAX_GUIDANCE:
+    if len(text.strip()) > MAX_GUIDANCE:
+        raise FormError({"text": too_long(text.strip(), MAX_GUIDANCE)})
+    if not text.strip():
         raise FormError({"text": f"Write something, in up to {MAX_GUIDANCE:,} characters."})
     return text.strip().encode(errors="replace").decode()
 
@@ -159,6 +170,8 @@ def pass_to(change: Change, request: Request, email: str, revision: int, colleag
         raise ClickRefused("This request has been passed on too often. Please answer it.")
     if problem := objection(change, request, seat, colleague):
         raise FormError({"email": problem})
+    if whois(change, colleague).away(change.now):
+        raise FormError({"email": f"{colleague} is away."})
     move(change, request, seat, colleague, "passed it on", by=email)
     follow_people(change, request)
 
@@ -169,9 +182,10 @@ def edit(change: Change, request: Request, email: str, revision: int, values: Ma
     before = request.ask
     if fixed := [at for at in values if at not in before.editable]:
         raise FormError({fixed[0]: "This cannot be edited."})
-    payload = rebuild(before.payload, lambda at, old: values.get(at, old))
+    current = values_like(request.as_asked(), before.payload) | dict(values)
+    payload = rebuild(request.as_asked(), lambda at, _: current[at])
     after = before.model_copy(update={"payload": payload})
-    if after.payload == before.payload:
+    if repr(after.payload) == repr(before.payload):  # To Python, 1 equals True.
         return
     try:
         after.check_values()

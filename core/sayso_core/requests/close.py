@@ -86,6 +86,7 @@ def decision(request: Request) -> Decision:
         reviewer=verdict.reviewer,
         votes=request.votes,
         guidance=verdict.guidance,
+        note=("\n\n".join(vote.note for vote in request.votes if vote.note) or None) if approved else None,
         payload=ask.payload if approved else None,
         types=ask.types if approved else {},
         edited=[at for at, value in rows(ask.payload) if before.get(at) != value] if before else [],

@@ -6,7 +6,19 @@ from itertools import chain
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.text import clip, one_line
-from sayso_core.views.card import button, context, deadline, origin, standing, what, with_deadline, words
+from sayso_core.views.card import (
+    button,
+    context,
+    deadline,
+    menu_item,
+    origin,
+    reasons,
+    standing,
+    what,
+    with_deadline,
+    with_note,
+    words,
+)
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note
 
@@ -76,7 +88,12 @@ def _item(
         foot.insert(0, due)
     others = [button(request, "reply", "Revise"), button(request, "decline", "Discard", "danger")]
     edit = [button(request, "edit", "Edit…")] if request.ask.editable else []
-    buttons = [Buttons([button(request, "approve", "Approve", "primary"), *others, *edit])] if live else []
+    approve, pass_on = (
+        button(request, "approve", "Approve", "primary"),
+        menu_item(request, "pass", "Pass to…"),
+    )
+    row = Buttons([approve, *others, *edit, with_note(request), pass_on])
+    buttons = [row, *reasons(request)] if live else []
     room -= reader.weight([heading, *foot, *buttons])
     if (blocks := reader.whole(content(), room)) is not None and len(heading.text) < 250:
         return [heading, *blocks, *foot, *buttons], True
@@ -85,7 +102,8 @@ def _item(
     partial = Note(("Only the beginning is shown.",), "warning")
     beginning = next(reader.pages(content(), 0.2 * reader.room))
     excerpt = reader.whole(beginning, room - reader.weigh(partial)) or []
-    return [heading, *excerpt, partial, *foot, Buttons([review, *others] if live else [review])], False
+    buttons = [Buttons([review, *others, pass_on]), *reasons(request)] if live else [Buttons([review])]
+    return [heading, *excerpt, partial, *foot, *buttons], False
 
 
 def _leading(batch: Batch, request: Request) -> list[str]:

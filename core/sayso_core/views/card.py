@@ -1,5 +1,6 @@
 """A request as a card, and as pages when the card cannot hold it."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, cast
@@ -88,6 +89,8 @@ def words(request: Request, most: int = 10_000) -> Iterator[Block]:
     for vote in request.votes:
         if vote.guidance:
             yield field(f"Reply from {vote.reviewer}", clip(vote.guidance, most))
+        if vote.note:
+            yield field(f"Note from {vote.reviewer}", clip(vote.note, most))
     if request.verdict and request.verdict.answer is not None:
         yield field("Answer", clip(str(request.verdict.answer), most))
     if request.claim and request.claim.note:
@@ -203,6 +206,20 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
     return notes
 
 
+def with_note(request: Request) -> Button:
+    label = request.terms.labels.get("approve", ("Approve",))[0]
+    return menu_item(request, "note", f"{label} with a note…")
+
+
+def reasons(request: Request) -> list[Block]:
+    """The gate's reasons to decline. Each button carries its words, which outlast a change of the rules."""
+    row = [
+        button(request, "reason", f"Decline: {reason}", arg=b64encode(reason.encode()).decode())
+        for reason in request.terms.decline_reasons
+    ]
+    return [Buttons(row)] if row else []
+
+
 def answers(request: Request, email: str, whole: bool) -> list[Button]:
     """Approve only ever stands under the whole payload, for someone who can open every attachment."""
     ask = request.ask
@@ -213,7 +230,7 @@ def answers(request: Request, email: str, whole: bool) -> list[Button]:
         return [button(request, "page", "Review all", "primary", "0"), decline, reply]
     if not ask.question:
         edit = [button(request, "edit", "Edit…")] if ask.editable else []
-        return [button(request, "approve", "Approve", "primary"), decline, reply, *edit]
+        return [button(request, "approve", "Approve", "primary"), decline, reply, *edit, with_note(request)]
     labels = [one_line(str(choice)) for choice in ask.choices or ()]
     if 0 < len(labels) <= CHOICE_BUTTONS and all(len(text) <= 24 for text in labels):
         return [*(button(request, "answer", text, arg=str(at)) for at, text in enumerate(labels)), decline]
@@ -228,7 +245,7 @@ def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
     if request.waits_for(reader.email):
         buttons = [*answers(request, reader.email, whole), menu_item(request, "pass", "Pass to…")]
-        return [deadline(request, reader), *foot, Buttons(buttons)]
+        return [deadline(request, reader), *foot, Buttons(buttons), *reasons(request)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]
 
 

@@ -1,5 +1,6 @@
 """What each button on a card or the review screen does, and what the person is shown in return."""
 
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -27,7 +28,9 @@ SEEN_AFTER = 1.0
 TOO_SOON = "That had only just appeared, so nothing was approved. Read it, then press again."
 _DONE = {
     "approve": "Approved",
+    "note": "Approved",
     "answer": "Answered",
+    "reason": "Declined",
     "decline": "Declined",
     "reply": "Declined",
     "pass": "Passed on",
@@ -41,8 +44,8 @@ class Click:
     change: Change
     event: Interaction
     reader: Reader
-    colleague_problem: str | None = None
-    """For Pass to…: why the colleague who was named cannot be reached."""
+    colleague: forms.Colleague | None = None
+    """For Pass to…: whom the directory found under the form's name."""
 
     def respond(self) -> Reply | Turn:
         """Act on the click. A `Turn` says that the answer is the review screen."""
@@ -154,6 +157,15 @@ class Click:
                 approve(*who)
             case "decline":
                 decline(*who)
+            case "reason":
+                try:
+                    decline(*who, b64decode(action.arg, validate=True).decode())
+                except (ValueError, FormError):
+                    raise ClickRefused("That is not one of the reasons.") from None
+            case "note":
+                entitled(*who)
+                self._check_seen(appeared)
+                return self._form(request, self.event.inputs, back or self.event.in_place)
             case "answer" if action.arg:
                 entitled(*who)
                 self._check_seen(appeared)
@@ -190,28 +202,34 @@ class Click:
                 return None
             except FormError as mistake:
                 errors = forms.by_input(request, mistake.errors) if verb == "edit" else mistake.errors
-        plain = {"reply": forms.reply_form, "answer": forms.answer_form, "pass": forms.pass_form}
-        form = plain[verb](request) if verb in plain else forms.edit_form(request, self.reader)
-        if verb == "pass":
-            groups = (group.id for group in all_groups(self.change))
-            form.blocks += forms.group_hint(
-                [name for name in groups if not forbidden(self.change, request, name)]
-            )
+        form = self._blank_form(request, verb)
         if back:
             form.blocks.append(Buttons([button(request, "card", "Back")]))
         return forms.corrected(form, sent or {}, errors)
+
+    def _blank_form(self, request: Request, verb: str) -> View:
+        if verb == "pass":
+            groups = (group.id for group in all_groups(self.change))
+            return forms.pass_form(
+                request, [name for name in groups if not forbidden(self.change, request, name)]
+            )
+        if verb in ("edit", "note"):
+            return (forms.edit_form if verb == "edit" else forms.note_form)(request, self.reader)
+        return (forms.reply_form if verb == "reply" else forms.answer_form)(request)
 
     def _submit(self, request: Request, verb: str, sent: Mapping[str, str]) -> None:
         who = (self.change, request, self.reader.email, self.event.action.revision)
         if verb == "reply":
             decline(*who, sent.get("text", ""))
+        elif verb == "note":
+            approve(*who, sent.get("text", ""))
         elif verb == "answer":
             answer(*who, sent.get("text", ""))
         elif verb == "pass":
-            colleague = read_party(sent.get("email", ""), "email")
-            if self.colleague_problem:
-                raise FormError({"email": self.colleague_problem})
-            pass_to(*who, colleague)
+            party, problem = self.colleague or forms.Colleague()
+            if problem:
+                raise FormError({"email": problem})
+            pass_to(*who, party or read_party(sent.get("email", ""), "email"))
         else:
             edit(*who, forms.read_edits(request, sent))
 

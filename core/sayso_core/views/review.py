@@ -170,9 +170,9 @@ def _page(
     short = reader.on_one_screen()
     if batch := change.get(Batch, first.batch) if first.batch else None:
         blocks, count, buttons = batch_page(batch, page, short, _room(short, [*frame, SCROLL_UP]))
-        for most in range(len(page[:FEWEST_ITEMS]), count, -1):
+        for most in range(len(page), count, -1):
             more, fit, approve = batch_page(batch, page[:most], reader, _room(reader, [*frame, SCROLL_UP]))
-            if fit == most and screens([*frame, *more]) <= 2:
+            if fit == most and screens([*frame, *more]) <= (2 if most <= FEWEST_ITEMS else 1):
                 blocks, count, buttons = more, fit, approve
                 break
         view = View(one_line(batch.title), blocks)
@@ -180,7 +180,8 @@ def _page(
     else:
         share = _room(short, frame) / short.room
         view, count, buttons = card(first, replace(short, share=share), closes=False), 1, []
-        if view.blocks and isinstance(row := view.blocks[-1], Buttons) and len(row.split()[0]) < 6:
+        row = view.blocks[-1] if view.blocks and not first.terms.decline_reasons else None
+        if isinstance(row, Buttons) and len(row.split()[0]) < 6:
             # Skip joins the card's own buttons, which saves a row.
             view.blocks, buttons = view.blocks[:-1], row.buttons
     review.page = [request.id for request in page[:count]]

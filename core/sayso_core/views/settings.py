@@ -1,27 +1,27 @@
 """A person's settings: the forms, and the reading of what comes back."""
 
-import re
 from collections.abc import Mapping, Sequence
-from datetime import date, time
-from functools import cache
-from zoneinfo import available_timezones
+from datetime import date
 
 from sayso_core.change import Change
 from sayso_core.model import address, short_hash
 from sayso_core.people.availability import Leave
 from sayso_core.people.digest import plan_digest
-from sayso_core.people.errors import FormError, read_party
+from sayso_core.people.errors import FormError
 from sayso_core.people.hours import shifts
 from sayso_core.people.person import Person
 from sayso_core.requests.foresight import Outlook
 from sayso_core.sweeps import sweep_queue
-from sayso_core.text import when
-from sayso_core.views.forms import group_hint
+from sayso_core.text import clip, one_line, when
+from sayso_core.typed import Unclear
+from sayso_core.typed.addresses import bare
+from sayso_core.typed.clock import read_clock
+from sayso_core.typed.zones import read_zone
+from sayso_core.views.forms import colleague_inputs
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Input, Note, View
 
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_TIME = re.compile(r"([0-9]{1,2})(?:[:.]([0-5][0-9]))?\s*(am|pm)?")
 
 
 def describe(who: Person, reader: Reader) -> list[Note]:
@@ -64,9 +64,9 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
         Input("hours", "Working hours", value=wishes.hours or "", max_length=200),
         Note(("Such as Mon-Fri 09:00-17:30. Outside them, only what cannot wait reaches you.",), "quiet"),
         Input("digest", "Daily digest", "choice", mode, modes, required=True),
-        Input("time", "Digest time", value=f"{wishes.digest_time:%H:%M}", required=True, max_length=10),
+        Input("time", "Digest time", value=f"{wishes.digest_time:%H:%M}", required=True, max_length=20),
         Input("zone", "Time zone", value=wishes.zone or "", max_length=60),
-        Note(("Such as Europe/Berlin. Leave it empty to follow your profile.",), "quiet"),
+        Note(("Such as London or Pacific Time. Leave it empty to follow your profile.",), "quiet"),
         Input("days", "Digest days", "choices", ",".join(map(str, wishes.digest_days)), days),
     ]
     if len(platforms) > 1:
@@ -87,18 +87,15 @@ def away_form(last_day: date | None, who: Person, groups: Sequence[str] = ()) ->
     blocks: list[Block] = [
         Input("until", "Last day away", "date", str(last_day or ""), required=bool(last_day)),
         Note((hint if last_day else "Leave it empty to name a deputy without going away.",), "quiet"),
-        Input("deputy", "Deputy's email", value=who.preferences.deputy or "", max_length=254),
-        *group_hint(groups),
+        *colleague_inputs("deputy", "Deputy", groups, who.preferences.deputy or ""),
         Note((effect,), "quiet"),
     ]
     return View("Away", blocks, submit=Button("Save", Action("away"), "primary"))
 
 
-def read_leave(who: Person, last_day: date | None, sent: Mapping[str, str]) -> Leave:
+def read_leave(who: Person, last_day: date | None, sent: Mapping[str, str], deputy: str) -> Leave:
     """The leave that a form asks for. One that was opened before their leave began does not end it."""
-    typed = sent.get("deputy", "").strip()
-    deputy = read_party(typed, "deputy") if typed else None
-    return Leave(who.id, sent.get("until") or str(last_day or ""), deputy)
+    return Leave(who.id, sent.get("until") or str(last_day or ""), deputy or None)
 
 
 def second_thoughts(form: View, leave: Leave, outlook: Outlook, pressed: Action) -> View | None:
@@ -112,17 +109,13 @@ def second_thoughts(form: View, leave: Leave, outlook: Outlook, pressed: Action)
     return View(form.title, [*warnings, advice, *form.blocks], submit=anyway)
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
-
-
-def _clock_time(text: str) -> time | None:
-    found = _TIME.fullmatch(text.strip().lower())
-    if not found or int(found[1]) > (12 if found[3] else 23):
-        return None
-    hour = int(found[1]) % 12 + (12 if found[3] == "pm" else 0) if found[3] else int(found[1])
-    return time(hour, int(found[2] or 0))
+def echo_zone(typed: str, who: Person, reader: Reader) -> list[Note]:
+    """How a typed time zone was understood, unless that is exactly what was typed."""
+    zone = who.preferences.zone
+    if not zone or zone == typed.strip():
+        return []
+    now = when(reader.now, reader.zone)
+    return [Note((f"“{clip(one_line(typed.strip()), 60)}” was read as {zone}, where it is now {now}.",))]
 
 
 def save_settings(change: Change, who: Person, sent: Mapping[str, str], platforms: Sequence[str]) -> Person:
@@ -133,13 +126,16 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
     if "platforms" in sent:
         wishes.platforms = [name for name in platforms if sent.get("platforms") in (name, "all")]
     zone = sent.get("zone", "").strip()
-    wishes.zone = _zones().get(zone.lower().replace(" ", "_")) if zone else None
-    if (at := _clock_time(sent.get("time", ""))) is None:
-        errors["time"] = "Enter a time such as 09:00."
-    if zone and not wishes.zone:
-        errors["zone"] = "Enter a time zone such as Europe/Berlin or America/New_York."
-    wishes.hours = " ".join(sent.get("hours", wishes.hours or "")[:200].split()) or None
     try:
+        wishes.zone = read_zone(zone) if zone else None
+    except Unclear as unclear:
+        errors["zone"] = str(unclear)
+    if (at := read_clock(sent.get("time", ""))) is None:
+        errors["time"] = "Enter a time such as 09:00."
+    wishes.hours = " ".join(sent.get("hours", wishes.hours or "").split()) or None
+    try:
+        if len(wishes.hours or "") > 200:
+            raise ValueError("keep this to 200 characters")
         shifts(wishes.hours or "00:00-24:00")
     except ValueError as mistake:
         errors["hours"] = f"Please {mistake}."
@@ -149,7 +145,7 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
         errors["cards"] = "With neither cards nor a digest you would see nothing. Turn one on."
     if errors or at is None:
         raise FormError(errors)
-    wishes.digest_time = at
+    wishes.digest_time = at.replace(second=0, microsecond=0)
     new_clock = (wishes.hours, wishes.zone) != (who.preferences.hours, who.preferences.zone)
     if (who.preferences.cards, wishes.cards) == ("digest", "each") or new_clock:
         # What is open may have had no card, or wait for hours that are no longer theirs.
@@ -161,6 +157,6 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
 
 def read_email(text: str, input: str) -> str:
     try:
-        return address(text)
+        return address(bare(text))
     except ValueError:
         raise FormError({input: "Enter one email address, such as ben@example.com."}) from None

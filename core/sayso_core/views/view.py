@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, Self
 Style = Literal["plain", "primary", "danger"]
 
 WHOLE_QUEUE = "all"
+PICKED = "_picked"
+"""Ends the name of a people picker that stands beside a line for typing the same."""
 
 
 class Action(NamedTuple):
@@ -96,13 +98,14 @@ class Input:
     name: str
     """Letters, digits and underscores; unique in the view."""
     label: str
-    kind: Literal["line", "text", "choice", "choices", "date"] = "line"
+    kind: Literal["line", "text", "choice", "choices", "date", "person"] = "line"
     value: str = ""
-    """Option values are joined by commas, and a date is YYYY-MM-DD, both here and when it comes back."""
+    """Here and when it comes back: options are joined by commas, a date is YYYY-MM-DD, a person their id."""
     options: dict[str, str] = field(default_factory=dict)
     """Label by value: at most 100 for a choice and 10 for choices, each up to 75 characters."""
     required: bool = False
     max_length: int = 3000
+    """A platform applies it only if it says so to the person. The form's reader checks it too."""
     error: str = ""
 
 

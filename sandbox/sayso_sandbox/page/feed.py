@@ -6,6 +6,7 @@ from typing import Any
 
 from sayso_sandbox.chat import Chat, Person, Screen
 from sayso_sandbox.slack import SlackChat
+from sayso_sandbox.teams import TeamsChat
 
 MAX_MESSAGES = 250
 """How far back a DM is drawn."""
@@ -15,7 +16,7 @@ MAX_REMEMBERED = 5000
 class Feed:
     """Describes screens to the browser, and finds them again when a button is pressed."""
 
-    def __init__(self, people: dict[str, Person], slack: SlackChat, teams: Chat) -> None:
+    def __init__(self, people: dict[str, Person], slack: SlackChat, teams: TeamsChat) -> None:
         self._people = people
         self._slack = slack
         self._teams = teams
@@ -26,6 +27,10 @@ class Feed:
         slack = self._slack
         return {
             "email": email,
+            "directory": [
+                {"email": key, "name": person.name, "ids": self._ids(key)}
+                for key, person in self._people.items()
+            ],
             "people": [
                 self._person(key, waiting.get(key, 0))
                 for key, person in self._people.items()
@@ -54,6 +59,12 @@ class Feed:
     def find(self, key: str) -> tuple[Chat, Screen] | None:
         """The screen that was shown under this key."""
         return self._shown.get(key)
+
+    def _ids(self, email: str) -> dict[str, str]:
+        """A person's id on each platform whose people picker offers them."""
+        account = self._teams.tenant.by_email(email)
+        ids = {"slack": self._slack.user_id(email)} if "slack" in self._people[email].platforms else {}
+        return ids | ({"teams": account.object_id} if account else {})
 
     def _dm(self, chat: Chat, email: str) -> dict[str, Any]:
         return {

@@ -14,6 +14,7 @@ from sayso_sandbox.chat import Chat, Outcome, Person
 from sayso_sandbox.page.feed import Feed
 from sayso_sandbox.page.guard import HEADERS
 from sayso_sandbox.slack import SlackChat
+from sayso_sandbox.teams import TeamsChat
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ FOREVER = float("inf")
 class Page:
     """Serves ``/`` and everything under ``/page/``."""
 
-    def __init__(self, people: dict[str, Person], slack: SlackChat, teams: Chat) -> None:
+    def __init__(self, people: dict[str, Person], slack: SlackChat, teams: TeamsChat) -> None:
         self.count_waiting: Callable[[str], Awaitable[int]] | None = None
         """Says how many requests wait for a person, for their badge. Only the bot knows."""
         self._people = people

@@ -100,7 +100,7 @@ class SlackChat(App):
             raise LookupError(f"No button {label!r} (number {nth}) among {screen.buttons}")
         workspace, raw, place = self._workspace, screen.raw, places[nth]
         blocks = raw["blocks"]
-        state, errors = inputs.fill(blocks, values or {})
+        state, errors = inputs.fill(blocks, values or {}, self._pick)
         source = (workspace.member(screen.owner), raw["ts"]) if raw["type"] == "message" else None
         click = workspace.click(workspace.member(by or screen.owner), source)
         team = OTHER_TEAM if forge == "tenant" else TEAM
@@ -164,6 +164,12 @@ class SlackChat(App):
 
     async def leave(self, email: str) -> None:
         await self._change_user(email, deleted=True)
+
+    def _pick(self, email: str) -> str:
+        """The picker offers everyone in the workspace, guests and bots too."""
+        if not self._workspace.exists(email.lower()):
+            raise LookupError(f"The picker does not offer {email}.")
+        return self.user_id(email)
 
     async def _change_user(self, email: str, *, deleted: bool) -> None:
         member = self._workspace.member(email)

@@ -1,6 +1,6 @@
 """Buttons and inputs: finding them on a screen, and filling them in as Slack's client would."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 
 from sayso_sandbox.chat import split_labels
@@ -40,12 +40,19 @@ def prefilled(control: Json) -> str:
     chosen = (
         [control["initial_option"]] if "initial_option" in control else control.get("initial_options", [])
     )
-    typed: str = control.get("initial_value") or control.get("initial_date", "")
+    typed: str = (
+        control.get("initial_value") or control.get("initial_date") or control.get("initial_user", "")
+    )
     return typed or ", ".join(label(option["text"]) for option in chosen)
 
 
-def fill(blocks: list[Json], values: Mapping[str, str]) -> tuple[Json, dict[str, str]]:
-    """The payload's ``state``, and by label the errors that would stop the client from submitting it."""
+def fill(
+    blocks: list[Json], values: Mapping[str, str], pick: Callable[[str], str]
+) -> tuple[Json, dict[str, str]]:
+    """The payload's ``state``, and by label the errors that would stop the client from submitting it.
+
+    A person is given by their email, and `pick` has their id.
+    """
     state: Json = {}
     errors: dict[str, str] = {}
     fields = inputs(blocks)
@@ -54,6 +61,8 @@ def fill(blocks: list[Json], values: Mapping[str, str]) -> tuple[Json, dict[str,
     for block_id, block in fields.items():
         name, control = label(block["label"]), block["element"]
         given = values.get(name, prefilled(control))
+        if control["type"] == "users_select" and values.get(name):
+            given = pick(given)
         state[block_id] = {
             control.get("action_id", "auto"): {"type": control["type"], **_value(control, given)}
         }
@@ -69,6 +78,8 @@ def fill(blocks: list[Json], values: Mapping[str, str]) -> tuple[Json, dict[str,
 def _value(control: Json, given: str) -> Json:
     if control["type"] == "plain_text_input":
         return {"value": given or None}
+    if control["type"] == "users_select":
+        return {"selected_user": given or None}
     if control["type"] == "datepicker":
         return {"selected_date": date.fromisoformat(given).isoformat() if given else None}
     offered = {label(option["text"]): option for option in options(control)}

@@ -154,6 +154,11 @@ CHOOSERS = {
     "checkboxes": typed(
         "options", options=array(LIST_OPTION, 10), initial_options=array(LIST_OPTION, 10), **CONTROL
     ),
+    "users_select": typed(
+        initial_user=satisfying(lambda id: re.fullmatch("[UW][A-Z0-9]+", str(id)), "a user id"),
+        placeholder=plain(150),
+        **CONTROL,
+    ),
     "datepicker": typed(
         initial_date=satisfying(lambda day: re.fullmatch(r"\d{4}-\d\d-\d\d", str(day)), "YYYY-MM-DD"),
         placeholder=plain(150),

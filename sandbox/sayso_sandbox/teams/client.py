@@ -28,7 +28,7 @@ class TeamsChat(Chat):
     def __init__(self, people: dict[str, Person]) -> None:
         super().__init__(people)
         self.old_client = False
-        """Press as a client that does not know Action.Execute."""
+        """Press as a client that knows neither Action.Execute nor the People Picker."""
         self.patience = 5.0
         """Seconds that a press waits for the bot."""
         self.tenant = Tenant(people)
@@ -165,7 +165,8 @@ class TeamsChat(Chat):
             [b for b in screens.buttons(shown) if b[0].get("title") == label], nth, label, screen
         )
         outer = screen.outer_inputs if isinstance(screen, screens.InnerCard) else ()
-        fields = inputs.fill([*screens.fields(shown), *outer], values or {})
+        fields = [*screens.fields(shown), *outer]
+        fields = inputs.fill(fields, self._with_picks(fields, values or {}))
         if action["type"] == "Action.Execute" and self.old_client:
             if not in_set or dig(action, "fallback", "type") != "Action.Submit":
                 self.rejected.append(
@@ -182,6 +183,14 @@ class TeamsChat(Chat):
             case "Action.OpenUrl":
                 return Outcome(True)
         raise NotImplementedError(f"The stand-in cannot press an {action['type']}.")
+
+    def _with_picks(self, fields: list[Json], values: Mapping[str, str]) -> dict[str, str]:
+        """The values, with an Entra id for each email that was given for a People Picker."""
+        pickers = {inputs.label_of(field) for field in fields if "choices.data" in field}
+        picks = {label: email for label, email in values.items() if email and label in pickers}
+        if picks and self.old_client:
+            raise LookupError("An old client has no People Picker.")
+        return {**values, **{label: self.account(email).object_id for label, email in picks.items()}}
 
     async def _submit(
         self, presser: Account, screen: Screen, action: Json, fields: list[Json], forge: str | None

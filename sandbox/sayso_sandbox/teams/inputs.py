@@ -17,7 +17,7 @@ def shown_value(field: Json) -> str:
     value = str(field.get("value", ""))
     if field["type"] == "Input.Toggle":
         return "true" if value == field.get("valueOn", "true") else "false"
-    if field["type"] == "Input.ChoiceSet":
+    if field["type"] == "Input.ChoiceSet" and "choices.data" not in field:
         chosen = value.split(",") if field.get("isMultiSelect") else [value]
         return ",".join(choice["title"] for choice in field.get("choices", ()) if choice["value"] in chosen)
     return value
@@ -53,7 +53,7 @@ def submit(fields: Iterable[Json]) -> tuple[dict[str, str], dict[str, str]]:
 def _stored(field: Json, typed: str) -> str:
     if field["type"] == "Input.Toggle":
         options = {"true": field.get("valueOn", "true"), "false": field.get("valueOff", "false")}
-    elif field["type"] == "Input.ChoiceSet":
+    elif field["type"] == "Input.ChoiceSet" and "choices.data" not in field:
         options = {choice["title"]: choice["value"] for choice in field.get("choices", ())}
     else:
         return typed

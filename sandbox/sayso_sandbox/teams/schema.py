@@ -154,9 +154,14 @@ PROPERTIES: dict[str, dict[str, Rule]] = {
         **_INPUT,
         "placeholder": str,
         "choices": _list_of("Input.Choice"),
+        # Not in the 1.5 schema, but Teams documents it for its People Picker.
+        "choices.data": Child(("Data.Query",), many=False),
         "isMultiSelect": bool,
         "style": _one_of("compact expanded filtered"),
         "wrap": bool,
+    },
+    "Data.Query": {
+        "dataset": _one_of("graph.microsoft.com/users graph.microsoft.com/users?scope=currentContext")
     },
     "Input.Choice": {"title": str, "value": str},
     "Action.Execute": {**_SUBMIT, "verb": str},
@@ -172,6 +177,8 @@ REQUIRED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("Container", "TableCell"), ("items",)),
     **dict.fromkeys(("Image", "Action.OpenUrl"), ("url",)),
     "RichTextBlock": ("inlines",),
+    "Data.Query": ("dataset",),
+    "Input.ChoiceSet": ("id", "choices"),
     "FactSet": ("facts",),
     "ActionSet": ("actions",),
     "Input.Toggle": ("id", "title"),

@@ -1,7 +1,7 @@
 // Draws Slack's Block Kit.
 
 import { el, unknown } from "./dom.js";
-import { choices, dropDown, overflow, textBox } from "./form.js";
+import { choices, dropDown, overflow, peoplePicker, textBox } from "./form.js";
 import { decode, richText, textObject } from "./mrkdwn.js";
 
 function options(element) {
@@ -16,9 +16,9 @@ const CONTROLS = {
       multiline: element.multiline,
       value: element.initial_value,
       placeholder: element.placeholder?.text,
-      maxLength: element.max_length,
     }),
   datepicker: (element) => textBox({ type: "date", value: element.initial_date }),
+  users_select: (element) => peoplePicker("slack", element.initial_user),
   static_select: (element) => dropDown(options(element), element.placeholder?.text),
   radio_buttons: (element) => choices("radio", options(element)),
   checkboxes: (element) => choices("checkbox", options(element)),

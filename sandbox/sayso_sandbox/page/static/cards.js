@@ -2,7 +2,7 @@
 
 import { cardDates } from "./dates.js";
 import { button, el, link, set, unknown } from "./dom.js";
-import { choices, dropDown, Form, overflow, textBox } from "./form.js";
+import { choices, dropDown, Form, overflow, peoplePicker, textBox } from "./form.js";
 
 const MARKDOWN = /\*\*(\S.*?)\*\*|(?<!\w)[_*](\S.*?)[_*](?!\w)|\[([^\]]+)\]\(([^)\s]+)\)/g;
 
@@ -44,6 +44,7 @@ const CONTROLS = {
     return { node: box.node, read: () => `${box.node.querySelector("input").checked}` };
   },
   "Input.ChoiceSet": (input) => {
+    if (input["choices.data"]) return peoplePicker("teams", input.value);
     const chosen = input.isMultiSelect ? (input.value ?? "").split(",") : [input.value];
     const options = input.choices.map(({ title, value }) => ({
       label: title,

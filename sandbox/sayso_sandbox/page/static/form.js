@@ -109,6 +109,17 @@ export function dropDown(options, placeholder = "Select an option") {
   return single(el("select", !options.some(({ chosen }) => chosen) && new Option(placeholder, ""), items));
 }
 
+let directory = [];
+export const offerPeople = (people) => (directory = people);
+
+/** A people picker. The stand-ins know a person by their email, and the bot by their `id`. */
+export function peoplePicker(platform, id) {
+  const items = directory
+    .filter(({ ids }) => ids[platform])
+    .map(({ name, email, ids }) => new Option(name, email, ids[platform] === id, ids[platform] === id));
+  return single(el("select", new Option("Select a person", ""), items));
+}
+
 export function choices(type, options) {
   const name = newId();
   const boxes = options.map(({ label, chosen }) =>

@@ -3,6 +3,7 @@
 import { follow } from "./api.js";
 import { readIn } from "./dates.js";
 import { el, initials, set } from "./dom.js";
+import { offerPeople } from "./form.js";
 import { SlackColumn } from "./slack.js";
 import { TeamsColumn } from "./teams.js";
 
@@ -43,6 +44,7 @@ function draw(state) {
     showPlatform(person.platforms[0] ?? "slack");
   }
   drawPeople(state);
+  offerPeople(state.directory);
   columns.slack.update(state.slack);
   columns.teams.update(state.teams);
 }
