@@ -50,7 +50,7 @@ async def replay(options: Options) -> list[Table]:
 
 
 def _log_calls(change: Change, numbers: range) -> None:
-    """Log calls as a person approved them. Eight in ten only read."""
+    """Log calls as a person answered them. Eight in ten only read, and one in twenty was declined."""
     for n in numbers:
         command = (OTHERS[n % 10] if n % 10 < len(OTHERS) else READS[n % len(READS)]).format(n)
         payload = {"command": command, "description": "Look at how orders are rounded"}
@@ -58,8 +58,9 @@ def _log_calls(change: Change, numbers: range) -> None:
         log = partial(Request(id=f"{n:024x}", agent="coder", message="", ask=ask).log, change)
         log("asked", ask=ask.model_dump(mode="json", exclude_defaults=True))
         log("shown", person=ANA)
-        log("voted", reviewer=ANA, approved=True, waited=4)
+        status = "approved" if n % 20 else "declined"
+        log("voted", reviewer=ANA, approved=status == "approved", waited=4)
         terms = {"reviewers": [ANA], "expires_in": 540}
-        log("decided", status="approved", by="reviewer", reviewer=ANA, waited=4, terms=terms)
+        log("decided", status=status, by="reviewer", reviewer=ANA, waited=4, terms=terms)
         log("reminded", person=ANA)
         log("outcome", outcome="done")

@@ -33,10 +33,10 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     """
     rules = in_force(change)
     gate = None if agent == DOCTOR else _gate(change, rules.file, agent, ask, new)
-    terms, tier = conditions(ask, gate), Tier()
+    terms = conditions(ask, gate)
     terms.rules = rules.version
     if gate is None:
-        name_people(change, terms, ask, gate, tier)
+        name_people(change, terms, ask, gate, Tier())
         return Ruling(terms)
 
     _check_content(gate, ask)
@@ -48,7 +48,7 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
         terms.caution = caution or fit.doubt or _caution(change, gate, ask, terms)
     if overruled:
         if terms.caution is None:
-            return Ruling(terms, f"Approved by the operator's rule for {ask.gate}: {tier.condition()}.")
+            return Ruling(terms, f"Approved by the operator's rule for {ask.gate}: {terms.condition}.")
         tier = _take_tier(terms, gate, first_fit(gate, ask.payload, asking_only=True))
     name_people(change, terms, ask, gate, tier)
     if overruled or fit.doubt:
@@ -114,7 +114,7 @@ def _fit(gate: Gate, ask: Ask) -> Fit:
 def _take_tier(terms: Terms, gate: Gate, fit: Fit) -> Tier:
     """Note in the terms which tier decides. With none, the gate's own reviewers do."""
     tier = Tier() if fit.place is None else gate.tiers[fit.place]
-    terms.tier, terms.condition = fit.place, None if fit.place is None else tier.condition()
+    terms.tier, terms.condition = fit.place, None if fit.place is None else tier.brief
     return tier
 
 

@@ -110,6 +110,8 @@ def flags(gate: Gate, today: date) -> Iterator[str]:
         for pattern in patterns:
             if pattern == "*" or _OPEN_HOST.search(pattern):
                 yield f"unbounded: {pattern} lets {field} be at any host; spell out the host's end"
+            if " **" in pattern:
+                yield f"in allow, {pattern} takes only one word; for more, put it in a tier's when"
     yield from _text_flags(gate)
     if gate.daily_total is None and gate.daily_count is None:
         amounts = all(tier.field for tier in automatic or gate.tiers[:1] or [Tier()])

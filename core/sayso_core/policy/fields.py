@@ -21,13 +21,13 @@ class Refused(Exception):
 
 def values_at(payload: Any, field: str) -> list[Any]:
     """Whatever a dotted field names, through any lists on the way. None stands for each that is missing."""
+    return _walk(payload, field.split("."), field)
 
-    def walk(part: Any, steps: list[str]) -> list[Any]:
-        if isinstance(part, list):
-            return [value for member in part or [None] for value in walk(member, steps)]
-        return walk(_member(part, steps, field), steps[1:]) if steps else [part]
 
-    return walk(payload, field.split("."))
+def _walk(part: Any, steps: list[str], field: str) -> list[Any]:
+    if isinstance(part, list):
+        return [value for member in part or [None] for value in _walk(member, steps, field)]
+    return _walk(_member(part, steps, field), steps[1:], field) if steps else [part]
 
 
 def text_of(value: Any) -> str:

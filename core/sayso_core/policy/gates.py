@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringConstraints, model_validator
@@ -18,14 +19,18 @@ ANY_AGENT = "*"
 """The name of the table that binds every agent that has none of its own."""
 
 
-def _patterns(value: Any) -> Any:
+def _patterns(value: Any, star: str = r"\*") -> Any:
     if isinstance(value, dict):
         raise ValueError('put a dotted field in quotes, as in "customer.email" = ["*@acme.com"]')
     if not (isinstance(value, list) and all(isinstance(pattern, str) for pattern in value)):
         raise ValueError('give a list of patterns in quotes, as in ["*@acme.com"]')
-    if any(len(re.findall(r"\*\*?", pattern)) > MAX_STARS or len(pattern) > 300 for pattern in value):
+    if any(len(re.findall(star, pattern)) > MAX_STARS or len(pattern) > 300 for pattern in value):
         raise ValueError(f"a pattern has up to {MAX_STARS} stars and 300 characters; split it")
-    if any("***" in pattern for pattern in value):
+    return value
+
+
+def _word_patterns(value: Any) -> Any:
+    if any("***" in pattern for pattern in _patterns(value, star=r"\*\*?")):
         raise ValueError("write * for part of a word, or ** for plain words; *** means nothing")
     return value
 
@@ -45,6 +50,7 @@ def _path(name: str) -> str:
 Amount = Annotated[Decimal, Field(ge=0, allow_inf_nan=False)]
 Sentence = Annotated[str, Field(min_length=1, max_length=500)]
 Patterns = Annotated[list[str], BeforeValidator(_patterns)]
+WordPatterns = Annotated[list[str], Field(min_length=1), BeforeValidator(_word_patterns)]
 People = Annotated[Patterns, AfterValidator(_addresses)]
 Place = Annotated[Line, AfterValidator(_path)]
 Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
@@ -52,7 +58,7 @@ LabelText = Annotated[str, Field(min_length=1, max_length=30)]
 
 
 class Tier(Model):
-    when: dict[Place, Annotated[Patterns, Field(min_length=1)]] = Field(default_factory=dict)
+    when: dict[Place, WordPatterns] = Field(default_factory=dict)
     """Patterns by payload field. Each field must fit one of its own."""
     field: Place | None = None
     below: Amount | None = None
@@ -91,6 +97,11 @@ class Tier(Model):
 
     def fits(self, amount: Decimal) -> bool:
         return (self.below is None or amount < self.below) and (self.up_to is None or amount <= self.up_to)
+
+    @cached_property
+    def brief(self) -> str:
+        """The `condition`, which every request at this tier carries."""
+        return self.condition()
 
     def condition(self, whole: bool = False) -> str:
         """What fits this tier. Unless `whole`, a long list of patterns is cut short."""

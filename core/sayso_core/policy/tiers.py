@@ -33,7 +33,7 @@ def first_fit(gate: Gate, payload: Any, asking_only: bool = False) -> Fit:
     for index, tier in enumerate(gate.tiers):
         if asking_only and tier.decide != "ask":
             continue
-        sure = all(_is(payload, field, patterns) for field, patterns in tier.when.items())
+        sure = not tier.when or all(_is(payload, field, patterns) for field, patterns in tier.when.items())
         if not sure:
             if tier.decide == "approve":
                 continue
@@ -50,6 +50,8 @@ def first_fit(gate: Gate, payload: Any, asking_only: bool = False) -> Fit:
         if not sure:
             maybe.append(index)
             continue
+        if not (maybe or unread):
+            return Fit(index, amount)
         strictest = max([index, *maybe], key=lambda at: _strictness(gate, gate.tiers[at]))
         if strictest != index:
             return Fit(strictest, amount, f"This may be a case of {gate.tiers[strictest].condition()}.")
@@ -72,10 +74,10 @@ def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool]:
 
 
 def _is(payload: Any, field: str, patterns: list[str]) -> bool:
-    return all(
-        not isinstance(value, dict) and surely_any(text_of(value), patterns)
-        for value in values_at(payload, field)
-    )
+    for value in values_at(payload, field):
+        if isinstance(value, dict) or not surely_any(text_of(value), patterns):
+            return False
+    return True
 
 
 def _may_be(payload: Any, field: str, patterns: list[str]) -> bool:

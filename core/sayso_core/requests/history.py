@@ -19,6 +19,7 @@ STANDS_FOR = 86400
 RAN_WITHIN = 3600
 DESCRIPTIONS = ("description", "explanation", "justification", "rationale", "reason", "why")
 """Where models put their own words about a call, which differ at every try."""
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 class Decline(Model):
@@ -73,8 +74,8 @@ def name_action(change: Change, request: Request) -> None:
         what = [what]
     else:
         what = {"title": ask.title}
-    request.action = short_hash(request.agent, ask.gate or "", json.dumps(what, sort_keys=True))
-    request.content = short_hash(request.action, json.dumps(gist, sort_keys=True))
+    request.action = short_hash(request.agent, ask.gate or "", _canonical(what))
+    request.content = short_hash(request.action, _canonical(gist))
 
 
 def _undescribed(payload: Any) -> Any:
@@ -116,6 +117,8 @@ def _authors(change: Change, request: Request) -> Declines:
 
 def stop_after_two(change: Change, request: Request) -> None:
     """Raise `Refused` if this author's action was declined twice in a day, with no approval since."""
+    if not declined_lately(change, request):
+        return
     lately = (d for d in _authors(change, request).declines if d.counts and d.at > change.now - STANDS_FOR)
     rounds = {decline.round: decline.guidance for decline in lately}
     if len(rounds) >= 2:

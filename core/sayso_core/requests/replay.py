@@ -129,7 +129,8 @@ class Replay:
             return
         change.now = at
         request = Request(id=event["request"], agent=event["agent"], message="", ask=ask, created=at)
-        request.batches = [event["batch"]] if event.get("batch") else []
+        if event.get("batch"):
+            request.batches.append(event["batch"])
         replayed = self._open[request.id] = _Open(request, "asked")
         name_action(change, request)
         try:
@@ -194,13 +195,13 @@ class Replay:
             gate.refusals[replayed.refusal] += 1
         else:
             gate.become_automatic += 1
-        about = request.id, stamp(request.created), request.ask.gate, request.ask.title
-        if fate == "automatic" and ending.get("status") == "declined":
+        if fate == "automatic" and (replayed.editor or ending.get("status") == "declined"):
+            about = request.id, stamp(request.created), request.ask.gate, request.ask.title
             self.objections.append(
                 Objection(*about, "declined", ending.get("reviewer"), ending.get("guidance"))
+                if ending.get("status") == "declined"
+                else Objection(*about, "edited", replayed.editor)
             )
-        elif fate == "automatic" and replayed.editor:
-            self.objections.append(Objection(*about, "edited", replayed.editor))
 
 
 def _whole_ask(event: Event) -> Ask | None:
