@@ -17,7 +17,9 @@ from sayso_bot.tasks import Tasks
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox import results
+from sayso_core.outbox.blanking import BLANKING
 from sayso_core.outbox.leases import LEASE, Lease, Work
+from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import FileState, Outgoing, WithOutbox
 from sayso_core.outbox.plan import Progress, Redraw, Send, Step, Unreached, step_key
 from sayso_core.outbox.platform import Detour, File, Gone, Outage, TooLarge, Unreachable
@@ -28,6 +30,7 @@ from sayso_core.protocol.ask import MAX_FILE_BYTES
 from sayso_core.requests.assign import unreachable
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import file_name
+from sayso_core.views.blanked import blanked
 from sayso_core.views.card import moved
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, View
@@ -136,8 +139,10 @@ class Delivery:
 
         async def update() -> None:
             reader = self._reader(step.who, posted.person, posted.platform, posted.shrink)
-            if posted.moved:
-                view: View | None = moved(record.ask.title if isinstance(record, Request) else "Sayso")
+            if isinstance(record, Notice) and record.topic.startswith(BLANKING):
+                view: View | None = blanked()
+            elif posted.moved:
+                view = moved(record.ask.title if isinstance(record, Request) else "Sayso")
             else:
                 view = await draw(self._store, record, step.who, reader)
             if view:

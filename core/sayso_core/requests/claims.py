@@ -79,6 +79,8 @@ def _spent(change: Change, request: Request, earlier: Claimed) -> Receipt:
 
 
 def _lapsed(change: Change, request: Request) -> Receipt | None:
+    if request.erased:
+        return Receipt(message=(told := decision(request)).reason, decision=told)
     halted = next((batch.halted for batch in change.all(Batch, request.batches) if batch.halted), None)
     if halted:
         status, by, reason = "cancelled", "system", halted
@@ -100,8 +102,9 @@ def report(change: Change, request: Request, message: Report) -> Receipt:
     if granted.reported:
         return Receipt()
     if message.started:
-        granted.outcome, granted.note, granted.reported = message.outcome, message.note, True
-        request.update(change, "outcome", outcome=message.outcome, note=message.note)
+        note = None if request.erased else message.note
+        granted.outcome, granted.note, granted.reported = message.outcome, note, True
+        request.update(change, "outcome", outcome=message.outcome, note=note)
     else:
         request.claim = None
         forget_run(change, request, granted.at)

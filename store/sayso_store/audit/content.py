@@ -27,7 +27,7 @@ FACTS = frozenset(
         "notice",
     }
     | {"on", "verb", "status", "by", "approved", "question", "waited", "hasty", "outcome", "trigger"}
-    | {"attempt", "again", "reading"}
+    | {"attempt", "again", "reading", "standing", "used", "most", "until"}
 )
 SALT = "salt"
 _BORDER = f',"{SALT}":"'

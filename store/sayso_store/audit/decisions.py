@@ -22,7 +22,9 @@ from pydantic_core import from_json
 from sayso_core.search import Search
 from sayso_store.audit.log import FIRST, LAST, Event, Id, Log, Logged, before, newest, read_id
 
-_KINDS = re.compile(r'{"at":"[^"]*","event":"(asked|edited|voted|decided|claimed|claim_released|outcome)"')
+_KINDS = re.compile(
+    r'{"at":"[^"]*","event":"(asked|edited|voted|decided|revoked|claimed|claim_released|outcome)"'
+)
 
 
 @dataclass(slots=True)
@@ -55,6 +57,8 @@ class DecisionRow:
     reason: str | None = None
     claimed_at: str | None = None
     outcome: str | None = None
+    """Of an approval: running, done, failed, unknown or revoked. None if it has not been claimed."""
+    revoked_by: str | None = None
     note: str | None = None
     erased: bool = False
     """Its content has been removed from the log."""
@@ -89,11 +93,13 @@ class _Rows:
                 _decide(row, event, self._votes.pop(row.request, []))
             case "claimed":
                 row.claimed_at, row.outcome = event["at"], "running"
+            case "revoked":
+                row.outcome, row.revoked_by = "revoked", event.get("reviewer") or event["by"]
             case "claim_released":
                 row.claimed_at = row.outcome = None
             case "outcome":
                 row.outcome, row.note = event["outcome"], event.get("note")
-        if row.status not in ("open", "approved") or row.outcome in ("done", "failed"):
+        if row.status not in ("open", "approved") or row.outcome in ("done", "failed", "revoked"):
             del self.unfinished[row.request]
 
     def finish(self, matching: Search | None) -> Iterator[DecisionRow]:
