@@ -9,6 +9,7 @@ from sayso_bot.cli import (
     asking,
     audit,
     backup,
+    erase,
     gates,
     groups,
     hosts,
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (serving, asking, hosts, requests, people, groups, agents, gates, audit, backup, setup):
+for module in (serving, asking, hosts, requests, people, groups, agents, gates, audit, backup, erase, setup):
     app.add_typer(module.app)
 
 

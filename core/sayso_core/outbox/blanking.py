@@ -46,8 +46,8 @@ class Trail:
     """Finds the messages that may show some requests and batches, given the log's events in order."""
 
     def __init__(self, ids: Container[str]) -> None:
-        self.files = 0
-        """How many attachments were handed to a chat platform."""
+        self.files: set[tuple[str, str, str]] = set()
+        """The request, the person and the platform, wherever attachments were sent."""
         self._ids = ids
         self._direct: set[Sent] = set()
         self._folded: set[tuple[str, str, str]] = set()
@@ -83,8 +83,8 @@ class Trail:
                 life.sampled_for = event["person"]
             case "folded":
                 self._folded.add((event["person"], event["kind"], event["notice"]))
-            case "file_arrived":
-                self.files += 1
+            case "file_offered" | "file_arrived":
+                self.files.add((event["request"], event["person"], event["platform"]))
 
     def messages(self) -> set[Sent]:
         noticed = (sent for notice in self._folded for sent in self._notices.get(notice, ()))

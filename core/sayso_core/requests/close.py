@@ -75,6 +75,8 @@ def decision(request: Request) -> Decision:
     verdict, ask = request.revoked or request.verdict, request.ask
     assert verdict
     approved = verdict.status == "approved"
+    if approved and request.erased:
+        return _erased_approval(request, verdict)
     before = dict(rows(request.edited.original)) if request.edited and approved else None
     # The agent's host may have given up on a call that then ran.
     ran = f" The same action already ran at {stamp(request.ran_at)}." if request.ran_at else ""
@@ -101,6 +103,16 @@ def decision(request: Request) -> Decision:
         seals=(ask.seals or None) if approved else None,
         question=ask.question or None,
     )
+
+
+def _erased_approval(request: Request, verdict: Verdict) -> Decision:
+    """Nothing can run without its payload, and an agent must not take what has run for cancelled."""
+    error, reason = None, verdict.reason
+    if claim := request.claim:
+        error = "AlreadyRan" if claim.outcome in ("done", "failed") else "OutcomeUnknown"
+        reason = f"This was approved, and claimed at {stamp(claim.at)}. {reason}"
+    at = instant(verdict.at)
+    return Decision(id=request.id, status="cancelled", by="operator", reason=reason, at=at, error=error)
 
 
 def approve_by_rule(change: Change, request: Request, by: By, reason: str) -> None:
