@@ -185,7 +185,7 @@ async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_r
     assert world.chat.messages(CY) == [] and "Tonight" in (await world.chat.inbox(CY)).text
 
     away = {"Last day away": world.next_week, "Or an email address or @group": "@nobody"}
-    assert "one of @team" in told(await world.fill(inbox, "Away…", away, "Save"))
+    assert "no group @nobody" in told(await world.fill(inbox, "Away…", away, "Save"))
     await world.fill(inbox, "Away…", away | {"Or an email address or @group": "@team"}, "Save")
     await world.chat.message(BEN, "Tonight")
     assert "@team would get the card" in (await world.sayso.reviewer(CY)).reason

@@ -1,13 +1,16 @@
 """Asking a group: who is asked, who may answer, and what follows a change of its members."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
 from office import ANA, BEN, CY, DEE, EVE, HOUR, MINUTE, Office, text_of
+from sayso.testing import FakeSayso
 from sayso_core.people.groups import Group
-from sayso_core.people.identity import set_removed
-from sayso_core.people.membership import set_members, source_failed
+from sayso_core.people.identity import learn, set_removed
+from sayso_core.people.membership import note_lookups, set_members, source_failed
+from sayso_core.people.person import Account
 
 
 def group(name, *members, more=""):
@@ -80,6 +83,41 @@ def test_two_groups_with_a_quorum_need_one_from_each():
     assert asked.approve(CY) and asked.fate == [DEE]
     asked.approve(DEE)
     assert asked.fate == "approved"
+
+
+def test_neither_an_agent_nor_a_hand_over_fills_both_groups_seats_from_one():
+    groups = (group("finance", BEN, CY), group("legal", DEE, EVE))
+    office = Office('reviewers = ["@finance", "@legal"]', "quorum = 2", *groups)
+    assert office.fate("a", reviewers=[BEN, CY]) == office.fate("b", reviewers=["@finance"]) == "refused"
+    asked = office.ask()
+    assert "do not let" in asked.pass_to(CY, by=DEE) and "do not let" in asked.pass_to("@finance", by=DEE)
+    assert asked.pass_to(EVE, by=DEE) is None
+
+
+def test_a_member_who_has_looked_at_one_seat_and_is_asked_for_the_other_blocks_neither():
+    office = Office("quorum = 2", *FINANCE)
+    asked = office.ask()
+    office.review("@finance", by=DEE)
+    office.away(CY, 30)
+    asked.approve(DEE)
+    assert asked.fate == [BEN]
+
+
+def test_a_member_who_is_listed_under_another_address_gets_no_more_than_their_share():
+    office = Office('reviewers = ["@finance"]', group("finance", "b@example.com", CY))
+    office.act(partial(learn, account=Account("chat", BEN, BEN, BEN, aliases=("b@example.com",))))
+    office.act(lambda change: note_lookups(change, change.get(Group, "@finance"), ["b@example.com"], {}))
+    assert Counter(office.fate({"n": n})[0] for n in range(6)) == {BEN: 3, CY: 3}
+
+
+def test_the_test_double_has_members_for_any_group_at_any_hour():
+    never = 'slack = "finance"\nhours = "Sun 03:00-03:01"'
+    fake = FakeSayso(gates=f'[gates.g]\nreviewers = ["@finance"]\nquorum = 2\n[groups.finance]\n{never}')
+    fake.approve()
+    fake.approve()
+    assert len({vote.reviewer for vote in fake.ask("Refund", gate="g").votes}) == 2
+    fake.members("@finance")
+    assert fake.ask("Another", gate="g").status != "approved" and not fake.reviewer("@legal").reachable
 
 
 def test_one_group_with_a_quorum_needs_two_members():

@@ -1,13 +1,17 @@
 """Working hours: reading them, and what waits for them."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from office import ANA, BEN, CY, DAY, DEE, HOUR, MINUTE, Office
+from sayso_core.outbox.notices import just_greeted
+from sayso_core.people.digest import send_digest
+from sayso_core.people.groups import Group
 from sayso_core.people.hours import opening, shifts
+from sayso_core.people.membership import set_members
 from sayso_core.people.person import person
 from sayso_core.sweeps import sweep_queue
 
@@ -141,3 +145,84 @@ def test_giving_up_ones_hours_brings_what_waited():
     office.ask()
     prefer(office, ANA, hours=None)
     assert office.told() == ["waiting"]
+
+
+@pytest.mark.parametrize("lines", [TEAM, [f'reviewers = ["{BEN}"]']])
+@pytest.mark.parametrize("fault", ["outage", "rate_limit"])
+def test_a_card_that_is_held_up_past_the_end_of_the_day_waits_for_the_morning_with_its_clock(lines, fault):
+    office = office_at("2027-01-18T17:29:59", 'expires_in = "4h"', *lines, ben={"hours": DAYTIME})
+    office.platforms["chat"].faults = [fault]
+    asked = office.ask()
+    office.wait(MINUTE)
+    office.open_lane()
+    office.wait(at("2027-01-19T08:59") - office.now)
+    assert office.posts == []
+    office.wait(2 * MINUTE)
+    assert [about for _, about in office.posts] == ["waiting"]
+    assert asked.request.deadline == pytest.approx(at("2027-01-19T13:00"), abs=MINUTE)
+
+
+@pytest.mark.parametrize(("options", "held"), [({}, True), ({"expires_in": "1h"}, False)])
+def test_a_waiting_message_that_is_held_up_keeps_to_hours_unless_an_agent_cannot_wait(options, held):
+    office = office_at("2027-01-18T17:29:59", ana={"hours": DAYTIME})
+    for n in range(3):
+        office.ask({"n": n})
+    office.deliver()
+    office.platforms["chat"].faults = ["outage"]
+    office.ask("folded", **options)
+    office.wait(MINUTE)
+    assert ("waiting" in office.told()) != held
+
+
+def test_a_hand_over_at_night_wakes_nobody_and_stops_the_gates_clock():
+    office = office_at("2027-01-18T20:00", 'expires_in = "4h"', ben={"hours": DAYTIME})
+    asked = office.ask()
+    office.wait(HOUR)
+    asked.pass_to(BEN)
+    office.wait(at("2027-01-19T08:59") - office.now)
+    assert office.told(BEN) == [] and asked.request.deadline == at("2027-01-19T12:00")
+
+
+def test_an_escalation_at_night_stays_within_the_agents_patience():
+    office = office_at("2027-01-16T00:55", ben={"hours": DAYTIME})
+    asked = office.ask(deputy=BEN, on_timeout="escalate", gives_up_after="10m")
+    office.wait(6 * MINUTE)
+    assert office.told(BEN) == [asked.id] and asked.request.deadline <= at("2027-01-16T01:05")
+
+
+def test_another_member_is_asked_only_in_their_hours_and_then_in_one_message():
+    office = office_at("2027-01-18T17:20", *TEAM)
+    for n in range(6):
+        office.ask({"n": n})
+    office.wait(at("2027-01-19T08:59") - office.now)
+    assert len(office.posts) == 6
+    office.wait(2 * MINUTE)
+    assert sorted(office.posts[6:]) == [(email, "waiting") for email in (BEN, CY, DEE)]
+    assert office.act(lambda change: just_greeted(change, BEN))
+
+
+@pytest.mark.parametrize(
+    ("lines", "wishes", "expected"),
+    [
+        (TEAM, {}, ["Mon 09:02", "Tue 09:02"]),
+        ([], {"hours": DAYTIME, "digest_time": time(18)}, ["Mon 09:02", "Tue 09:02"]),
+        ([], {"hours": "Mon-Fri 22:00-23:30"}, ["Mon 22:02", "Tue 22:02"]),
+        ([], {"hours": DAYTIME, "digest_time": time(12)}, ["Mon 12:00", "Tue 12:00"]),
+    ],
+)
+def test_the_digest_keeps_to_a_persons_hours_or_their_groups(lines, wishes, expected):
+    office, sent = office_at("2027-01-16T00:55", *lines, ben=wishes), []
+    while len(sent) < 2:
+        office.now = max(office.now, office.listed("due:digest")[f"person:{BEN}"])
+        if office.act(lambda change: send_digest(change, BEN, anything=True)):
+            sent.append(f"{datetime.fromtimestamp(office.now, UTC):%a %H:%M}")
+    assert sent == expected
+
+
+def test_the_clock_starts_with_the_hours_of_members_who_become_known_later():
+    office = office_at("2027-01-16T00:55", TEAM[0], "[groups.finance]", 'slack = "f"', TEAM[3])
+    asked = office.ask()
+    office.wait(5 * MINUTE)
+    office.act(lambda change: set_members(change, change.get(Group, "@finance"), [BEN], {}, "slack"))
+    office.wait(HOUR)
+    assert office.posts == [] and asked.request.deadline == at("2027-01-18T09:00") + 3 * DAY

@@ -4,6 +4,8 @@ import asyncio
 
 from sayso_bot.delivery import drawing
 from sayso_bot.transactions import Transactions
+from sayso_core.change import Change
+from sayso_core.outbox.notices import just_greeted
 from sayso_core.people.digest import send_digest
 from sayso_core.people.person import Person
 from sayso_core.views.notices import as_text
@@ -17,11 +19,16 @@ async def prepare(transactions: Transactions, name: str, now: bool = False) -> b
     if not (found := await load(store, Person, [name])):
         return False
     [who] = found
-    counts = await asyncio.gather(
+    waiting, samples = await asyncio.gather(
         store.count(f"waiting:reviewer:{who.id}"),
         store.count(f"sampled:{who.id}", f"({who.samples_reported()}"),
     )
-    return bool(await transactions.run(lambda change: send_digest(change, who.id, any(counts), now), name))
+
+    def send(change: Change) -> Person | None:
+        news = samples or (waiting and (now or not just_greeted(change, who.id)))
+        return send_digest(change, who.id, bool(news), now)
+
+    return bool(await transactions.run(send, name))
 
 
 async def send_extra(transactions: Transactions, chosen: list[Person]) -> int:

@@ -98,6 +98,17 @@ def notify(
     return notice
 
 
+def just_greeted(change: Change, person: str) -> bool:
+    """Whether their hours have just begun with a waiting message, which then stands for the day's digest."""
+    who, notice, since = (
+        whois(change, person),
+        change.get(Notice, f"{person}/{WAITING}"),
+        change.now - QUIET_FOR,
+    )
+    recent = notice is not None and notice.created > since and not who.preferences.digest_email
+    return recent and next_hours(change, who, since) > since
+
+
 def refresh(change: Change, person: str, topic: str) -> None:
     """Have a notice redrawn, if there is one. A burst of changes writes it once, not once each."""
     notice = change.get(Notice, f"{person}/{topic}")

@@ -10,6 +10,8 @@ from sayso_core.retry import Retry
 
 EXTRA = 1
 """The index that marks a digest that the operator asked for, which is not the day's own."""
+AFTER_OPENING = 120
+"""Seconds into someone's hours before their digest goes out."""
 EMAIL_RETRY = Retry(first=60, longest=3840, tries=8)
 
 
@@ -35,15 +37,21 @@ def plan_digest(change: Change, who: Person) -> None:
         starts = [datetime.combine(day, start, zone).timestamp() for start in (wishes.digest_time, time())]
         wanted += [starts[0]] if starts[0] > change.now else []
         # A time outside their hours moves to when those begin, on the same day.
-        moved = (next_hours(change, who, start) for start in starts)
+        moved = (_into_hours(change, who, start) for start in starts)
         at = next((at for at in moved if datetime.fromtimestamp(at, zone).date() <= day), None)
         if at and (at > change.now or owed):
             who.digest_at = overdue or at
             break
     if wanted and who.digest_at is None:
         # They have no hours on any of the days that they chose.
-        who.digest_at = next_hours(change, who, wanted[0])
+        who.digest_at = _into_hours(change, who, wanted[0])
     change.put(who)
+
+
+def _into_hours(change: Change, who: Person, at: float) -> float:
+    """The first moment from `at` that is within someone's hours, and after the morning's waiting message."""
+    at = next_hours(change, who, at)
+    return max(at, next_hours(change, who, at - AFTER_OPENING) + AFTER_OPENING)
 
 
 def send_digest(change: Change, email: str, anything: bool, now: bool = False) -> Person | None:
@@ -54,7 +62,7 @@ def send_digest(change: Change, email: str, anything: bool, now: bool = False) -
             return None
         today = datetime.fromtimestamp(change.now, who.zone(change.setup.zone)).date()
         anything = anything and (who.digest_day is None or today > who.digest_day)
-        anything = anything and next_hours(change, who, change.now) == change.now
+        anything = anything and _into_hours(change, who, change.now) == change.now
         who.digest_day, who.digest_at = today if anything else who.digest_day, None
         plan_digest(change, who)
     if not anything:
