@@ -77,6 +77,12 @@ async def open_requests_keep_their_terms(world, waiting):
         assert (await waiting[title].wait()).status == status
 
 
+async def reply(chat, card, button, words, nth=0):
+    """An old card in Teams holds its own form, whose button keeps its old name."""
+    form = (await chat.press(card, button, nth=nth)).screen
+    await chat.press(form, "Send" if "Send" in form.buttons else "Decline with reply", {"Your reply": words})
+
+
 async def single_cards_work(world, cards, waiting):
     for title in ("No gate", "To approve", "Put to a person", "Quorum"):
         card = find(cards, ANA, title)
@@ -84,9 +90,7 @@ async def single_cards_work(world, cards, waiting):
         assert await waiting[title].wait()
         await world.redrawn(card, "Approved by")
     assert [vote.reviewer for vote in (await waiting["Quorum"].wait()).votes] == [BEN, ANA]
-    await world.fill(
-        find(cards, ANA, "To reply to"), "Reply…", {"Your reply": "Not yet"}, "Decline with reply"
-    )
+    await reply(world.chat, find(cards, ANA, "To reply to"), "Reply…", "Not yet")
     assert (await waiting["To reply to"].wait()).guidance == "Not yet"
 
 
@@ -112,8 +116,7 @@ async def the_buttons_that_format_1_had_work(world, cards):
     assert "reader 1" in screen.text and "of 7" in screen.text
     await chat.press(page, "Approve")
     await chat.press(page, "Discard", nth=1)
-    form = (await chat.press(page, "Revise", nth=2)).screen
-    await chat.press(form, form.buttons[0], {"Your reply": "Shorter"})
+    await reply(chat, page, "Revise", "Shorter", nth=2)
     await chat.press(page, "Approve this page")
     decisions = [await items[number].wait() for number in "1234"]
     assert [decision.status for decision in decisions] == ["approved", "declined", "declined", "approved"]

@@ -66,7 +66,9 @@ async def close_some(world):
     await world.chat.press((await refund(world, "Unclaimed", "uma", "70", key="unclaimed"))[1], "Approve")
     for title, customer in (("Declined", "dan"), ("Once", "tom"), ("Twice", "tom")):
         _, card = await refund(world, title, customer, "100", run=Run(title))
-        await world.fill(card, "Reply…", {"Your reply": f"No: {title}"}, "Decline with reply")
+        form = (await world.chat.press(card, "Reply…")).screen
+        send = "Send" if "Send" in form.buttons else "Decline with reply"
+        await world.chat.press(form, send, {"Your reply": f"No: {title}"})
     for title, button in (("Deploy a", "Approve"), ("Deploy b", "Decline")):
         await world.chat.press((await world.ask(title, {"app": title}, gate="deploy"))[1], button)
     await world.settled()

@@ -184,7 +184,7 @@ async def test_an_old_teams_client_can_use_the_inbox(world):
     ticket, _ = await world.ask()
     inbox = await world.chat.inbox(ANA)
     await world.chat.press(inbox, "Settings…")
-    await world.chat.press(await world.redrawn(inbox, "follow your profile"), "Save", {"Digest time": "noon"})
+    await world.chat.press(await world.redrawn(inbox, "follow your profile"), "Save", {"Digest time": "soon"})
     await world.chat.press(await world.redrawn(inbox, "such as 09:00"), "Save", {"Digest time": "12"})
     await world.chat.press(await world.redrawn(inbox, "saved", "Digest at 12:00"), "Open inbox")
     await world.chat.press(await world.redrawn(inbox, "1 request waits"), "Review")

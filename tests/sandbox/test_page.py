@@ -98,9 +98,10 @@ async def test_a_reviewer_works_through_their_cards(world, page):
     await page.reload()
     await expect(card("Second").locator("time").first).to_have_text(posted)
 
+    await card("Fifth").get_by_role("button", name="More options").click()
     await card("Fifth").get_by_role("button", name="Pass to…").click()
-    await column.locator(".field input").fill(BEN)
-    await page.keyboard.press("Enter")
+    await column.get_by_label("Colleague").select_option(BEN)
+    await column.locator(".field input").press("Enter")
     await world.chat.message(BEN, "Fifth")
 
     await page.goto(f"{world.sandbox.url}/?person={ANA}")

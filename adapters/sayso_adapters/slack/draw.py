@@ -79,7 +79,7 @@ def weigh(block: Block) -> float:
     if isinstance(block, Heading):
         cost = size(block.text) + 200
     elif isinstance(block, Buttons):
-        cost = 120 + sum(_caption_cost(b.label) + len(b.action.encode()) + 115 for b in block.buttons)
+        cost = 120 + _row_cost(*block.split())
     elif len(block.value) > LONGEST_INPUT:
         return 2.0
     else:
@@ -88,6 +88,19 @@ def weigh(block: Block) -> float:
         cost = 340 + 2 * len(block.name) + _caption_cost(block.label) + size(block.value)
         cost += sum(options) + sum(chosen) + (size(block.error) + 85 if block.error else 0)
     return max(cost / BYTES, 2 / BLOCKS)
+
+
+def _row_cost(front: list[Button], menu: list[Button]) -> int:
+    cost = sum(_caption_cost(button.label) + len(button.action.encode()) + 115 for button in front)
+    before = None
+    for at, button in enumerate(menu):
+        verb, id, revision, arg, screen = button.action
+        cost += _caption_cost(button.label) + len(verb + arg) + 70
+        if (id, revision, screen) != before or not at % MENU_OPTIONS or len(verb + arg) >= OPTION_VALUE:
+            # It begins a menu, or is drawn as a button.
+            cost += len(id + screen) + 65
+        before = id, revision, screen
+    return cost
 
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.

@@ -134,7 +134,8 @@ class Person(WithOutbox):
 @lru_cache(maxsize=1024)
 def find_zone(name: str) -> tzinfo | None:
     try:
-        return ZoneInfo(name)
+        # The tz database's EST has no summer time, and the people who say EST do.
+        return ZoneInfo("America/New_York" if name == "EST" else name)
     except (ValueError, LookupError, OSError):
         return None
 

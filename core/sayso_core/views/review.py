@@ -170,9 +170,9 @@ def _page(
     short = reader.on_one_screen()
     if batch := change.get(Batch, first.batch) if first.batch else None:
         blocks, count, buttons = batch_page(batch, page, short, _room(short, [*frame, SCROLL_UP]))
-        for most in range(len(page), count, -1):
+        for most in range(len(page), count if buttons else 0, -1):
             more, fit, approve = batch_page(batch, page[:most], reader, _room(reader, [*frame, SCROLL_UP]))
-            if fit == most and screens([*frame, *more]) <= (2 if most <= FEWEST_ITEMS else 1):
+            if approve and fit == most and screens([*frame, *more]) <= (2 if most <= FEWEST_ITEMS else 1):
                 blocks, count, buttons = more, fit, approve
                 break
         view = View(one_line(batch.title), blocks)
