@@ -17,6 +17,7 @@ class Metrics:
         self.open = gauge("sayso_open_requests", "Requests that wait for an answer.")
         self.queued = gauge("sayso_queued_messages", "Messages that no replica has dealt with.")
         self.oldest = gauge("sayso_oldest_open_seconds", "Age of the oldest open request.")
+        self.pauses = gauge("sayso_pauses", "Pauses in force.")
         self.up = gauge("sayso_platform_up", "0 while a platform is in trouble.", ["platform"])
         self.source_up = gauge(
             "sayso_group_source_up", "0 while a group's source gives no members.", ["group"]

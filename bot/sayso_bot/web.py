@@ -12,6 +12,7 @@ from sayso_bot.delivery.calls import Calls
 from sayso_bot.metrics import Metrics
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.people.groups import all_groups
+from sayso_core.policy.in_force import in_force
 from sayso_core.protocol import keys
 from sayso_store.commit import list_key
 from sayso_store.store import Store
@@ -58,6 +59,7 @@ class Health:
         for name, state in self._platforms().items():
             metrics.up.labels(name).set(state == "ok")
         try:
+            pauses: float = len((await self._store.change(in_force)).paused())
             count, oldest, *queued = await asyncio.gather(
                 call("ZCARD", list_key("open")),
                 call("ZRANGE", list_key("open"), 0, 0, "WITHSCORES"),
@@ -67,6 +69,7 @@ class Health:
             age = self._store.now() - float(oldest[1]) if oldest else 0
         except RedisError:
             count, age, queued, groups = float("nan"), float("nan"), [float("nan")], []
+            pauses = float("nan")
         metrics.members.clear()
         metrics.source_up.clear()
         for group in groups:
@@ -74,6 +77,7 @@ class Health:
             if group.table.source():
                 metrics.source_up.labels(group.id).set(group.problem is None)
         metrics.open.set(count)
+        metrics.pauses.set(pauses)
         metrics.oldest.set(age)
         metrics.queued.set(sum(queued))
         return web.Response(

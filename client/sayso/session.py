@@ -13,7 +13,7 @@ from sayso.transport.contract import Denied, Transport
 from sayso.waiters import Waiter, Waiters
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.errors import BY_NAME, Unavailable, UnknownTicket
-from sayso_core.protocol.messages import Claim, Lookup, Message, Receipt, receipt_id
+from sayso_core.protocol.messages import PAUSED, Claim, Lookup, Message, Receipt, receipt_id
 
 log = logging.getLogger("sayso")
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class Session:
         return await self._retry(lambda: self.transport.read(ids))
 
     async def call(self, message: Message, patient: bool = False) -> Receipt:
-        """Send a message and wait for the bot's receipt. Raises the error that it names.
+        """Send a message and wait for the bot's receipt. Raises any error in it but a pause.
 
         A `patient` call sits out an outage, as a waiter does.
         """
@@ -84,7 +84,7 @@ class Session:
         send = partial(self._insist, encoded, insist) if insist else partial(self.send, encoded)
         raw = await self.wait(receipt_id(message.mid), encoded, start=send)
         receipt = Receipt.model_validate_json(raw)
-        if receipt.error:
+        if receipt.error and receipt.data != PAUSED:
             raise BY_NAME.get(receipt.error, Unavailable)(receipt.message, getattr(message, "id", None))
         return receipt
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, Literal
 
 from pydantic_core import from_json
@@ -29,6 +30,8 @@ LOOKUP_PATIENCE = 1.0
 """Even the briefest wait gives the bot this long to say that it knows no such ticket."""
 BOT_PATIENCE = 1.0
 """How long a claim waits for its grant before it looks whether a bot is running at all."""
+CLAIM_AGAIN_AFTER = 60.0
+"""A claim that waits out a pause is woken when that ends. This is in case Redis lost the change."""
 ANSWERED = ("approved", "declined")
 
 
@@ -159,6 +162,7 @@ class AsyncTicket:
     ) -> AsyncIterator[Claim]:
         """Wait, then enter the block at most once for this approval, and report how it ended.
 
+        It waits out a pause too, within `timeout`.
         Raises `NotApproved`, `AlreadyRan` or `OutcomeUnknown` instead of entering.
         `secrets` gives the hidden values, by label, to a ticket that `submit` did not return.
         """
@@ -167,6 +171,7 @@ class AsyncTicket:
 
     async def begin(self, timeout: float | None = None, secrets: Mapping[str, Any] | None = None) -> Claim:
         """Wait, and claim the approval. With `finish`, it is `claim` for hosts that run the action."""
+        began = time.monotonic()
         decision = await self.wait(timeout)
         if not decision.approved:
             raise NotApproved(decision)
@@ -175,13 +180,26 @@ class AsyncTicket:
         local = self._with_secrets(decision, secrets or {})
         payload = restore(plain, decision.types, local)
         async with patience(self._connection.session(), self.id, None):
-            while not (granted := await self._try_claim()):
-                # The receipt says that a bot is back.
-                await self._connection.session().call(messages.Lookup(mid=mint(), id=self.id))
+            while not isinstance(granted := await self._try_claim(), str):
+                if granted:
+                    await self._sit_out(granted.message, None if timeout is None else began + timeout)
+                else:
+                    # The receipt says that a bot is back.
+                    await self._connection.session().call(messages.Lookup(mid=mint(), id=self.id))
         return Claim(decision, payload, id=granted)
 
-    async def _try_claim(self) -> str | None:
-        """The id of a granted claim, or None if no bot is running.
+    async def _sit_out(self, pause: str, until: float | None) -> None:
+        """Wait for the stored decision to change, as it does when a pause ends or the approval is revoked."""
+        left = inf if until is None else until - time.monotonic()
+        try:
+            async with asyncio.timeout(min(left, CLAIM_AGAIN_AFTER)):
+                self._answer = await self._connection.session().wait(self.id, stale=self._answer)
+        except TimeoutError:
+            if left <= CLAIM_AGAIN_AFTER:
+                raise StillPending(pause, self.id) from None
+
+    async def _try_claim(self) -> str | messages.Receipt | None:
+        """The id of a granted claim, the receipt that tells of a pause, or None if no bot is running.
 
         A claim that nobody waits for is given back, or it would spend the approval on nothing.
         """
@@ -194,9 +212,10 @@ class AsyncTicket:
         except (asyncio.CancelledError, Unavailable):
             await _last_word(self, give_back)
             raise
-        if receipt is None:
+        if receipt is None or receipt.error:
+            # The claim, or a copy that was sent again, may still be in the queue.
             await session.send_last(give_back.encode())
-            return None
+            return receipt
         if receipt.decision is not None:
             raise NotApproved(receipt.decision)
         return message.mid

@@ -13,6 +13,7 @@ from sayso_bot.cli import (
     gates,
     groups,
     hosts,
+    pausing,
     people,
     requests,
     serving,
@@ -26,7 +27,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (serving, asking, hosts, requests, people, groups, agents, gates, audit, backup, erase, setup):
+for module in (
+    serving,
+    asking,
+    hosts,
+    requests,
+    pausing,
+    people,
+    groups,
+    agents,
+    gates,
+    audit,
+    backup,
+    erase,
+    setup,
+):
     app.add_typer(module.app)
 
 

@@ -92,9 +92,8 @@ def webhook(
 
 @group.command()
 def remove(name: str) -> None:
-    """Revoke a credential, and cancel the agent's open requests."""
+    """Revoke a credential, and the agent's open requests and unclaimed approvals."""
     from sayso_bot.operating.cancelling import remove_agent
-    from sayso_core.text import plural
 
-    cancelled = shell.with_store(lambda _, transactions: remove_agent(transactions, name))
-    typer.echo(f"Removed {name}, and cancelled {plural(cancelled, 'open request')}.")
+    stopped = shell.with_store(lambda _, transactions: remove_agent(transactions, name))
+    typer.echo(f"Removed {name}, and cancelled {stopped.summary('open request')}.")

@@ -30,11 +30,20 @@ def list_requests(
     as_json: shell.AsJson = False,
 ) -> None:
     """Show the open requests, oldest first."""
+    from sayso_core.policy.in_force import in_force
     from sayso_store.queries import requests
 
     chosen = requests.Filter(agent, gate, reviewer and reviewer.strip().lower(), run)
     read = requests.closed if closed else requests.still_open
-    found = shell.with_store(lambda storage, _: read(storage.store, chosen, limit))
+
+    async def work(storage: "Storage", _: object) -> requests.Listing:
+        found = await read(storage.store, chosen, limit)
+        found.pauses = (await storage.store.change(in_force)).paused()
+        return found
+
+    found = shell.with_store(work)
+    for pause in [] if as_json else found.pauses:
+        typer.echo(pause.describe())
     if as_json:
         shell.print_json(found)
     elif found.requests:
@@ -98,29 +107,33 @@ def cancel(
     agent: Agent = None,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Withdraw a request, or every open request of a run."""
+    """Withdraw a request, or all of a run, and revoke unclaimed approvals."""
     if (id is None) == (run is None) or (id is not None and agent is not None):
         shell.fail("Give either an id, or --run RUN. --agent goes with --run.", 2)
-    from sayso_bot.agents.queries import cancel_all
     from sayso_bot.operating import cancelling
-    from sayso_core.text import plural
 
-    if id is None:
-        count, status = (
-            shell.with_store(
-                lambda _, transactions: cancel_all(transactions, f"run:{run}", "operator", agent)
-            ),
-            None,
+    stopped = shell.with_store(
+        lambda _, transactions: (
+            cancelling.cancel_run(transactions, run or "", agent)
+            if id is None
+            else cancelling.cancel(transactions, id)
         )
-    else:
-        count, status = shell.with_store(lambda _, transactions: cancelling.cancel(transactions, id))
+    )
+    status = stopped.status
     if as_json:
-        shell.print_json({"cancelled": count} | ({"status": status} if status else {}))
+        more = {"revoked": stopped.revoked, "status": status}
+        shell.print_json({"cancelled": stopped.cancelled} | {name: v for name, v in more.items() if v})
     if status not in (None, "cancelled"):
-        shell.fail(f"Too late to cancel: this request is already {status}.")
-    if not as_json:
+        shell.fail(f"Too late to cancel: this request is already {status}{' and claimed' * stopped.claimed}.")
+    if as_json:
+        return
+    if status and stopped.revoked:
+        typer.echo("Revoked its approval, which had not been claimed.")
+    else:
         typer.echo(
-            "It was already cancelled." if status and not count else f"Cancelled {plural(count, 'request')}."
+            "It was already cancelled."
+            if status and not stopped.cancelled
+            else f"Cancelled {stopped.summary()}."
         )
 
 

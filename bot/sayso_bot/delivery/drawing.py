@@ -18,6 +18,7 @@ from sayso_core.views.card import card
 from sayso_core.views.inbox import inbox
 from sayso_core.views.listing import LISTED, Listing, Row
 from sayso_core.views.pages import Reader
+from sayso_core.views.pausing import banner
 from sayso_core.views.view import View
 from sayso_store.queries import load
 from sayso_store.queries.queue import read_queue
@@ -74,10 +75,14 @@ async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
             zip(names, await asyncio.gather(*(queue(name, notices.FEW) for name in names)), strict=True)
         )
 
-    pending, groups, recent, theirs = await asyncio.gather(
-        queue(who.id, LISTED), group_queues(), latest(f"recent:{who.id}"), latest(f"decided-for:{who.id}")
+    stop, pending, groups, recent, theirs = await asyncio.gather(
+        store.change(lambda change: banner(change, who.id)),
+        queue(who.id, LISTED),
+        group_queues(),
+        latest(f"recent:{who.id}"),
+        latest(f"decided-for:{who.id}"),
     )
-    return inbox(who, pending, groups, recent, theirs, reader)
+    return inbox(who, pending, groups, recent, theirs, reader, stop)
 
 
 async def digest_view(store: Store, who: Person, reader: Reader) -> View | None:

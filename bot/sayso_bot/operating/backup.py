@@ -6,7 +6,8 @@ import shutil
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -18,7 +19,10 @@ from redis.exceptions import ResponseError
 from sayso_bot.settings import Settings
 from sayso_bot.storage import AUDIT_KEY, open_redis, open_storage
 from sayso_core.model import FORMAT
-from sayso_core.protocol.keys import ALIVE
+from sayso_core.policy.in_force import RulesInForce
+from sayso_core.policy.pauses import Pause
+from sayso_core.protocol.keys import ALIVE, PREFIX
+from sayso_core.requests.pausing import pause_again
 from sayso_store import agents
 from sayso_store.audit.log import ARCHIVED, FIRST, LAST, Id, Log, open_log, read_id
 from sayso_store.connection import Connection, StoreError
@@ -115,7 +119,7 @@ async def restore(settings: Settings, path: Path) -> Restored:
                 f"This Redis does not take the backup ({error}). It must be a primary, and no older than the "
                 "Redis that was backed up. Nothing was changed."
             ) from None
-        replaced = await _save_replaced(redis, settings)
+        replaced, pauses = await _save_replaced(redis, settings), await _pauses(redis)
         with open_log(redis, settings.archive_folder, alone=True) as log, ZipFile(path) as zip:
             await backup.load(redis, zip.open(STORE))
             elsewhere = None if about.archive_whole else await redis.call("GET", ARCHIVED)
@@ -127,6 +131,8 @@ async def restore(settings: Settings, path: Path) -> Restored:
         await backup.finish(redis, about.at)
         async with open_storage(settings) as storage:
             await storage.store.check_log()
+            for pause in pauses:
+                await storage.store.change(partial(pause_again, lost=pause))
             await agents.restore(storage.store, known := await agents.everyone(storage.store))
             return Restored(
                 at=about.at,
@@ -162,6 +168,14 @@ async def _check_stopped(redis: Connection) -> None:
         for name, before in zip((ALIVE, WORKER_ALIVE), beats, strict=True):
             if await redis.call("PEXPIRETIME", name) > before:
                 raise StoreError("A bot or a worker is using this store. Stop them all, and run this again.")
+
+
+async def _pauses(redis: Connection) -> list[Pause]:
+    """The pauses in force in the store that is about to be replaced, if it can be read."""
+    with suppress(ValueError, ResponseError):
+        document = await redis.call("HGET", PREFIX + RulesInForce().name, "d")
+        return RulesInForce.model_validate_json(document or b"{}").paused()
+    return []
 
 
 async def _save_replaced(redis: Connection, settings: Settings) -> Path | None:

@@ -126,6 +126,8 @@ async def _store(
             yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
         for finding in await groups.examine(settings, store, gates) if gates else ():
             yield finding
+        for pause in (await store.change(in_force)).paused():
+            yield Finding("Emergency stop", pause.describe(), "warning", fix="End it with `sayso resume`.")
         bot, worker = await presence.running(store)
         if bot and gates and version_of(gates) != (await store.change(in_force)).version:
             fix = "Deploy the same file to every replica."
@@ -186,6 +188,8 @@ def _judge(request: Request, person: str, wait: float) -> Finding:
         if cause := next((seat.cause for seat in request.seats if seat.cause), None):
             return Finding(subject, f"{detail}, as {cause}.", "warning", fix="See `sayso people`.")
         return Finding(subject, detail)
+    if verdict.status == "refused":
+        return _failure(subject, verdict.reason)
     if verdict.status == "undeliverable":
         return _failure(
             subject,

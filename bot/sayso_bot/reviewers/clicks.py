@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from sayso_bot.delivery.directory import Directory
+from sayso_bot.reviewers import pausing
 from sayso_bot.reviewers.inbox import Inbox
 from sayso_bot.tasks import Tasks
 from sayso_bot.transactions import Transactions
@@ -51,6 +52,8 @@ class Clicks:
             return Reply(NOT_STORED)
 
     def _respond(self, event: Interaction, given_up: asyncio.Event) -> Coroutine[Any, Any, Reply]:
+        if pausing.wants_pause(event):
+            return pausing.respond(self._transactions, self._directory, event)
         if event.action.verb in Inbox.VERBS:
             return self._inbox.respond(event)
         return (

@@ -54,6 +54,9 @@ def announce(change: Change, request: Request) -> None:
     before, after = change.listed[request.name], request.lists()
     for listed in before.keys() ^ after.keys():
         _follow_list(change, request, listed, entered=listed in after)
+    if ("paused" in before) != ("paused" in after):
+        for listed in (listed for listed in after if listed.startswith("queue:")):
+            _follow_list(change, request, listed, entered=False)
 
 
 def retell(change: Change, request: Request, person: str) -> None:

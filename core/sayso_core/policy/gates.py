@@ -235,6 +235,8 @@ class Gates(Model):
     gates: dict[Line, Gate] = Field(default_factory=dict)
     agents: dict[str, Binding] = Field(default_factory=dict)
     groups: dict[str, GroupTable] = Field(default_factory=dict)
+    operators: People = Field(default_factory=list)
+    """Who may pause from the chat."""
 
     def table(self, name: str | None) -> str | None:
         """The name of the table that rules asks at this gate: its own, or the first pattern that fits."""
@@ -257,6 +259,7 @@ class Gates(Model):
                 raise ValueError(f"groups.{name}: use up to 23 small letters, digits, - and _, with no @")
         named = {f"gates.{name}": gate.parties() for name, gate in self.gates.items()}
         named |= {f"agents.{name}": binding.people or [] for name, binding in self.agents.items()}
+        named["operators"] = self.operators
         for table, parties in named.items():
             if missing := [
                 party[1:] for party in parties if is_group(party) and party[1:] not in self.groups

@@ -2,6 +2,7 @@
 
 from sayso_core.model import Model
 from sayso_core.policy.words import is_named
+from sayso_core.text import one_line, stamp
 
 
 class Pause(Model):
@@ -22,6 +23,10 @@ class Pause(Model):
     def scope(self) -> str:
         parts = [self.agent and f"the agent {self.agent}", self.gate and f"the gate {self.gate}"]
         return " at ".join(filter(None, parts)) or "everything"
+
+    def describe(self) -> str:
+        """The line that operators are shown."""
+        return one_line(f"Paused: {self.scope()}, since {stamp(self.at)}, by {self.by}: {self.reason}")
 
     def notice(self) -> str:
         """The sentence that agents and reviewers are told."""

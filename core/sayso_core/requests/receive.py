@@ -87,5 +87,5 @@ def pending(request: Request) -> Pending:
         run=ask.run,
         reviewers=request.holders(),
         asked_at=instant(request.created),
-        deadline=instant(request.deadline) if request.deadline else None,
+        deadline=instant(request.deadline) if request.deadline and not request.paused else None,
     )

@@ -289,6 +289,7 @@ class Request(WithOutbox):
         gate = self.ask.gate or ""
         names = ["open", f"open:{self.agent}", f"waiting:gate:{gate}"]
         names += [f"run:{self.ask.run.id}"] if self.ask.run else []
+        names += ["paused"] if self.paused else []
         # A batch's items share a deadline, and keep their order.
         turn = (self.deadline or NO_DEADLINE + self.created) + self.position / 10_000
         for seat in self.open_seats():

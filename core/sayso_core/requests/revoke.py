@@ -8,7 +8,7 @@ from sayso_core.change import Change
 from sayso_core.people.errors import ClickRefused
 from sayso_core.protocol.decision import By
 from sayso_core.requests.batches import Batch, halt
-from sayso_core.requests.close import amend
+from sayso_core.requests.close import amend, cancel
 from sayso_core.requests.request import Request, Verdict
 
 
@@ -28,6 +28,12 @@ def revoke(change: Change, request: Request, by: By, reviewer: str | None = None
         if reviewer:
             halt(change, batch)
     return True
+
+
+def revoke_again(change: Change, request: Request, lost: Verdict) -> None:
+    """Repeat a revocation that the store has lost, perhaps together with the approval."""
+    if request.created <= lost.at and not cancel(change, request, lost.by, lost.reason):
+        revoke(change, request, lost.by, lost.reviewer)
 
 
 def may_revoke(request: Request, email: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, cast
 from sayso_core.payload import changes, rows, spell
 from sayso_core.people.groups import is_group
 from sayso_core.requests.request import Request, Seat, Verdict
+from sayso_core.requests.revoke import may_revoke
 from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
@@ -109,6 +110,10 @@ def origin(request: Request) -> Iterator[Block]:
 
 
 def deadline(request: Request, reader: Reader) -> Note:
+    if request.paused:
+        return Note(
+            (one_line(f"{request.paused} Until that ends, it waits and can only be declined."),), "warning"
+        )
     if request.deadline is None:
         return Note(("No deadline",), "quiet")
     at = reader.moment(request.deadline)
@@ -188,6 +193,13 @@ def outcome(request: Request, verdict: Verdict) -> str:
     return clip(f"{status} by {' and '.join(names)}", 400) if verdict.reviewer else status
 
 
+def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Block]:
+    """For someone whose approval has not been claimed, and is not stale."""
+    if may_revoke(request, reader.email) and (request.paused or reader.now <= request.valid_until()):
+        return [Buttons([Button("Revoke", Action("revoke", request.id, request.revision, "", screen))])]
+    return []
+
+
 def _closed(request: Request, reader: Reader) -> list[Block]:
     verdict, claim = request.verdict, request.claim
     assert verdict
@@ -196,7 +208,13 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
         parts += (f". {clip(verdict.reason, 300)}",)
     good = verdict.status == "approved"
     tone: Any = "warning" if good and verdict.by == "timeout" else "good" if good else "bad"
-    notes: list[Block] = [Note(parts, tone)]
+    notes: list[Block] = [Note(parts, "quiet" if request.revoked else tone)]
+    if revoked := request.revoked:
+        who = revoked.reviewer or f"the {revoked.by}"
+        notes.append(Note((f"Revoked by {who} before it was claimed · ", reader.moment(revoked.at)), "bad"))
+    elif request.paused and not claim:
+        notes.append(Note((one_line(f"{request.paused} It cannot be claimed until that ends."),), "warning"))
+    notes += revoke_button(request, reader)
     if claim and claim.outcome in ("done", "failed"):
         tone = "quiet" if claim.outcome == "done" else "bad"
         notes.append(Note((f"Ran: {claim.outcome} · ", reader.moment(claim.at)), tone))
@@ -224,6 +242,8 @@ def answers(request: Request, email: str, whole: bool) -> list[Button]:
     """Approve only ever stands under the whole payload, for someone who can open every attachment."""
     ask = request.ask
     decline, reply = button(request, "decline", "Decline", "danger"), button(request, "reply", "Reply…")
+    if request.paused:
+        return [*([] if whole else [button(request, "page", "Show all", arg="0")]), decline, reply]
     if request.files_missing(email):
         return [button(request, "files", "Send files again"), decline, reply]
     if not whole:

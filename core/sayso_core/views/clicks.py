@@ -12,6 +12,7 @@ from sayso_core.people.groups import all_groups, is_group, is_member
 from sayso_core.requests.answer import NOT_YOURS, answer, approve, decline, edit, entitled, may_read, pass_to
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
+from sayso_core.requests.revoke import take_back
 from sayso_core.requests.seats import forbidden
 from sayso_core.requests.timers import tick
 from sayso_core.text import clip, one_line, plural
@@ -34,6 +35,7 @@ _DONE = {
     "decline": "Declined",
     "reply": "Declined",
     "pass": "Passed on",
+    "revoke": "Revoked",
 }
 
 
@@ -176,6 +178,11 @@ class Click:
             case "reply" | "answer" | "pass" | "edit":
                 entitled(*who)
                 return self._form(request, self.event.inputs, back or self.event.in_place)
+            case "revoke":
+                # The button appears where Approve was, so the second half of a double click can hit it.
+                if request.verdict and self._just_appeared(request.verdict.at):
+                    raise ClickRefused("You had only just approved it. To revoke that, press again.")
+                take_back(self.change, request, reader.email)
             case "files":
                 entitled(*who)
                 request.send_files(reader.email, self.event.platform)
@@ -190,8 +197,11 @@ class Click:
         return None
 
     def _check_seen(self, appeared: float) -> None:
-        if self.change.setup.pacing and abs(self.change.now - appeared) < SEEN_AFTER:
+        if self._just_appeared(appeared):
             raise ClickRefused(TOO_SOON)
+
+    def _just_appeared(self, at: float) -> bool:
+        return self.change.setup.pacing and abs(self.change.now - at) < SEEN_AFTER
 
     def _form(self, request: Request, sent: Mapping[str, str] | None, back: bool) -> View | None:
         """Act on a form that was sent. Returns the form if it is still to be filled in, or corrected."""

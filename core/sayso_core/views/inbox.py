@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from sayso_core.people.person import Person
 from sayso_core.requests.request import Request, Verdict
 from sayso_core.text import plural
-from sayso_core.views.card import outcome
+from sayso_core.views.card import outcome, revoke_button
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
 from sayso_core.views.notices import FEW
 from sayso_core.views.pages import Reader
 from sayso_core.views.settings import describe, describe_leave
-from sayso_core.views.view import Action, Block, Button, Buttons, Field, Heading, Note, View
+from sayso_core.views.view import WHOLE_QUEUE, Action, Block, Button, Buttons, Field, Heading, Note, View
 
 MOST_GROUPS = 5
 _WORDS = {
@@ -33,12 +33,13 @@ def inbox(
     recent: Listing,
     theirs: Listing,
     reader: Reader,
+    top: Sequence[Block] = (),
 ) -> View:
     """The list of requests gets the room that the sections above and below it leave.
 
     `groups` has the queue of each of their groups, and `theirs` what others decided on their own requests.
     """
-    above: list[Block] = [*_leave(who, reader), *([review_button()] if pending.total else [])]
+    above: list[Block] = [*top, *_leave(who, reader), *([review_button()] if pending.total else [])]
     below = [
         *_groups(groups, reader),
         *_decisions("Recent decisions", recent, reader),
@@ -71,9 +72,10 @@ def _leave(who: Person, reader: Reader) -> list[Block]:
 
 
 def _decisions(heading: str, recent: Listing, reader: Reader) -> list[Block]:
-    decided = [
-        _decision(row.request, row.request.verdict, reader) for row in recent.rows if row.request.verdict
-    ]
+    decided: list[Block] = []
+    for request in (row.request for row in recent.rows):
+        decided += [_decision(request, request.verdict, reader)] if request.verdict else []
+        decided += revoke_button(request, reader, WHOLE_QUEUE)
     while reader.weight(decided) > 0.15:
         decided.pop()
     return [Heading(heading), *decided] if decided else []
@@ -87,6 +89,7 @@ def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
         "timeout": " with no answer",
     }
     how = outcome(request, verdict) + ("" if verdict.reviewer else others.get(verdict.by, ""))
+    how += ", then revoked" if request.revoked else ""
     words = f" (“{short(verdict.guidance)}”)" if verdict.guidance else ""
     return Note((f"{how}: {short(request.ask.title)}{words} · ", reader.moment(verdict.at)), "quiet")
 

@@ -44,7 +44,9 @@ def line(row: Row, reader: Reader) -> Note:
         what = [short(request.ask.title), short(request.ask.target or "", 40)]
     facts = " · ".join(filter(None, [*what, request.agent]))
     end: tuple[str | Moment, ...] = ()
-    if request.deadline and not request.verdict:
+    if request.paused and not request.verdict:
+        end = (" · paused",)
+    elif request.deadline and not request.verdict:
         verb = "goes ahead unless you decline by" if may_go_ahead(request) else "answer by"
         end = (f" · {verb} ", reader.moment(request.deadline))
     return Note((f"• {facts}", *end))

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from sayso_core.model import Model
 from sayso_core.people.groups import is_group
+from sayso_core.policy.pauses import Pause
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
@@ -89,13 +92,20 @@ class Listing(Model):
     requests: list[RequestRow]
     more: int | None
     """How many more there are. None means some, which only a full scan would count."""
+    pauses: list[Pause] = Field(default_factory=list)
 
 
 def _row(request: Request) -> RequestRow:
-    ask, verdict = request.ask, request.verdict
+    ask, verdict = request.ask, request.revoked or request.verdict
     return RequestRow(
         id=request.id,
-        status=verdict.status if verdict else "open",
+        status="revoked"
+        if request.revoked
+        else verdict.status
+        if verdict
+        else "paused"
+        if request.paused
+        else "open",
         title=ask.title,
         target=ask.target,
         agent=request.agent,
@@ -106,7 +116,7 @@ def _row(request: Request) -> RequestRow:
         else request.holders(),
         groups=list(dict.fromkeys(seat.holder for seat in request.seats if is_group(seat.holder))),
         asked_at=stamp(request.created),
-        deadline=stamp(request.deadline) if request.deadline else None,
+        deadline=stamp(request.deadline) if request.deadline and not request.paused else None,
         decided_at=stamp(verdict.at) if verdict else None,
         reason=verdict.reason if verdict else None,
         outcome=(request.claim.outcome or "running") if request.claim else None,

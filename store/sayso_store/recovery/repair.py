@@ -9,6 +9,9 @@ from typing import Any
 from sayso_core.change import Change
 from sayso_core.people.agent import Agent
 from sayso_core.requests.claims import forbid_rerun
+from sayso_core.requests.pausing import pause_again
+from sayso_core.requests.request import Request
+from sayso_core.requests.revoke import revoke_again
 from sayso_core.requests.rollback import LATEST, Cause, Rollback, note_rollback
 from sayso_core.transaction import apply
 from sayso_store.connection import Connection, Script
@@ -45,6 +48,10 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
     if cause != "restored":
         logging.getLogger("sayso").error("%s. Approvals from before cannot be claimed.", rollback.describe())
     deeds = await asyncio.to_thread(witness.deeds, whole_until - MARGIN, max(rollback.at, witness.mark.at))
+    # The end of a pause is never repeated: it only shows that there is no need to pause again.
+    ended = [deed.pause for deed in deeds if deed.pause and deed.pause.ended]
+    over = {(pause.gate, pause.agent, pause.at) for pause in ended}
+    deeds = [d for d in deeds if not (d.pause and (d.pause.gate, d.pause.agent, d.pause.at) in over)]
     for start in range(0, len(deeds), TOGETHER):
         page = [partial(_repeat, deed) for deed in deeds[start : start + TOGETHER]]
         await asyncio.gather(*(commit(partial(apply, transaction=rule)) for rule in page))
@@ -52,7 +59,12 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
 
 
 def _repeat(deed: Deed, change: Change) -> None:
-    if deed.request:
+    if deed.pause:
+        pause_again(change, deed.pause)
+    elif deed.revoked:
+        if request := change.get(Request, deed.request):
+            revoke_again(change, request, deed.revoked)
+    elif deed.request:
         forbid_rerun(change, deed.request, deed.key, deed.at)
     elif (agent := change.get(Agent, deed.agent)) and agent.secret_hash == deed.secret_hash != NO_SECRET:
         agent.secret_hash, agent.webhook, agent.webhook_secret = NO_SECRET, None, None

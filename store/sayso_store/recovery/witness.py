@@ -1,7 +1,8 @@
 """What a machine remembers of the store outside Redis, so that it can tell when Redis has gone back.
 
-It keeps the latest entry of the audit log that it has seen, and the claims and revocations that it made. The
-files outlast a killed process. They are not synced, and a folder that cannot be written leaves only memory.
+It keeps the latest entry of the audit log that it has seen, the claims and revocations that it made, and the
+pauses that it knows of. The files outlast a killed process. They are not synced, and a folder that cannot be
+written leaves only memory.
 """
 
 import os
@@ -10,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sayso_core.change import Change
+from sayso_core.model import Model
 from sayso_core.people.agent import Agent
-from sayso_core.requests.request import Request
+from sayso_core.policy.pauses import Pause
+from sayso_core.requests.request import Request, Verdict
 from sayso_core.requests.submit import key_id
 
 FOLDER = "witness"
@@ -35,7 +38,7 @@ class Mark(NamedTuple):
 
 
 class Deed(NamedTuple):
-    """A claim, or the revoking of an agent's secret. No rollback may undo either."""
+    """A claim, a pause, or the revoking of an approval or of an agent's secret. No rollback may undo one."""
 
     at: float
     agent: str
@@ -43,6 +46,12 @@ class Deed(NamedTuple):
     key: str = ""
     """The id of the claimed request's `Key` record."""
     secret_hash: str = ""
+    revoked: Verdict | None = None
+    pause: Pause | None = None
+
+
+class _Pauses(Model, extra="ignore"):
+    pauses: list[Pause] = Field(default_factory=list)
 
 
 _MARK, _DEED = TypeAdapter(Mark), TypeAdapter(Deed)
@@ -54,6 +63,7 @@ class Witness:
     def __init__(self, path: Path | None = None) -> None:
         self.mark = Mark()
         self._path = path
+        self._pauses: list[Pause] = []
         self._mark_file: int | None = None
         if path:
             with suppress(OSError, ValidationError):
@@ -84,9 +94,18 @@ class Witness:
             if event["event"] == "claimed" and isinstance(request := change.written[name], Request):
                 key = key_id(request.agent, request.ask.key) if request.ask.key else ""
                 self._append(Deed(change.now, request.agent, request.id, key))
+            elif event["event"] == "revoked" and isinstance(request := change.written[name], Request):
+                self._append(Deed(change.now, request.agent, request.id, revoked=request.revoked))
             elif event["event"] in ("agent_rotated", "agent_removed") and (before := stored(name)):
                 agent = Agent.model_validate_json(before)
                 self._append(Deed(change.now, agent.id, secret_hash=agent.secret_hash))
+
+    def saw_rules(self, document: bytes) -> None:
+        """Write down the pauses that have begun or ended, whichever machine's they were."""
+        known, self._pauses = self._pauses, _Pauses.model_validate_json(document).pauses
+        for pause in self._pauses:
+            if pause not in known:
+                self._append(Deed(pause.at, "", pause=pause))
 
     def _append(self, deed: Deed) -> None:
         if self._path is None:

@@ -34,7 +34,7 @@ OPERATIONS = [
     Operation("get", "/v1/requests", "list", "List this agent's open requests", None, shapes.Page, "after"),
     Operation("get", "/v1/requests/{id}", "read", "Read a request, or wait for it", None, State, "wait"),
     Operation("post", "/v1/requests/{id}/cancel", "cancel", "Withdraw a request", None, State),
-    Operation("post", "/v1/requests/{id}/claim", "claim", "Spend an approval", NewClaim, Granted),
+    Operation("post", "/v1/requests/{id}/claim", "claim", "Spend an approval", NewClaim, Granted, "wait"),
     Operation("post", "/v1/requests/{id}/report", "report", "Report the outcome", Outcome, State),
     Operation("post", "/v1/batches", "submitBatch", "Submit a batch", NewBatch, BatchState, "wait"),
     Operation(

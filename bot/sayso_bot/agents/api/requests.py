@@ -1,6 +1,7 @@
 """`/v1/requests`: the life of a request, for agents in any language."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -105,19 +106,38 @@ class Requests:
         return respond(await self._look(agent, id_in(request)))
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
-        return await self._access.with_body(request, partial(self._spend, agent, request))
+        """Spend an approval. During a pause it waits, as long as `wait` says, for the decision to change."""
+        id, session, until = id_in(request), self._session(agent), time.monotonic() + wait_in(request)
+        given, payload = await self._access.with_body(request, partial(self._prepare, agent, request))
+        claim = messages.Claim(mid=given or mint(), id=id)
+        while True:
+            [seen] = await session.read([id]) if time.monotonic() < until else [None]
+            try:
+                refused = (await self._tell(agent, claim)).decision
+                break
+            except Refusal as refusal:
+                if refusal.problem.error != "StillPending" or time.monotonic() >= until:
+                    raise
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(session.wait(id, stale=seen), until - time.monotonic())
+                # A claim that nobody is left to hear of would spend the approval on nothing.
+                if request.transport is None:
+                    raise
+                await self._access.agent(request)
+        if refused is not None:
+            raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
+        return respond(shapes.Granted(claim=claim.mid, payload=payload))
 
-    async def _spend(self, agent: str, request: web.Request, body: bytes) -> web.Response:
+    async def _prepare(self, agent: str, request: web.Request, body: bytes) -> tuple[str | None, Any]:
+        """The id that the agent chose for its claim, if any, and the payload that a grant would give it."""
         given, exact = parse(shapes.NewClaim, body or b"{}")
-        id, claim = id_in(request), given.claim or mint()
+        id = id_in(request)
         decision = (await self._tell(agent, messages.Lookup(mid=mint(), id=id))).decision
         if decision is None:
             raise refuse(409, "StillPending", "The request has not been answered yet.")
-        payload = await self._with_secrets(decision, exact.get("secrets", {}), credential(request)[1])
-        refused = (await self._tell(agent, messages.Claim(mid=claim, id=id))).decision
-        if refused is not None:
-            raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
-        return respond(shapes.Granted(claim=claim, payload=payload))
+        return given.claim, await self._with_secrets(
+            decision, exact.get("secrets", {}), credential(request)[1]
+        )
 
     async def _with_secrets(self, decision: Decision, given: dict[str, Any], secret: str) -> Any:
         """The approved payload, with the hidden values that came with the request or come with its claim."""
