@@ -31,7 +31,7 @@ async def test_an_approval_reaches_the_agent_and_closes_the_card(world):
     assert decision and (decision.status, decision.by, decision.reviewer) == ("approved", "reviewer", ANA)
     assert decision.payload == {"order": 1042, "amount": Decimal("120.00")}
     closed = await world.redrawn(card, f"Approved by {ANA}", *parts)
-    assert closed.buttons == ()
+    assert closed.buttons == ("Revoke",)
 
 
 async def test_a_decline_has_no_payload(world):
@@ -84,7 +84,7 @@ async def test_opposite_clicks_at_once_have_one_outcome(world):
     verdict = f"{decision.status} by {decision.reviewer}"
     assert sum(f"already {verdict}" in told(outcome) for outcome in outcomes) == 1
     for card in (anas, bens):
-        assert (await world.redrawn(card, verdict.capitalize())).buttons == ()
+        assert set((await world.redrawn(card, verdict.capitalize())).buttons) <= {"Revoke"}
     assert [event["status"] for event in await world.events(ticket, "decided")] == [decision.status]
 
 

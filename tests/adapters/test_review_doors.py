@@ -145,7 +145,7 @@ async def test_slack_falls_back_to_chat_update(slack_world, fault, capfd):
     slack_world.chat.fail("respond", fault)
     await slack_world.chat.press(card, "Approve")
     await slack_world.settled()
-    assert (await slack_world.redrawn(card, "Approved")).buttons == ()
+    assert (await slack_world.redrawn(card, "Approved")).buttons == ("Revoke",)
     assert (slack_world.chat.calls["respond"], slack_world.chat.calls["update"]) == (1, 1)
     assert "/respond/" not in capfd.readouterr().err
 

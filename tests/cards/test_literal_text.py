@@ -36,4 +36,4 @@ async def test_the_closed_card_fits_whatever_the_reply(world, character):
     await world.fill(card, "Reply…", {"Your reply": reply}, "Decline with reply")
     assert (await ticket.wait()).guidance == reply
     closed = await world.redrawn(card, f"Declined by {ANA}")
-    assert set(closed.buttons) <= {"Show all"}
+    assert set(closed.buttons) <= {"Show all", "Revoke"}

@@ -16,7 +16,7 @@ async def test_a_failed_update_is_tried_again(world, quick_retries):
     _, card = await world.ask()
     world.chat.fail("update", "server_error")
     await world.chat.press(card, "Approve")
-    assert (await world.redrawn(card, "Approved")).buttons == ()
+    assert (await world.redrawn(card, "Approved")).buttons == ("Revoke",)
 
 
 async def test_a_slack_post_whose_reply_was_lost_is_found_again(slack_world, quick_retries):

@@ -102,7 +102,7 @@ async def test_a_full_redis_refuses_new_requests_and_finishes_open_ones(slack_wo
     await world.restart()
     await world.chat.press(card, "Approve")
     assert (await ticket.wait()).approved
-    assert (await world.redrawn(card, "Approved")).buttons == ()
+    assert (await world.redrawn(card, "Approved")).buttons == ("Revoke",)
     with pytest.raises(Unavailable, match="out of memory"):
         await ticket.begin()
 

@@ -62,7 +62,7 @@ async def test_a_click_whose_commit_lands_late_still_closes_the_card(slack_world
     async with writes_held(world, monkeypatch):
         assert clicks.NOT_STORED in told(await world.chat.press(card, "Approve"))
     assert (await ticket.wait(10)).approved
-    assert (await world.redrawn(card, "Approved")).buttons == ()
+    assert (await world.redrawn(card, "Approved")).buttons == ("Revoke",)
 
 
 async def test_an_unsaved_slack_click_is_acknowledged_once_the_person_is_told(slack_world, monkeypatch):

@@ -31,7 +31,7 @@ async def test_a_sound_deployment_passes_and_the_test_card_goes_through_the_bot(
     for subject in [*subjects, "Teams sign-in", "Gates file", "Bot", "Worker"]:
         assert f"ok       {subject}: " in ran.out
     assert f"Test card: approved by {ANA}" in ran.out
-    assert (await world.redrawn(card, "Approved")).buttons == ()
+    assert "Approve" not in (await world.redrawn(card, "Approved")).buttons
 
 
 async def test_a_test_card_that_is_not_answered_or_reaches_nobody_fails(slack_world):

@@ -4,7 +4,8 @@ from functools import partial
 
 import pytest
 
-from office import ANA, BEN, DAY, HOUR, MINUTE, TIERS, Office
+from office import ANA, BEN, DAY, HOUR, MINUTE, TIERS, Office, text_of
+from sayso_core.views.card import card
 from sayso_core.requests.answer import answer
 from sayso_core.requests.pausing import pause, paused_since, resume
 from sayso_core.retention import purge
@@ -114,3 +115,48 @@ def test_a_pause_covers_only_its_scope_and_outlasts_new_rules():
     asked = [("rogue", began), ("rogue", began + 1), ("other", began)]
     found = [office.act(partial(paused_since, agent=agent, gate="g", at=at)) for agent, at in asked]
     assert found == [True, False, False]
+
+
+def revoke_on_card(asked, by=ANA):
+    office = asked.office
+    return text_of(office.press(card(asked.request, office.reader(ANA)), "Revoke", by=by))
+
+
+def test_a_revoked_approval_reads_as_cancelled_and_keeps_its_one_decision_and_its_key():
+    office = Office(f'reviewers = ["{ANA}", "{BEN}"]', pacing=True)
+    asked = office.ask({"n": 1}, key="k")
+    asked.approve(ANA)
+    assert "only just approved" in revoke_on_card(asked)
+    office.wait(5)
+    assert "no approval of yours" in revoke_on_card(asked, by=BEN)
+    revoke_on_card(asked)
+    assert (asked.fate, asked.decision.reviewer, asked.decision.payload) == ("cancelled", ANA, None)
+    assert asked.claim().decision == asked.decision
+    assert f"Revoked by {ANA}" in asked.card() and "[Revoke]" not in asked.card()
+    assert [len(asked.events(kind)) for kind in ("decided", "revoked", "claimed")] == [1, 1, 0]
+    assert office.fate({"n": 1}, key="k", replace=True) == "cancelled"
+
+
+def test_a_claimed_approval_cannot_be_revoked():
+    office = Office(WITH_ANA)
+    asked = office.ask({"n": 1})
+    asked.approve()
+    before = card(asked.request, office.reader(ANA))
+    asked.claim()
+    assert "too late" in text_of(office.press(before, "Revoke"))
+    assert asked.fate == "approved"
+
+
+def test_a_revoked_item_counts_towards_no_trigger_and_halts_a_batch_that_halts():
+    office = Office(WITH_ANA)
+    items = office.batch([{"n": n} for n in range(3)], plan={"trigger": "threshold", "count": 2})
+    items[0].approve()
+    revoke_on_card(items[0])
+    items[1].approve()
+    assert not office.released(items[0])
+
+    items = office.batch([{"m": n} for n in range(3)], plan={"on_reject": "halt"})
+    items[0].approve(), items[1].approve()
+    revoke_on_card(items[0])
+    assert items[1].claim().decision.status == items[2].fate == "cancelled"
+    assert office.released(items[0])

@@ -1,0 +1,106 @@
+"""`sayso pause`, `resume` and revoking, through the command line, the chat and both of the agents' doors."""
+
+import asyncio
+import json
+
+import aiohttp
+import pytest
+
+from sayso import NotApproved, StillPending
+from sayso_store.commit import feed_key
+from world import ANA, BEN, told
+
+WHY = "Refunds look wrong"
+
+
+async def approved(world, title="Refund", **options):
+    ticket, card = await world.ask(title, {"order": title}, **options)
+    await world.chat.press(card, "Approve")
+    assert await ticket.wait()
+    return ticket, card
+
+
+async def run(ticket):
+    async with ticket.claim() as claim:
+        return claim.payload
+
+
+async def test_a_pause_stops_clicks_and_claims_across_a_restart_and_then_all_carries_on(slack_world):
+    world = slack_world
+    unclaimed, _ = await approved(world)
+    doomed, _ = await approved(world, "Doomed")
+    waiting, card = await world.ask()
+    misspelt = await world.command("pause", "--agent", "suport", "--reason", WHY)
+    assert misspelt.status == 1 and "Nothing was paused" in misspelt.err
+    assert (await world.command("pause", "--reason", WHY)).status == 0
+    assert WHY in told(await world.chat.press(card, "Approve"))
+    await world.restart()
+    assert (await world.redrawn(card, WHY)).buttons[0] == "Decline"
+    with pytest.raises(StillPending, match=WHY):
+        await unclaimed.begin(0.05)
+    claiming, hoping = asyncio.create_task(run(unclaimed)), asyncio.create_task(run(doomed))
+    assert WHY in (await world.sayso.ask("Another", key="k")).reason
+
+    assert WHY in (await world.command("list")).out and WHY in (await world.command("doctor")).out
+    async with aiohttp.ClientSession() as http, http.get(f"{world.bot.url}/metrics") as metrics:
+        assert "sayso_pauses 1.0" in await metrics.text()
+    assert "Revoked" in (await world.command("cancel", doomed.id)).out
+    with pytest.raises(NotApproved, match="revoked by the operator"):
+        await hoping
+    assert not await world.events(kind="claimed")
+
+    await world.command("resume")
+    assert await claiming == {"order": "Refund"}
+    await world.chat.press(await world.redrawn(card, "Answer by"), "Approve")
+    assert await waiting.wait()
+    assert await world.store.redis.call("XLEN", feed_key("support")) == 4
+
+
+async def test_a_claim_over_http_waits_as_long_as_it_says(slack_world):
+    world = slack_world
+    url, client = await world.client("web", http=True)
+    ticket = await client.submit("Refund", {"amount": 1})
+    await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
+    await ticket.wait()
+    await world.command("pause", "--agent", "web", "--reason", WHY)
+    with pytest.raises(StillPending, match=WHY):
+        await ticket.begin(0.05)
+    async with aiohttp.ClientSession() as http:
+
+        async def claim(wait):
+            async with http.post(f"{url.rstrip('/')}/v1/requests/{ticket.id}/claim?wait={wait}") as reply:
+                return reply.status, await reply.json()
+
+        patient = asyncio.create_task(claim(20))
+        status, problem = await claim(0.1)
+        assert (status, problem["error"]) == (409, "StillPending") and WHY in problem["message"]
+        await world.command("resume", "--agent", "web")
+        assert (await patient)[1]["payload"] == {"amount": 1}
+
+
+async def test_an_operator_pauses_from_the_chat_and_a_reviewer_revokes_on_the_card(world):
+    await world.gates(f'operators = ["{BEN}"]')
+    ticket, card = await approved(world)
+    await world.chat.press(await world.redrawn(card, "Approved"), "Revoke")
+    assert (await world.redrawn(card, f"Revoked by {ANA}")).buttons == ()
+    with pytest.raises(NotApproved, match="revoked"):
+        await run(ticket)
+
+    assert "Only the operators" in told(await world.chat.say(ANA, "pause"))
+    assert "Pause agents…" not in (await world.chat.say(ANA, "inbox")).screen.buttons
+    assert "Why?" in (await world.chat.say(BEN, "Pause")).screen.text
+    inbox = (await world.chat.say(BEN, "inbox")).screen
+    done = await world.fill(inbox, "Pause agents…", {"Why? Reviewers and agents read this.": WHY}, "Pause")
+    assert "You have paused everything" in told(done)
+    assert [(event["by"], event["reason"]) for event in await world.events(kind="paused")] == [(BEN, WHY)]
+    assert (await world.sayso.ask("Another")).status == "refused"
+
+
+async def test_cancelling_a_run_or_removing_an_agent_revokes_what_is_unclaimed(slack_world):
+    world = slack_world
+    await approved(world, "One", run="r1")
+    await approved(world, "Two", run="r2")
+    await run((await approved(world, "Three", run="r1"))[0])
+    ran = await world.command("cancel", "--run", "r1", "--json")
+    assert json.loads(ran.out) == {"cancelled": 0, "revoked": 1}
+    assert "revoked 1 unclaimed approval" in (await world.command("agent", "remove", "support")).out
