@@ -4,6 +4,7 @@ from benchmarks.measures.attention import attention
 from benchmarks.measures.audit import audit
 from benchmarks.measures.backlog import digests, open_requests, waiting
 from benchmarks.measures.features import features
+from benchmarks.measures.groups import groups
 from benchmarks.measures.large import large
 from benchmarks.measures.pacing import pacing
 from benchmarks.measures.round_trips import round_trips
@@ -15,6 +16,7 @@ MEASURES = {
     "open": open_requests,
     "pacing": pacing,
     "attention": attention,
+    "groups": groups,
     "digests": digests,
     "large": large,
     "start-up": start_up,

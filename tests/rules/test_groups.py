@@ -47,6 +47,15 @@ def test_the_member_with_the_fewest_open_requests_is_asked_and_equals_take_turns
     assert set(turns.values()) == {10}
 
 
+def test_a_large_group_is_loaded_evenly_too():
+    office, members = Office(), [f"p{n}@example.com" for n in range(60)]
+    for email in members:
+        office.join(email)
+    office.rules(group("all", *members))
+    asked = Counter(office.fate({"n": n}, gate="g", reviewers=["@all"])[0] for n in range(70))
+    assert set(asked) == set(members) and max(asked.values()) == 2
+
+
 def test_a_batch_goes_to_one_member():
     office = Office(*FINANCE)
     assert {item.fate[0] for item in office.batch([{"n": n} for n in range(9)])} == {BEN}

@@ -13,6 +13,8 @@ from sayso_core.text import stamp
 
 LOOK_AGAIN_AFTER = 3600
 """The longest that a seat waits before it looks whether a member has come back early."""
+COMPARED = 50
+"""How many members on duty, the next in turn, have their open requests counted for one choice."""
 JUST_BEGUN = 300
 """Seconds into their hours in which all that a member is asked as well comes in one message."""
 
@@ -176,6 +178,8 @@ def _least_busy_first(change: Change, request: Request, members: list[str], last
     if start and request.batch and request.batch == last.batch:
         # One person gets all of a batch, which is then one message.
         yield last.member
-    loads = change.sizes([f"waiting:reviewer:{member}" for member in members])
-    for at in sorted([*range(start, len(members)), *range(start)], key=loads.__getitem__):
-        yield members[at]
+    in_turn = members[start:] + members[:start]
+    for first in range(0, len(in_turn), COMPARED):
+        some = in_turn[first : first + COMPARED]
+        loads = change.sizes([f"waiting:reviewer:{member}" for member in some])
+        yield from (some[at] for at in sorted(range(len(some)), key=loads.__getitem__))
