@@ -32,6 +32,8 @@ def report(result: Result, folder: Path) -> bool:
         "outcomes unknown": sum(bool(s.logged("claimed")) and not s.reported() for s in every),
         "under way while writes were lost": sum(story.exposed for story in every),
         "kills in mid-write": f"{result.tears.kills}, of which {result.tears.torn} tore a commit",
+        "requests for a group": sum(story.to_group for story in every),
+        "changes of its members": result.evidence.group_changes,
         "Teams twins": result.twins,
         "exits with an error": dict(result.exits),
         "slowest take-over": f"{take_over:.1f} s (limit {TAKE_OVER_LIMIT})",

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chaos.script import Part, part
+from chaos.script import GROUP, Part, part
 from sayso import AlreadyRan, AsyncSayso, OutcomeUnknown, StillPending, Unavailable
 
 ACTION_SECONDS = 0.05
@@ -59,7 +59,12 @@ class Agent:
         else:
             expiry = "1s" if mine.ending == "expire" else "1h"
             ticket = await self._sayso.submit(
-                "Refund", {"order": key}, key=key, author=mine.author, expires_in=expiry
+                "Refund",
+                {"order": key},
+                key=key,
+                author=mine.author,
+                reviewers=[GROUP] if mine.to_group else None,
+                expires_in=expiry,
             )
             self._note(key, "submitted", id=ticket.id)
         if mine.ending == "cancel":

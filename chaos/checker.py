@@ -10,7 +10,8 @@ from chaos.reviewers import Press
 
 LOST, CONTRADICTORY, TWICE = "lost", "contradictory", "run twice"
 LIVE, DOUBLED, BROKEN = "closed with live buttons", "posted twice in Slack", "audit log problems"
-KINDS = (LOST, CONTRADICTORY, TWICE, LIVE, DOUBLED, BROKEN)
+OUTSIDER = "decided by a non-member"
+KINDS = (LOST, CONTRADICTORY, TWICE, OUTSIDER, LIVE, DOUBLED, BROKEN)
 MEANS = {"Approve": "approved", "Decline": "declined"}
 _STATUS = re.compile(r"\b(Approved|Declined|Cancelled|Expired)\b(?: by (\S+@example\.com))?")
 
@@ -26,6 +27,9 @@ class Story:
     """Everything that is known about one request."""
 
     askers: int = 0
+    to_group: bool = False
+    members_at_vote: set[str] = field(default_factory=set)
+    """Who was in the group at its vote, by the changes that the log has before that."""
     exposed: bool = False
     """It was under way while Redis lost acknowledged writes. It need only run at most once."""
     notes: list[dict[str, Any]] = field(default_factory=list)
@@ -48,6 +52,7 @@ class Story:
 class Evidence:
     stories: dict[str, Story] = field(default_factory=lambda: defaultdict(Story))
     log_problems: list[str] = field(default_factory=list)
+    group_changes: int = 0
 
 
 def check(evidence: Evidence) -> dict[str, list[str]]:
@@ -55,7 +60,7 @@ def check(evidence: Evidence) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {kind: [] for kind in KINDS} | {BROKEN: list(evidence.log_problems)}
     for key, story in evidence.stories.items():
         for kind, what in (*_ending(story), *_running(key, story), *_cards(story)):
-            if kind == TWICE or not story.exposed:
+            if kind in (TWICE, OUTSIDER) or not story.exposed:
                 found[kind].append(f"{key}: {what}")
     return found
 
@@ -70,6 +75,9 @@ def _ending(story: Story) -> Iterator[tuple[str, str]]:
         yield LOST, f"an agent got {note['why']}"
     if len(asked) > 1 or len(decided) > 1:
         yield CONTRADICTORY, f"asked {len(asked)} times and decided {len(decided)} times"
+    for vote in story.logged("voted")[-1:] if story.to_group else ():
+        if vote["reviewer"] not in story.members_at_vote:
+            yield OUTSIDER, f"{vote['reviewer']} was not in the group"
     for verdict in decided[:1]:
         status = verdict["status"]
         if status in ("refused", "undeliverable"):
@@ -100,8 +108,8 @@ def _running(key: str, story: Story) -> Iterator[tuple[str, str]]:
 
 
 def _cards(story: Story) -> Iterator[tuple[str, str]]:
-    if sum(card.platform == "slack" for card in story.cards) > 1:
-        yield DOUBLED, "it has more than one card"
+    if sum(card.platform == "slack" for card in story.cards) > max(1, len(story.logged("assigned"))):
+        yield DOUBLED, "it has more cards than people were asked"
     for verdict in story.logged("decided")[:1]:
         if any(card.buttons for card in story.cards):
             yield LIVE, f"it is {verdict['status']}"

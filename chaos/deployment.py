@@ -14,6 +14,7 @@ from harness.processes import HOST, Child, bare_environment, reserve_port, until
 
 from chaos.proxy import Proxy
 from chaos.redises import Redises
+from chaos.rota import GATES_FILE
 from chaos.script import CREDENTIALS, PEOPLE, PROCESSES
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
@@ -52,6 +53,8 @@ class Deployment:
             for at, name in enumerate(CREDENTIALS)
         ]
         env = self._env | self.sandbox.settings() | own | {"REDIS_URL": self.redis.url}
+        env["SAYSO_CONFIG"] = str(folder / "sayso.toml")
+        (folder / "sayso.toml").write_text(GATES_FILE)
         sayso = sys.executable, "-m", "chaos.planted" if planted else "sayso_bot"
         self.bots = [
             await Child(stack, folder, f"bot-{at}", [*sayso, "web"], env | {"PORT": str(port)}).start()

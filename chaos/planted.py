@@ -47,6 +47,7 @@ if __name__ == "__main__":
         patch("sayso_bot.agents.limits.receive", drop_a_request),
         patch("sayso_core.requests.receive.claim", forget_earlier_claims),
         patch("sayso_core.requests.close.decision", misreport_declines),
+        patch("sayso_core.requests.answer.is_member", return_value=True),
         patch.multiple(Slack, update=skip_some_redraws, recover=never_find_a_lost_post),
     ):
         main()

@@ -13,6 +13,8 @@ from sayso_sandbox import Sandbox
 from sayso_sandbox.chat import Chat, Screen
 
 TRIES = 120
+NOT_A_MEMBER = "does not have you as a member"
+"""They press again, since they may be one again before the request has moved on."""
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Press:
     key: str
     label: str
     result: str
-    """``counted``, ``late`` (it had closed), or ``failed`` (unacknowledged, or told to try again)."""
+    """``counted``, ``late`` (closed or moved), or ``failed`` (unacknowledged, or told to try again)."""
 
 
 class Reviewers:
@@ -44,7 +46,11 @@ class Reviewers:
         mine = part(self._seed, number)
         self.cards[place] = mine.key, card
         # After a loss people are as careless as can be: they answer every new card, and heed no warning.
-        asking = number, card.id if self.exposed(number) else "", WARNING in card.text
+        asking = (
+            number,
+            card.owner + card.id if mine.to_group or self.exposed(number) else "",
+            WARNING in card.text,
+        )
         if asking not in self._seen and "Approve" in card.buttons:
             self._seen.add(asking)
             for label in mine.presses:
@@ -55,7 +61,7 @@ class Reviewers:
         for _ in range(TRIES):
             outcome = await chat.press(card, label)
             told = f"{outcome.notice} {outcome.screen.text if outcome.screen else ''}"
-            if outcome.acknowledged and NOT_STORED not in told:
+            if outcome.acknowledged and NOT_STORED not in told and NOT_A_MEMBER not in told:
                 self.presses.append(Press(key, label, "late" if "This request " in told else "counted"))
                 return
             self.presses.append(Press(key, label, "failed"))

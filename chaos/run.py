@@ -16,6 +16,7 @@ from chaos.checker import Card, Evidence
 from chaos.deployment import Deployment
 from chaos.faults import Faults
 from chaos.reviewers import Reviewers
+from chaos.rota import Rota
 from chaos.script import CREDENTIALS, part
 from chaos.torn import Tears, tear
 from sayso_bot.tasks import Tasks
@@ -49,6 +50,10 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
         for tasks in (background, reviewers.tasks, faults.watches):
             stack.push_async_callback(tasks.stop)
         background.start(deployment.supervise())
+        rota, shifts = Rota(deployment.store, seed), Tasks()
+        stack.push_async_callback(shifts.stop)
+        await rota.shift(0)
+        shifts.start(rota.keep_changing())
         await deployment.start_agents(seed, count, rate)
 
         def asked_by_window(number: int) -> bool:
@@ -66,6 +71,7 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
             for at, (lane, pause) in enumerate(lanes):
                 group.create_task(faults.work(lane, random.Random(f"{seed}:lane:{at}"), pause, end))
 
+        await shifts.stop()
         await _settle(deployment, reviewers)
         await faults.watches.stop(SETTLE_SECONDS)
         twins = await _touch_twins(deployment, reviewers)
@@ -137,6 +143,7 @@ async def _gather(deployment: Deployment, reviewers: Reviewers, seed: int, count
     stories = evidence.stories
     for planned in (part(seed, number) for number in range(count)):
         stories[planned.key].askers = len(planned.processes)
+        stories[planned.key].to_group = planned.to_group
     for note in (note for journal in deployment.journals for note in read_journal(journal)):
         stories[note["key"]].notes.append(note)
     for press in reviewers.presses:
@@ -145,7 +152,13 @@ async def _gather(deployment: Deployment, reviewers: Reviewers, seed: int, count
         stories[key].cards.append(Card(platform, card.text, card.buttons))
     events = await _events(deployment)
     key_of = {event["request"]: event["ask"]["key"] for event in events if event["event"] == "asked"}
+    members = set[str]()
     for event in events:
+        if event["event"] == "group_changed":
+            members = members.union(event["added"]).difference(event["removed"])
+            evidence.group_changes += 1
+        if event["event"] == "voted":
+            stories[key_of.get(event["request"], "")].members_at_vote = members
         if id := event.get("request"):
             stories[key_of.get(id, id)].events.append(event)
     with open_log(deployment.store.redis, deployment.folder / "archive") as log:

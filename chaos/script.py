@@ -8,6 +8,7 @@ PEOPLE = {f"{platform}{n}@example.com": platform for platform in ("slack", "team
 CREDENTIALS = ("billing", "support")
 """The first uses Redis and the second HTTP. Each is held by two processes."""
 PROCESSES = 4
+GROUP = "@rota"
 
 
 class Part(NamedTuple):
@@ -22,6 +23,8 @@ class Part(NamedTuple):
     presses: list[str]
     """The buttons that the reviewer presses, all at once."""
     delay: float
+    to_group: bool
+    """It is for the group, whose members change, and each one who gets a card presses."""
 
 
 def part(seed: int, number: int) -> Part:
@@ -41,6 +44,7 @@ def part(seed: int, number: int) -> Part:
         ending=dice.choices(["click", "cancel", "expire"], [90, 5, 5])[0],
         presses=dice.choices(presses, [50, 15, 15, 10, 10])[0],
         delay=dice.uniform(0, 2),
+        to_group=dice.random() < 0.1,
     )
 
 
