@@ -1,11 +1,13 @@
-"""The overflow menu, as each platform's adapter draws it."""
+"""The overflow menu and the people picker, as each platform's adapter draws it."""
+
+import pytest
 
 from sayso_adapters.slack import draw as slack
 from sayso_adapters.teams import draw as teams
-from sayso_core.views.view import Action, Button, Buttons, View
+from sayso_core.views.view import Action, Button, Buttons, Input, View
 from sayso_sandbox.slack.inputs import buttons
-from sayso_sandbox.slack.schema import MESSAGE_BLOCKS
-from sayso_sandbox.teams.schema import check_card
+from sayso_sandbox.slack.schema import MESSAGE_BLOCKS, Invalid
+from sayso_sandbox.teams.schema import InvalidCard, check_card
 
 
 def row(*args):
@@ -29,6 +31,16 @@ def test_teams_has_menu_items_as_secondary_actions():
     card = teams.card(View("Refund", [row(*"1234567")]))
     check_card(card)
     assert [action.get("mode") for action in card["body"][-1]["actions"]] == [None, *["secondary"] * 7]
+
+
+def test_the_stand_ins_refuse_a_picker_that_the_documents_do_not_allow():
+    form = View("Pass", [Input("who", "Who", "person", "ben@example.com")], submit=row().buttons[0])
+    with pytest.raises(Invalid, match="a user id"):
+        MESSAGE_BLOCKS(slack.message(form)["blocks"])
+    check_card(card := teams.card(form))
+    card["body"][1]["choices.data"]["dataset"] = "graph.microsoft.com/groups"
+    with pytest.raises(InvalidCard, match="dataset"):
+        check_card(card)
 
 
 def test_a_single_item_needs_no_menu():

@@ -166,7 +166,9 @@ async def test_a_ticket_from_its_id_does_not_give_the_answer_that_was_replaced(s
     with pytest.raises(StillPending):
         await world.sayso.ticket(id).wait(0)
     await world.start()
-    card = await world.chat.until(lambda: next((m for m in world.chat.messages(ANA) if "Approve" in m.buttons), None))
+    card = await world.chat.until(
+        lambda: next((m for m in world.chat.messages(ANA) if "Approve" in m.buttons), None)
+    )
     await world.chat.press(card, "Approve")
     assert await world.sayso.ticket(id).wait()
 

@@ -158,7 +158,9 @@ async def test_a_card_that_expired_while_the_host_was_away_is_asked_anew(slack_w
     await world.redrawn(card, "Expired")
     await host.hears_nothing()
     host.send(call(2))
-    anew = await world.chat.until(lambda: next((m for m in world.chat.messages(ANA) if "Approve" in m.buttons), None))
+    anew = await world.chat.until(
+        lambda: next((m for m in world.chat.messages(ANA) if "Approve" in m.buttons), None)
+    )
 
     # The server dies on a line that it cannot use, and the proxy follows it.
     host.send({"method": "say"})

@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 
 from office import ANA, BEN, DAY, HOUR, MINUTE, TIERS, Office, text_of
-from sayso_core.views.card import card
 from sayso_core.requests.answer import answer
 from sayso_core.requests.pausing import pause, paused_since, resume
 from sayso_core.retention import purge
+from sayso_core.views.card import card
 
 WITH_ANA = f'reviewers = ["{ANA}"]'
 

@@ -86,6 +86,9 @@ REFUSED = [
     (AWARE, "It was \\+01:00", ["2030-01-31 14:30"]),
     (AWARE, "clocks change", ["2030-03-31 02:30 Berlin", "2030-10-27 02:30 Berlin"]),
     (AWARE, "show EDT", ["2030-07-01 14:30 EST"]),
+    (AWARE, "span of time", ["2030-01-31 09:00-10:00"]),
+    (NAIVE, "either end", ["31 Jan 2030 midnight"]),
+    (TO, "email addresses", ["(" * 2000 + A]),
     (ID, "a UUID", ["1234"]),
     (TO, "email addresses", ["chloe", f"{A}, chloe", f"{A} <{C}>", f"Chloe {C}", "a@x", f"{A} and {C}"]),
     (TAGS, "one item", ["red green"]),
@@ -127,6 +130,7 @@ def test_zones_go_by_the_names_that_people_use():
         "America/Los_Angeles": ["Pacific Time", "PST", "Pacific Daylight Time"],
         "America/Sao_Paulo": ["São Paulo"],
         "Asia/Kolkata": ["India", "India Standard Time"],
+        "Europe/Berlin": ["Germany", "CET"],
         "UTC": ["utc"],
     }
     for zone, typed in names.items():

@@ -46,7 +46,7 @@ async def test_a_double_click_on_the_review_screen_approves_nothing_unseen(world
         change.put(review)
 
     for size, who in ((PHONE, ANA), (DESKTOP, BEN)):
-        emails = [{"to": f"c{n}@example.com", "body": "Your plan renews soon. " * 56} for n in range(5)]
+        emails = [{"to": f"c{n}@example.com", "body": "Your plan renews soon. " * 48} for n in range(5)]
         batch = await world.sayso.batch("Renewals", emails, type="content_generation", author=who)
         await page.set_viewport_size(size)
         await page.goto(f"{world.sandbox.url}/?person={who}")

@@ -8,6 +8,9 @@ ADDRESS = re.compile(r"[^\s@<>(),;:\"\[\]]+@[^\s@<>(),;:\"\[\]]+\.[^\s@<>(),;:\"
 
 def read_addresses(text: str) -> list[str] | None:
     """The bare addresses, without names. None unless every part of the text belongs to exactly one."""
+    if text.count("(") > 100:
+        # The parser recurses into each comment.
+        return None
     text = re.sub(r"(?i)\bmailto:", "", text)
     text = re.sub(r"(?<!\S)(\S+) <\1>", r"\1", text)
     if re.search(r"@[^,;<>\n]*<", text):

@@ -9,7 +9,7 @@ from sayso_core.typed import Unclear
 from sayso_core.typed.clock import CLOCK, read_clock, tidy
 from sayso_core.typed.zones import read_zone
 
-_OFFSET = re.compile(r"z|utc|gmt|(?:utc|gmt)? ?([+−-])([01]?[0-9])(?::?([0-5][0-9]))?")
+_OFFSET = re.compile(r"z|utc|gmt|(?:utc|gmt)? ?([+−-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?")
 _TIME = re.compile(rf"({CLOCK}) ?([a-z+−-].*)?")
 _BOTH = re.compile(rf"(.*?[0-9]{{4}}.*?)(?:t|,? at |,? )({CLOCK}(?: ?[a-z+−-].*)?)")
 
@@ -59,6 +59,8 @@ def read_datetime(text: str, before: datetime) -> datetime | None:
     at, zone = _time_and_zone(both[2], before.timetz())
     if at is None:
         return None
+    if both[2].startswith("midnight"):
+        raise Unclear("Midnight could be either end of that day. Enter 00:00 or 23:59.")
     moment = datetime.combine(day, at, _zone(zone) if zone else None)
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise Unclear("The clocks change at that time. Give an offset, such as +01:00, in place of the zone.")
@@ -75,6 +77,9 @@ def _time_and_zone(text: str, before: time) -> tuple[time | None, str]:
         raise Unclear(f"This time has no zone, and cannot be given one. Leave out “{zone[:30]}”.")
     if before.tzinfo and not zone:
         raise Unclear(f"Add the zone after the time. It was {before.isoformat('minutes')[5:]}.")
+    until = read_clock(zone[1:]) if re.fullmatch(r"[0-9]+(:..)? ?-[0-9]+(:..)?", text) else None
+    if until and until > at and not before.isoformat().endswith(zone):
+        raise Unclear(f"This reads as a span of time. Enter one time, and write an offset as UTC{zone}.")
     if before.hour >= 12 and re.fullmatch(r"[1-9]([:.][0-9]{2})?", found[1]):
         raise Unclear(f"This could be {at:%H:%M} or {at.hour + 12}:{at:%M}. Enter one of those.")
     return at, zone

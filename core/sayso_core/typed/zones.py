@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from sayso_core.typed import Unclear
 
@@ -20,12 +21,13 @@ _SPOKEN = {
     "Europe/Lisbon": "wet, western european",
     "Europe/Berlin": "cet, cest, met, mez, mesz, central european",
     "Europe/Athens": "eet, eest, eastern european",
+    "Asia/Shanghai": "china, beijing",
     "Asia/Singapore": "sgt",
     "Asia/Tokyo": "jst",
     "Asia/Seoul": "kst",
     "Australia/Sydney": "aedt",
     "Pacific/Auckland": "nzst, nzdt",
-    "UTC": "utc, z",
+    "UTC": "utc, z, etc/utc",
 }
 """The tz database has no such names, or has them as fixed offsets that are an hour off all summer."""
 _SHARED = {
@@ -69,12 +71,19 @@ def _zones() -> dict[str, list[str]]:
     return found | {name: [zone] for zone, spoken in _SPOKEN.items() for name in spoken.split(", ")}
 
 
+def _offsets(zone: str) -> tuple[timedelta | None, ...]:
+    """A zone's offsets in winter and in summer, under the rules now in force."""
+    return tuple(datetime(2100, month, 1, tzinfo=ZoneInfo(zone)).utcoffset() for month in (1, 7))
+
+
 def read_zone(text: str) -> str:
     """The zone's name in the tz database."""
     key = _key(text[:100])
     zones = _zones().get(key, [])
-    if key in _SHARED or len(zones) > 1:
-        cities = _SHARED.get(key) or " or ".join(z.rpartition("/")[2].replace("_", " ") for z in zones[:2])
+    if key in _SHARED or len({_offsets(zone) for zone in zones}) > 1:
+        unlike = list({_offsets(zone): zone for zone in reversed(zones)}.values())
+        listed = sorted(unlike, key=zones.index)[:3]
+        cities = _SHARED.get(key) or " or ".join(zone.rpartition("/")[2].replace("_", " ") for zone in listed)
         raise Unclear(f"That could be more than one time zone. Enter a city, such as {cities}.")
     if zones:
         return zones[0]

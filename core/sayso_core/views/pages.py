@@ -95,8 +95,14 @@ def _lines(block: Block) -> float:
     elif isinstance(block, Note):
         text = "".join(part if isinstance(part, str) else part.text for part in block.parts)
     else:
-        return 2 * math.ceil(len(block.split()[0]) / 4) if isinstance(block, Buttons) else 1.5
+        return 2 * _rows(block) if isinstance(block, Buttons) else 1.5
     return sum(1 + len(line) // LINE for line in text.split("\n"))
+
+
+def _rows(row: Buttons) -> int:
+    """Four short buttons stand side by side on a phone, and a long one nearly alone."""
+    front = row.split()[0]
+    return max(math.ceil(len(front) / 4), sum(len(button.label) > 17 for button in front))
 
 
 def _cut(text: str, start: int, size: int) -> int:
