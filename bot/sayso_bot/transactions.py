@@ -50,6 +50,9 @@ class Transactions:
         """Commit a transaction. Calls that name the same lock run in order. `lease` is renewed or ended."""
 
         def whole(change: Change) -> tuple[T, Change, list[Work]]:
+            if lease and lease.drawn_from:
+                self.store.spare(lease.drawn_from)
+                lease.drawn_from = None
             result = apply(change, transaction)
             return result, change, take_leases(change, self._platforms, after_click, lease)
 
@@ -62,7 +65,10 @@ class Transactions:
                     await held.enter_async_context(self._locks[name])
                 result, change, work = await self.store.change(whole, entry)
         for each in work:
+            each.lease.drawn_from = change.stored[each.lease.name]
             self.leased.put_nowait(each)
+        if lease and not lease.drawn_from and (delivered := change.stored.get(lease.name)):
+            self.store.spare(delivered)
         self._observe(change)
         return result
 

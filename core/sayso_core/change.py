@@ -7,7 +7,7 @@ none of those has moved since, and otherwise runs it again. So a transaction has
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from sayso_core.model import Model
 from sayso_core.text import stamp
@@ -38,6 +38,14 @@ R = TypeVar("R", bound=Record)
 Sizes = Callable[[list[str]], list[int]]
 
 
+class Parsed(NamedTuple):
+    """A stored document, with the record that was written as it and that record's lists."""
+
+    document: bytes
+    record: Record
+    lists: dict[str, float]
+
+
 @lru_cache(maxsize=8192)
 def _parse(kind: Any, raw: bytes) -> Any:
     return kind.model_validate_json(raw)
@@ -60,8 +68,14 @@ class Change:
     """One transaction's view of the store, and everything that it writes."""
 
     def __init__(
-        self, now: float, setup: Setup, load: Callable[[str], bytes | None], sizes: Sizes | None = None
+        self,
+        now: float,
+        setup: Setup,
+        load: Callable[[str], bytes | None],
+        sizes: Sizes | None = None,
+        spares: dict[str, Parsed] | None = None,
     ) -> None:
+        """`spares` are records that nobody else holds. `get` takes one away in place of parsing its twin."""
         self.now = now
         self.setup = setup
         self.written: dict[str, Record | None] = {}
@@ -73,31 +87,40 @@ class Change:
         """What agents are told, by agent and id. None withdraws an answer."""
         self.amended: set[str] = set()
         """The ids of those answers that restate a decision, and so are no news for the feed."""
+        self.stored: dict[str, Parsed | None] = {}
+        """Each written record as it was committed. The store fills this in."""
         self.files: dict[str, bytes | None] = {}
         self.sizes: Sizes = sizes or (lambda lists: [0] * len(lists))
         """How many records are on each of these lists. It is a hint: the commit does not check it."""
         self._load = load
-        self._seen: dict[str, Record | None] = {}
-        self._shared: dict[str, Record | None] = {}
+        self._spares = {} if spares is None else spares
+        self._seen: dict[str, Any] = {}
+        self._shared: dict[str, Any] = {}
         self._stamp = ""
 
     def get(self, kind: type[R], id: str) -> R | None:
         name = f"{kind.kind}:{id}"
         if name not in self._seen:
-            raw = self._load(name)
-            record = self._seen[name] = None if raw is None else kind.model_validate_json(raw)
-            self.listed[name] = record.lists() if record else {}
-        return cast("R | None", self._seen[name])
+            raw, spare = self._load(name), self._spares.pop(name, None)
+            if raw is None:
+                self._seen[name], self.listed[name] = None, {}
+            elif spare and spare.document == raw:
+                _, self._seen[name], self.listed[name] = spare
+            else:
+                self._seen[name] = kind.model_validate_json(raw)
+                self.listed[name] = self._seen[name].lists()
+        record: R | None = self._seen[name]
+        return record
 
     def read(self, kind: type[R], id: str) -> R | None:
         """Like `get`, for a small record that is read all the time. It is shared, so never change it."""
         name = f"{kind.kind}:{id}"
-        if name in self._seen:
-            return cast("R | None", self._seen[name])
-        if name not in self._shared:
+        known = self._seen if name in self._seen else self._shared
+        if name not in known:
             raw = self._load(name)
-            self._shared[name] = None if raw is None else _parse(kind, raw)
-        return cast("R | None", self._shared[name])
+            known[name] = None if raw is None else _parse(kind, raw)
+        record: R | None = known[name]
+        return record
 
     def all(self, kind: type[R], ids: Iterable[str]) -> list[R]:
         """Those of these records that exist."""
@@ -116,4 +139,7 @@ class Change:
     def log(self, about: Record, event: str, **details: Any) -> None:
         self._stamp = self._stamp or stamp(self.now)
         entry = {"at": self._stamp, "event": event}
-        self.events.append((about.name, entry | {k: v for k, v in details.items() if v is not None}))
+        for name, value in details.items():
+            if value is not None:
+                entry[name] = value
+        self.events.append((about.name, entry))

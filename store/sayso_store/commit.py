@@ -4,20 +4,22 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from sayso_core.change import Change, Record
+from sayso_core.change import Change, Parsed, Record
+from sayso_core.model import Model
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.protocol import keys
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.queue import QueueKey
 from sayso_store import counters
-from sayso_store.connection import Arg, Script
+from sayso_store.connection import Script
 from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
 from sayso_store.recovery.soundness import LOG as LOG
 from sayso_store.recovery.soundness import LOG_HEAD as LOG_HEAD
 
 GROUP = "bots"
 RECEIPT_SECONDS = 600
+LIST = PREFIX + "list:"
 LANES = PREFIX + "lanes"
 WAITING = PREFIX + "waiting"
 """The names of the lists of open requests by gate and by reviewer."""
@@ -26,27 +28,24 @@ DONE, STALE, TAKEN, DAMAGED = 1, 2, 3, 4
 
 # A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
 # ARGV: the new version; a queue and an entry, or two empty strings; the head and the id of the latest log
-# entry that the writer has seen, or two empty strings; the number of guards, and for each a key and its
-# version; the number of events, and for each a record, a body and a signature; then commands, each after its
-# length. Lua cannot roll back, so nothing is written until everything has been checked.
+# entry that the writer has seen, or two empty strings; the version of each record that was read, as JSON; the
+# commands, as JSON; the number of events, and for each a record, a body and a signature; then the values.
+# Lua cannot roll back, so nothing is written until everything has been checked.
 COMMIT = Script(f"""{DAMAGE}
 local version, queue, entry = ARGV[1], ARGV[2], ARGV[3]
 local time = call('TIME')
 if call('EXISTS', '{ONCE}' .. version) == 1 then return {{{DONE}, time}} end
-local stale, at = {{{STALE}, time}}, 7
-for _ = 1, tonumber(ARGV[6]) do
-  local found = call('HGET', ARGV[at], 'v') or ''
+local stale = {{{STALE}, time}}
+for name, seen in pairs(cjson.decode(ARGV[6])) do
+  local found = call('HGET', '{PREFIX}' .. name, 'v') or ''
   if found == version then return {{{DONE}, time}} end
-  if found ~= ARGV[at + 1] then
-    stale[#stale + 1] = {{ARGV[at], found, call('HGET', ARGV[at], 'd')}}
-  end
-  at = at + 2
+  if found ~= seen then stale[#stale + 1] = {{name, found, call('HGET', '{PREFIX}' .. name, 'd')}} end
 end
 if ARGV[4] ~= '' and damage(ARGV[4], ARGV[5]) then return {{{DAMAGED}, time}} end
 if #stale > 2 then return stale end
-local count, event = tonumber(ARGV[at]), at + 1
-at = event + 3 * count
-if queue == '' and count == 0 and not ARGV[at] then return {{{DONE}, time}} end
+local commands, count, event = cjson.decode(ARGV[7]), tonumber(ARGV[8]), 9
+local value = event + 3 * count
+if queue == '' and count == 0 and #commands == 0 then return {{{DONE}, time}} end
 -- A queue that is gone gives an error, which has no first entry either.
 if queue ~= '' and not redis.pcall('XPENDING', queue, '{GROUP}', entry, entry, 1)[1] then
   return {{{TAKEN}, time}}
@@ -58,11 +57,10 @@ if queue ~= '' then
   call('XACK', queue, '{GROUP}', entry)
   call('XDEL', queue, entry)
 end
-while ARGV[at] do
-  local last = at + tonumber(ARGV[at])
-  call(unpack(ARGV, at + 1, last))
-  if backing_up then call('SADD', '{TOUCHED}', ARGV[at + 2]) end
-  at = last + 1
+for _, command in ipairs(commands) do
+  if command[#command] == cjson.null then command[#command], value = ARGV[value], value + 1 end
+  call(unpack(command))
+  if backing_up then call('SADD', '{TOUCHED}', command[2]) end
 end
 local id
 local number, chain = string.match(head, '(%d+):(%x*)')
@@ -91,7 +89,7 @@ class QueueEntry(NamedTuple):
 
 
 def list_key(name: str) -> str:
-    return f"{PREFIX}list:{name}"
+    return LIST + name
 
 
 def queue_index(person: str) -> str:
@@ -103,62 +101,84 @@ def feed_key(agent: str) -> str:
     return f"{PREFIX}feed:{agent}"
 
 
-def commands(
-    change: Change, version: str, documents: dict[str, bytes | None], wakes: list[tuple[str, bytes]] | None
-) -> list[Arg]:
-    """What the change writes, flattened for `COMMIT`. Fills in `documents` with each record's new JSON.
+class Writes:
+    """What a change writes, as `COMMIT` takes it.
 
-    Given `wakes`, it leaves the waking of agents to the caller, and lists each channel and message there.
+    Each argument costs both ends some time, so the commands travel as one. Their values may be large or
+    binary, and follow on their own. With `defer_wakes`, the caller wakes the agents that are in `wakes`.
     """
-    out = counters.increments(change)
-    if change.events and not any(change.written.values()):
-        # No record will bear this version, so a commit that is sent again would log its events twice.
-        out += (5, "SET", ONCE + version, 1, "EX", RECEIPT_SECONDS)
-    for name, record in change.written.items():
-        key = PREFIX + name
-        if record is None:
-            documents[name] = None
-            out += (2, "DEL", key)
+
+    def __init__(self, change: Change, version: str, defer_wakes: bool) -> None:
+        self.commands = counters.increments(change)
+        self.values: list[bytes] = []
+        self.records: dict[str, Parsed | None] = {}
+        self.wakes: list[tuple[str, bytes]] = []
+        if change.events and not any(change.written.values()):
+            # No record will bear this version, so a commit that is sent again would log its events twice.
+            self.commands.append(("SETEX", ONCE + version, str(RECEIPT_SECONDS), "1"))
+        for name, record in change.written.items():
+            self._record(change, name, record, version)
+        for name, data in change.files.items():
+            self._set(PREFIX + name, data)
+        for (agent, id), answer in change.answers.items():
+            self._answer(change, agent, id, answer)
+        while self.wakes and not defer_wakes:
+            channel, message = self.wakes.pop(0)
+            self._with_value(message, "PUBLISH", channel)
+
+    def _with_value(self, value: bytes, *command: str) -> None:
+        self.commands.append((*command, None))
+        self.values.append(value)
+
+    def _set(self, key: str, value: bytes | None) -> None:
+        if value is None:
+            self.commands.append(("DEL", key))
         else:
-            document = documents[name] = record.encode()
-            out += (6, "HSET", key, "v", version, "d", document)
-            if record.keep_for:
-                out += (3, "EXPIRE", key, record.keep_for)
-        _lists(out, name, change.listed[name], record)
-    for name, data in change.files.items():
-        out += (2, "DEL", PREFIX + name) if data is None else (3, "SET", PREFIX + name, data)
-    for (agent, id), answer in change.answers.items():
+            self._with_value(value, "SET", key)
+
+    def _record(self, change: Change, name: str, record: Record | None, version: str) -> None:
+        key, add = PREFIX + name, self.commands.append
+        if record is None:
+            self.records[name] = None
+            add(("DEL", key))
+            self._lists(name, change.listed[name], {})
+            return
+        document, lists = record.encode(), record.lists()
+        self.records[name] = Parsed(document, record, lists)
+        self._with_value(document, "HSET", key, "v", version, "d")
+        if record.keep_for:
+            add(("EXPIRE", key, str(record.keep_for)))
+        self._lists(name, change.listed[name], lists)
+        if isinstance(record, WithOutbox):
+            for lane, until in record.outbox.lanes.items():
+                add(("ZADD", LANES, until, lane))
+
+    def _lists(self, name: str, before: dict[str, float], after: dict[str, float]) -> None:
+        add = self.commands.append
+        for listed in before:
+            if listed not in after:
+                add(("ZREM", LIST + listed, name))
+        for listed, score in after.items():
+            # Taking due work moves its score behind the record's back, so those are always set again.
+            if before.get(listed) != score or listed.startswith(("due:", "lane:")):
+                add(("ZADD", LIST + listed, score, name))
+                if listed.startswith("waiting:"):
+                    add(("SADD", WAITING, listed))
+                elif listed.startswith("queue:"):
+                    add(("SADD", queue_index(QueueKey.of_list(listed)[0]), listed))
+
+    def _answer(self, change: Change, agent: str, id: str, answer: Model | None) -> None:
         key = keys.answer(agent, id)
         if answer is None:
-            out += (2, "DEL", key)
-            continue
+            self._set(key, None)
+            return
         body = to_json(answer, exclude_none=True)
         decision = answer if isinstance(answer, Decision) else None
         # A receipt, or a refusal that left no record, is of use only to whoever waits for it now.
-        passing = id.startswith("re:") or (decision is not None and f"request:{id}" not in change.written)
-        out += (5, "SET", key, body, "EX", RECEIPT_SECONDS) if passing else (3, "SET", key, body)
-        if decision is not None and not (decision.error or passing or id in change.amended):
-            out += (5, "XADD", feed_key(agent), "*", "id", id)
-        wake = keys.wake(agent), b"%s %s" % (id.encode(), body)
-        if wakes is None:
-            out += (3, "PUBLISH", *wake)
+        if id.startswith("re:") or (decision is not None and f"request:{id}" not in change.written):
+            self._with_value(body, "SETEX", key, str(RECEIPT_SECONDS))
         else:
-            wakes.append(wake)
-    return out
-
-
-def _lists(out: list[Arg], name: str, before: dict[str, float], record: Record | None) -> None:
-    after = record.lists() if record else {}
-    for gone in before.keys() - after.keys():
-        out += (3, "ZREM", list_key(gone), name)
-    for listed, score in after.items():
-        # Taking due work moves its score behind the record's back, so those are always set again.
-        if before.get(listed) != score or listed.startswith(("due:", "lane:")):
-            out += (4, "ZADD", list_key(listed), score, name)
-            if listed.startswith("waiting:"):
-                out += (3, "SADD", WAITING, listed)
-            elif listed.startswith("queue:"):
-                out += (3, "SADD", queue_index(QueueKey.of_list(listed)[0]), listed)
-    if isinstance(record, WithOutbox):
-        for lane, until in record.outbox.lanes.items():
-            out += (4, "ZADD", LANES, until, lane)
+            self._set(key, body)
+            if decision is not None and not (decision.error or id in change.amended):
+                self.commands.append(("XADD", feed_key(agent), "*", "id", id))
+        self.wakes.append((keys.wake(agent), b"%s %s" % (id.encode(), body)))

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from redis.exceptions import NoScriptError
 
 Arg = str | bytes | int | float
+Command = tuple[str | float | None, ...]
+"""One write of a commit. Only a score may be a number, since Lua can spell a whole one as 1e+8."""
 
 
 class Connection(Protocol):

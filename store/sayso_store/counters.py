@@ -11,10 +11,11 @@ from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.haste import Answered, rushed
 from sayso_core.text import clip
 from sayso_store import held
-from sayso_store.connection import Arg, Connection
+from sayso_store.connection import Command, Connection
 
 DAY = 86400
 KEPT_DAYS = 90
+_KEPT = str((KEPT_DAYS + 1) * DAY)
 TOOK = "took:"
 """Begins the name of the count of answers that took a given number of seconds."""
 
@@ -52,25 +53,24 @@ def _counted(event: dict[str, Any]) -> dict[str, int]:
     return counts | {mark: 1 for mark in ("hasty", "revision") if event.get(mark)}
 
 
-def increments(change: Change) -> list[Arg]:
-    """The commands that count this change's events and bytes, flattened for the commit."""
-    day, kept = int(change.now // DAY), (KEPT_DAYS + 1) * DAY
-    key, votes = _key(day), ""
-    out: list[Arg] = []
+def increments(change: Change) -> list[Command]:
+    """The commands that count this change's events and bytes."""
+    day, votes = int(change.now // DAY), ""
+    out: list[Command] = []
     for _, event in change.events:
         if event["event"] in ("voted", "decided"):
-            counts = _counted(event)
+            key, counts = _key(day), _counted(event)
             for of in _subjects(event):
                 for what, amount in counts.items():
                     if not (what == "hasty" and of.startswith("reviewer:@")):
-                        out += (4, "HINCRBY", key, f"{what} {of}", amount)
+                        out.append(("HINCRBY", key, f"{what} {of}", str(amount)))
             if event["event"] == "voted":
                 unhurried = "approved" in counts and "hasty" not in counts
                 votes += f"{change.now:.3f} {event.get('reading', 0)} {unhurried:d} {event['reviewer']}\n"
     if out:
-        out += (4, "EXPIRE", key, kept, "NX")
+        out.append(("EXPIRE", _key(day), _KEPT, "NX"))
     if votes:
-        out += (3, "APPEND", _votes_key(day), votes, 4, "EXPIRE", _votes_key(day), kept, "NX")
+        out += ("APPEND", _votes_key(day), votes), ("EXPIRE", _votes_key(day), _KEPT, "NX")
     return out + held.commands(change)
 
 

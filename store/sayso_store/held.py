@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from sayso_core.change import Change
 from sayso_core.protocol.keys import PREFIX
-from sayso_store.connection import Arg, Connection
+from sayso_store.connection import Command, Connection
 
 HELD = PREFIX + "held"
 """A sorted set of agents by bytes. Each request has a set of its own, with its share under its agent."""
@@ -30,18 +30,18 @@ def estimate(ask: Any, files: Iterable[bytes] = ()) -> int:
     return OVERHEAD + 3 * len(to_json(ask)) + sum(map(len, files))
 
 
-def commands(change: Change) -> list[Arg]:
-    """The commands that count what this change adds and purges, flattened for the commit."""
-    out: list[Arg] = []
+def commands(change: Change) -> list[Command]:
+    """The commands that count what this change adds and purges."""
+    out: list[Command] = []
     for name, event in change.events:
         if event["event"] == "asked":
             files = (data for key, data in change.files.items() if data and event["request"] in key)
             size, agent = estimate(event, files), event["agent"]
-            out += (4, "ZINCRBY", HELD, size, agent, 4, "ZINCRBY", f"{HELD}:{name}", size, agent)
+            out += ("ZINCRBY", HELD, size, agent), ("ZINCRBY", f"{HELD}:{name}", size, agent)
     for name, record in change.written.items():
         if record is None and name.startswith("request:"):
             share = f"{HELD}:{name}"
-            out += (8, "ZUNIONSTORE", HELD, 2, HELD, share, "WEIGHTS", 1, -1, 2, "DEL", share)
+            out += ("ZUNIONSTORE", HELD, "2", HELD, share, "WEIGHTS", "1", "-1"), ("DEL", share)
     return out
 
 

@@ -12,13 +12,15 @@ from types import MappingProxyType
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from pydantic_core import to_json
 from redis.exceptions import ResponseError
 
-from sayso_core.change import Change, Setup
+from sayso_core.change import Change, Parsed, Setup
 from sayso_core.protocol.keys import PREFIX, queue
+from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import Cause
 from sayso_store.audit.chain import Signer
-from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, commands, list_key
+from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes, list_key
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
 from sayso_store.recovery.repair import recover
 from sayso_store.recovery.soundness import EXAMINE, LOADING
@@ -27,6 +29,8 @@ from sayso_store.recovery.witness import FOLDER, Mark, Witness
 T = TypeVar("T")
 Versions = dict[str, tuple[str, bytes | None]]
 CACHE_BYTES = 8 * 1024 * 1024
+SPARES, SPARE_BYTES = 256, 16 * 1024
+"""How many parsed requests are kept for their next transaction, and the size of the largest."""
 STORE_ID = PREFIX + "id"
 """Random, and kept by a backup. It tells an earlier state of this store from another store."""
 _NAME_STORE = Script(f"return redis.call('SET', '{STORE_ID}', ARGV[1], 'NX', 'GET') or ARGV[1]")
@@ -52,6 +56,15 @@ class _Uncounted(Exception):
     """A transaction needs the sizes of these lists."""
 
 
+def _explained(error: ResponseError) -> Exception:
+    # A refusal to begin, as from a Redis that lacks its replicas, is an outage and passes.
+    if "user_script" not in str(error):
+        return error
+    message = f"Redis failed in a commit: {error} Another program may have changed Sayso's keys."
+    logging.getLogger("sayso").error("%s", message)
+    return CommitFailed(message)
+
+
 class Locks:
     """A lock for each name, for as long as someone holds or awaits it."""
 
@@ -74,6 +87,7 @@ class Store:
         self.setup = setup
         self._cache: OrderedDict[str, tuple[str, bytes]] = OrderedDict()
         self._cached_bytes = 0
+        self._spares: dict[str, Parsed] = {}
         self._offset = time.time() - time.monotonic()
         self._contended = Locks()
         self._recovering = asyncio.Lock()
@@ -160,6 +174,13 @@ class Store:
         """A change over the cached records, for reading only. They may be out of date."""
         return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
 
+    def spare(self, parsed: Parsed) -> None:
+        """Give up a request as it was committed, so that one transaction need not parse it."""
+        if len(parsed.document) <= SPARE_BYTES and isinstance(parsed.record, Request):
+            self._spares[parsed.record.name] = parsed
+            if len(self._spares) > SPARES:
+                del self._spares[next(iter(self._spares))]
+
     async def _attempt(
         self,
         rule: Callable[[Change], Any],
@@ -173,11 +194,10 @@ class Store:
         `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
         Only recovery and an upgrade commit without having the store `checked` for damage.
         """
-        guards: list[Arg] = []
+        guards: dict[str, str] = {}
 
         def read(name: str) -> bytes | None:
-            seen, document = self._cache.get(name) or fresh.get(name) or ("", None)
-            guards.extend((PREFIX + name, seen))
+            guards[name], document = self._cache.get(name) or fresh.get(name) or ("", None)
             return document
 
         def sizes(lists: list[str]) -> list[int]:
@@ -185,18 +205,15 @@ class Store:
                 raise _Uncounted(key)
             return counted[key]
 
-        change, version = Change(self.now(), self.setup, read, sizes), os.urandom(8).hex()
-        documents: dict[str, bytes | None] = {}
-        # An agent must not act on an answer that a failover could still lose.
-        wakes: list[tuple[str, bytes]] | None = [] if self.redis.replicated else None
+        change, version = Change(self.now(), self.setup, read, sizes, self._spares), os.urandom(8).hex()
         failure = result = None
         try:
             result = rule(change)
-            writes = [
-                len(change.events),
-                *self.signer.sign(change.events),
-                *commands(change, version, documents, wakes),
-            ]
+            # An agent must not act on an answer that a failover could still lose.
+            writes = Writes(change, version, defer_wakes=self.redis.replicated)
+            events = self.signer.sign(change.events)
+            arguments: list[Arg] = [to_json(writes.commands), len(change.events), *events, *writes.values]
+            durable = bool(writes.commands or change.events)
             self.witness.note(change, read)
         except _Uncounted as uncounted:
             [lists] = uncounted.args
@@ -204,18 +221,21 @@ class Store:
             return await self._attempt(rule, entry, fresh, checked, counted)
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
-            failure, writes, entry, documents = error, [0], None, {}
+            failure, arguments, entry, durable = error, ["[]", 0], None, False
         source = (queue(entry.agent), entry.id) if entry else ("", "")
         mark = self.witness.mark if checked else Mark("", "")
-        reply = await self._commit(
-            version, *source, *mark, len(guards) // 2, *guards, *writes, durable=len(writes) > 1
-        )
+        try:
+            reply = await COMMIT.run(
+                self.redis, version, *source, *mark, to_json(guards), *arguments, durable=durable
+            )
+        except ResponseError as error:
+            raise _explained(error) from None
         self.set_clock(reply[1])
         if reply[0] == DAMAGED:
             raise _Damaged
         if reply[0] == STALE:
             for key, seen, document in reply[2:]:
-                name = key.decode().removeprefix(PREFIX)
+                name = key.decode()
                 fresh[name] = seen.decode(), document
                 self._remember(name, *fresh[name])
             return name, None
@@ -223,29 +243,19 @@ class Store:
             raise Taken
         if failure:
             raise failure
-        for name, document in documents.items():
-            self._remember(name, version, document)
+        change.stored = writes.records
+        for name, parsed in writes.records.items():
+            self._remember(name, version, parsed.document if parsed else None)
         if len(reply) > 2:
             self.signer.saw(reply[2])
             if checked:
                 self._saw(mark, *reply[2:])
-        if wakes:
+        if writes.wakes:
             # If this fails, they find the answers when they next read.
             await asyncio.gather(
-                *(self.redis.call("PUBLISH", *wake) for wake in wakes), return_exceptions=True
+                *(self.redis.call("PUBLISH", *wake) for wake in writes.wakes), return_exceptions=True
             )
         return "", result
-
-    async def _commit(self, *arguments: Arg, durable: bool) -> Any:
-        try:
-            return await COMMIT.run(self.redis, *arguments, durable=durable)
-        except ResponseError as error:
-            # A refusal to begin, as from a Redis that lacks its replicas, is an outage and passes.
-            if "user_script" not in str(error):
-                raise
-            message = f"Redis failed in a commit: {error} Another program may have changed Sayso's keys."
-            logging.getLogger("sayso").error("%s", message)
-            raise CommitFailed(message) from None
 
     def _remember(self, name: str, version: str, document: bytes | None) -> None:
         if old := self._cache.pop(name, None):

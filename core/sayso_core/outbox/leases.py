@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sayso_core.change import Change
+from sayso_core.change import Change, Parsed
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.outbox.plan import Progress, Step, plan, redraw_at
 from sayso_core.people.reach import Platforms
@@ -27,6 +27,8 @@ class Lease:
     lanes: dict[str, float] = field(default_factory=dict)
     """The rate limits that turned its steps away, and until when."""
     failed: bool = False
+    drawn_from: Parsed | None = None
+    """The record that its steps were given. Once they have ended, nobody else holds it."""
 
 
 class Work(NamedTuple):
