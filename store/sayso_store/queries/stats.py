@@ -40,6 +40,7 @@ class TierRow(Answers, extra="ignore"):
     tier: int
     condition: str
     automatic: int = 0
+    standing: int = 0
     expired: int = 0
     always_approved: bool
 
@@ -47,6 +48,7 @@ class TierRow(Answers, extra="ignore"):
 class GateRow(Figures, extra="ignore"):
     gate: str | None
     automatic: int = 0
+    standing: int = 0
     expired: int = 0
     cancelled: int = 0
     refused: int = 0
