@@ -29,7 +29,7 @@ async def turn(transactions: Transactions, kind: str, check_groups: Callable[[],
     async def work(name: str) -> None:
         try:
             if name.startswith(f"{Sweep.kind}:"):
-                await _sweep(transactions, name.partition(":")[2])
+                await sweep_page(transactions, name.partition(":")[2])
             elif name.startswith(f"{GroupCheck.kind}:"):
                 await check_groups()
             else:
@@ -53,7 +53,7 @@ async def _revisit(transactions: Transactions, name: str, kind: str) -> None:
             await transactions.run(partial(revisit, name=name, due=kind, caught_up=True), name)
 
 
-async def _sweep(transactions: Transactions, listed: str) -> None:
+async def sweep_page(transactions: Transactions, listed: str) -> None:
     """Look at the next page of a list that is being swept."""
     sweep = await transactions.store.change(lambda change: change.get(Sweep, listed))
     if sweep is None:

@@ -18,6 +18,7 @@ from sayso_core.outbox.platform import Misconfigured
 from sayso_core.policy.envelope import overlay, read_envelope
 from sayso_core.policy.gates import ANY_AGENT, Gates
 from sayso_core.policy.in_force import adopt_rules, in_force
+from sayso_core.transaction import apply
 from sayso_store import agents
 from sayso_store.store import Store
 
@@ -129,7 +130,9 @@ async def _gated(store: Store) -> bool:
 
 
 async def _adopt(store: Store, file: GatesFile) -> None:
-    await store.change(lambda change: adopt_rules(change, file.rules, file.texts))
+    await store.change(
+        lambda change: apply(change, lambda change: adopt_rules(change, file.rules, file.texts))
+    )
     if file.rules != Gates():
         log.info("gates_loaded", file=str(file.path), gates=list(file.rules.gates))
     if bound := set(file.rules.agents) - {ANY_AGENT}:

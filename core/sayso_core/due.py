@@ -8,6 +8,7 @@ from sayso_core.outbox.notices import Notice
 from sayso_core.people.person import Person
 from sayso_core.requests.assign import follow_people, unreachable
 from sayso_core.requests.batches import Batch
+from sayso_core.requests.grants import approve_if_covered, run_list
 from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import release
@@ -49,11 +50,14 @@ def revisit(change: Change, name: str, due: str, caught_up: bool = False) -> Non
 
 
 def sweep_request(change: Change, name: str, sweep: Sweep) -> None:
-    """Bring one request of a sweep up to date with the rules, and with the person whom the sweep is about."""
+    """Bring one request of a sweep up to date with the rules, and with the person or run that it is about."""
     request = named(change, name)
     if not isinstance(request, Request):
         return
     tick(change, request)
+    if sweep.id == run_list(request):
+        approve_if_covered(change, request)
+        return
     if sweep.person and sweep.problem:
         unreachable(change, request, sweep.person, sweep.problem)
         return

@@ -12,6 +12,7 @@ from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import amend, cancel, decision
+from sayso_core.requests.grants import Grant, end_grant, scope
 from sayso_core.requests.history import STANDS_FOR, Declines, LastDecline
 from sayso_core.requests.request import Earlier, Request
 from sayso_core.requests.revoke import revoke
@@ -71,6 +72,9 @@ def erase_request(change: Change, name: str) -> None:
     revoke(change, request, "operator")
     retire_key(change, request)
     change.files |= {file_name(request.id, index): None for index in range(len(request.ask.attachments))}
+    if (id := scope(request)) and (grant := change.get(Grant, id)):
+        end_grant(change, grant, "a request that it covers was erased")
+        change.drop(grant)
     _blank(request)
     request.update(change)
     if cancelled:

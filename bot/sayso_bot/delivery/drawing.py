@@ -19,6 +19,7 @@ from sayso_core.views.inbox import inbox
 from sayso_core.views.listing import LISTED, Listing, Row
 from sayso_core.views.pages import Reader
 from sayso_core.views.pausing import banner
+from sayso_core.views.standing import given_by
 from sayso_core.views.view import View
 from sayso_store.queries import load
 from sayso_store.queries.queue import read_queue
@@ -75,14 +76,15 @@ async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
             zip(names, await asyncio.gather(*(queue(name, notices.FEW) for name in names)), strict=True)
         )
 
-    stop, pending, groups, recent, theirs = await asyncio.gather(
+    stop, pending, groups, recent, theirs, given = await asyncio.gather(
         store.change(lambda change: banner(change, who.id)),
         queue(who.id, LISTED),
         group_queues(),
         latest(f"recent:{who.id}"),
         latest(f"decided-for:{who.id}"),
+        store.change(lambda change: given_by(change, who.id)),
     )
-    return inbox(who, pending, groups, recent, theirs, reader, stop)
+    return inbox(who, pending, groups, recent, theirs, given, reader, stop)
 
 
 async def digest_view(store: Store, who: Person, reader: Reader) -> View | None:

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from sayso_bot.delivery.directory import Directory
+from sayso_bot.due_work import sweep_page
 from sayso_bot.reviewers import pausing
 from sayso_bot.reviewers.inbox import Inbox
 from sayso_bot.tasks import Tasks
@@ -18,10 +19,12 @@ from sayso_core.outbox.results import file_went
 from sayso_core.people.identity import learn, lose, member
 from sayso_core.people.person import Account
 from sayso_core.requests.answer import NOT_YOURS, may_read
+from sayso_core.requests.grants import run_list
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import file_name
 from sayso_core.views.clicks import Click
 from sayso_core.views.review import Turn, review_screen
+from sayso_core.views.standing import STAND
 from sayso_store.queries.queue import read_queue
 
 log = structlog.get_logger()
@@ -87,10 +90,17 @@ class Clicks:
         turn = await self._transactions.run(respond, f"request:{action.id}", after_click=True)
         if isinstance(turn, Reply):
             return turn
+        if action.verb == STAND:
+            await self._approve_alike(action.id)
         person = turn.reader.email
         queue = await read_queue(self._store.redis, turn.owner, turn.depth)
         draw = partial(review_screen, turn=turn, queue=queue)
         return Reply(dialog=await self._transactions.run(draw, f"review:{person}"))
+
+    async def _approve_alike(self, id: str) -> None:
+        """Begin the sweep of a new standing approval now, or the screen would go on to what it covers."""
+        if request := await self._store.change(lambda change: change.get(Request, id)):
+            await sweep_page(self._transactions, run_list(request))
 
     async def _file(self, event: Interaction) -> Reply:
         """Hand over an attachment that its reviewer has accepted, or note that it has reached them."""

@@ -13,9 +13,11 @@ from sayso_core.people.availability import set_away
 from sayso_core.people.errors import FormError
 from sayso_core.people.groups import all_groups
 from sayso_core.people.person import Person, person
+from sayso_core.requests.grants import end_own
 from sayso_core.views import inbox, settings
 from sayso_core.views.forms import corrected
 from sayso_core.views.pages import Reader
+from sayso_core.views.standing import END
 from sayso_core.views.view import Action, Button, Buttons, Note, View
 from sayso_store.queries.outlook import leave_outlook
 
@@ -27,7 +29,7 @@ FORESEE_WITHIN = 1.0
 
 
 class Inbox:
-    VERBS = ("inbox", "say", "settings", "away", "back")
+    VERBS = ("inbox", "say", "settings", "away", "back", END)
 
     def __init__(
         self, transactions: Transactions, directory: Directory, platforms: list[str], email_digests: bool
@@ -50,6 +52,10 @@ class Inbox:
         who, reader = known
         if verb == "inbox":
             return await self._inbox(event, who, reader)
+        if verb == END:
+            ended = await self._transactions.run(lambda change: end_own(change, who.id, event.action.id))
+            said = "Ended. You will be asked again." if ended else "That had already ended."
+            return await self._inbox(event, who, reader, [Note((said,), "good")])
         if verb == "back":
             who = await self._save(
                 lambda change: set_away(change, who.id, "", who.preferences.deputy, by=who.id)
@@ -68,7 +74,7 @@ class Inbox:
         if (known := self._directory.identify(change, event)) is None:
             return None
         who = person(change, known[0].id)
-        if event.home and verb in ("inbox", "back"):
+        if event.home and verb in ("inbox", "back", END):
             follow_inbox(change, who.id, event.platform, event.home)
         return who, replace(known[1], zone=who.zone(change.setup.zone))
 

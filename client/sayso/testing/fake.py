@@ -25,8 +25,10 @@ from sayso_core.protocol.ask import Ask
 from sayso_core.requests.answer import answer, approve, decline, edit
 from sayso_core.requests.assign import follow_people
 from sayso_core.requests.duty import candidates
+from sayso_core.requests.grants import approve_if_covered
 from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
+from sayso_core.views.standing import grant
 
 
 class _Impatient(Session):
@@ -99,8 +101,17 @@ class FakeSayso(Sayso):
 
         self._bot.change(fill)
 
-    def approve(self, by: str | None = None, note: str | None = None) -> None:
-        self._script(lambda change, r: approve(*_click(change, r, by), note))
+    def approve(self, by: str | None = None, note: str | None = None, standing: bool = False) -> None:
+        """With `standing`, press "Approve, and the same for …", which the request's tier must offer."""
+        assert not (note and standing), "A standing approval takes no note."
+
+        def stand(change: Change, request: Request) -> None:
+            grant(*_click(change, request, by))
+            for other in change.all(Request, self._bot.ids):
+                tick(change, other)
+                approve_if_covered(change, other)
+
+        self._script(stand if standing else lambda change, r: approve(*_click(change, r, by), note))
 
     def decline(self, guidance: str | None = None, by: str | None = None) -> None:
         self._script(lambda change, r: decline(*_click(change, r, by), guidance))

@@ -9,6 +9,7 @@ from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.ledger import ledger, used_up
 from sayso_core.policy.patterns import matches, names
+from sayso_core.policy.standing import likeness
 from sayso_core.policy.terms import Terms, conditions, name_people
 from sayso_core.policy.tiers import Fit, first_fit
 from sayso_core.protocol.ask import Ask
@@ -53,6 +54,12 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     name_people(change, terms, ask, gate, tier)
     if overruled or fit.doubt:
         terms.because = terms.caution
+    if tier.standing and not (
+        caution or terms.caution or terms.calibrating or ask.question or terms.quorum > 1
+    ):
+        # Without a run, nothing would tell one piece of work from all the others.
+        terms.standing = tier.standing if ask.run and likeness(ask, ask.payload, tier.standing) else None
+        terms.standing_bounds = tier.standing_bounds()
     return Ruling(terms)
 
 

@@ -11,10 +11,11 @@ from sayso_core.policy.fields import Refused
 from sayso_core.policy.gates import ANY_AGENT, Gate, Gates, Tier
 from sayso_core.policy.in_force import adopt_rules
 from sayso_core.policy.ledger import Ledger
+from sayso_core.policy.standing import Standing
 from sayso_core.policy.terms import DEFAULT_EXPIRY
 from sayso_core.policy.tiers import unchecked_fields
 from sayso_core.policy.words import surely
-from sayso_core.protocol.ask import Ask
+from sayso_core.protocol.ask import DESCRIPTIONS, Ask, Run
 from sayso_core.text import clip, plural, span
 
 _TIMEOUTS = {"halt": "expires", "escalate": "goes to a deputy", "proceed": "goes ahead unreviewed"}
@@ -56,6 +57,11 @@ def _decider(gate: Gate, tier: Tier) -> str:
     return "the author, or whom the agent names" if gate.self_approval else "whom the agent names"
 
 
+def _standing(standing: Standing) -> str:
+    more = plural(standing.most, "more request")
+    return f"one yes may cover {more} of a run for {standing.duration()}, with {standing.sameness()}"
+
+
 def _cap(gate: Gate) -> str | None:
     allowed = [tier for tier in gate.tiers if tier.decide != "refuse"]
     if gate.tiers and not allowed:
@@ -85,6 +91,7 @@ def rows(gate: Gate) -> list[tuple[str, str]]:
         ("Valid for", span(gate.valid_for)),
         *(("Reviewer", line) for line in tiers or [_decider(gate, Tier())]),
         ("Reviewer", "" if gate.self_approval else "never the author"),
+        *(("Standing", f"{t.condition()}: {_standing(t.standing)}") for t in gate.tiers if t.standing),
         ("Deputies", ", ".join(filter(None, [gate.deputy, *gate.deputies]))),
         ("Calibration", f"until people have approved {gate.calibrate}" if gate.calibrate else ""),
         ("Sample", f"{gate.sample.share:%} to {gate.sample.owner}" if gate.sample else ""),
@@ -113,6 +120,7 @@ def flags(gate: Gate, today: date) -> Iterator[str]:
             if " **" in pattern:
                 yield f"in allow, {pattern} takes only one word; for more, put it in a tier's when"
     yield from _text_flags(gate)
+    yield from _standing_flags(gate)
     if gate.daily_total is None and gate.daily_count is None:
         amounts = all(tier.field for tier in automatic or gate.tiers[:1] or [Tier()])
         limit = "daily_total" if amounts else "daily_count"
@@ -143,6 +151,15 @@ def _text_flags(gate: Gate) -> Iterator[str]:
                 for stricter in later.when.get(field, ()) if later.decide != "approve" else ():
                     if any(surely(stricter.replace("*", "x"), pattern) for pattern in patterns):
                         yield f"tiers[{index}] approves {stricter} before its own tier is reached; swap them"
+
+
+def _standing_flags(gate: Gate) -> Iterator[str]:
+    """What a standing approval lets vary with no bound, although it says what the action does."""
+    for index, tier in enumerate(gate.tiers):
+        bounded = [*tier.when, *gate.allow, tier.field if tier.bounded else None]
+        for field in tier.standing.fields() if tier.standing else ():
+            if field not in bounded and field.rpartition(".")[2] not in DESCRIPTIONS:
+                yield f"unbounded: one yes at tiers[{index}] covers any {field}; bound it, or do not vary it"
 
 
 def bindings(file: Gates) -> Iterator[str]:
@@ -177,6 +194,10 @@ def forecast(file: Gates, agent: str, ask: Ask) -> Iterator[str]:
             then = _TIMEOUTS["halt"]
         yield f"asks {_people(terms.reviewers, terms.quorum)}: after {window} it {then}."
         yield from filter(None, [terms.because])
+        if gate and terms.tier is not None and (standing := gate.tiers[terms.tier].standing):
+            in_run = ask.model_copy(update={"run": ask.run or Run("test")})
+            if evaluate(change, agent, in_run).terms.standing:
+                yield f"Standing: {_standing(standing)}."
         asked = {name: table for name, table in file.groups.items() if f"@{name}" in terms.reviewers}
         yield from (group(name, table) for name, table in asked.items())
         if any(table.hours for table in asked.values()):

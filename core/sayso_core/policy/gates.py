@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringC
 
 from sayso_core.model import GROUP_NAME, NAME, Count, Duration, Email, Line, Model, Party, Reviewers
 from sayso_core.people.groups import GroupTable, is_group
+from sayso_core.policy.standing import MAX_WORDS, Standing
 from sayso_core.policy.words import is_named
 from sayso_core.protocol.ask import OnReject, Style, Trigger
 from sayso_core.text import clip
@@ -66,6 +67,7 @@ class Tier(Model):
     decide: Literal["approve", "ask", "refuse"] = "ask"
     reviewers: Reviewers | None = None
     quorum: Count | None = None
+    standing: Standing | None = None
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -75,11 +77,24 @@ class Tier(Model):
             raise ValueError('name the payload field to compare, as in field = "amount"')
         if self.decide != "ask" and (self.reviewers or self.quorum):
             raise ValueError(f'a tier with decide = "{self.decide}" asks nobody; remove reviewers and quorum')
+        if self.decide != "ask" and self.standing:
+            raise ValueError(f'a tier with decide = "{self.decide}" asks nobody; remove standing')
+        if len(self.standing_bounds() or "") > MAX_WORDS:
+            raise ValueError(
+                "a card must list the patterns of what may vary, and these are too many; split the tier"
+            )
         return self
 
     @property
     def bounded(self) -> bool:
         return (self.below, self.up_to) != (None, None)
+
+    def standing_bounds(self) -> str | None:
+        """This tier's whole condition, if that bounds what may vary under its standing approval."""
+        checked = [*self.when, *([self.field] if self.field and self.bounded else [])]
+        return (
+            self.condition(whole=True) if self.standing and any(map(self.standing.frees, checked)) else None
+        )
 
     def covers(self, later: "Tier") -> bool:
         """Whether this leaves nothing for a tier that comes after it."""
@@ -189,6 +204,20 @@ class Gate(Model):
                 return False
         return bool(self.tiers)
 
+    def _check_standing(self, index: int, tier: Tier, standing: Standing) -> None:
+        if self.permanent:
+            raise ValueError("a permanent gate needs a person each time; remove standing")
+        if (tier.quorum or self.quorum) > 1:
+            raise ValueError(f"tiers[{index}]: one person cannot stand for a quorum; remove standing")
+        for field in (
+            field for other in self.tiers[:index] if other.decide != "approve" for field in other.when
+        ):
+            if standing.frees(field) and field not in tier.when:
+                raise ValueError(
+                    f"tiers[{index}]: any {field} would pass, also one that an earlier tier is meant for; "
+                    "take it out of vary, or give this tier a when for it"
+                )
+
     def steps(self) -> str | None:
         after = self.after_step and f"after {self.after_step}"
         starts = self.triggers_step and f"starts {self.triggers_step}"
@@ -206,6 +235,8 @@ class Gate(Model):
         if self.daily_total is not None and self.on_timeout == "proceed" and not self._always_has_amount():
             raise ValueError('what goes ahead counts towards daily_total; add tiers = [{ field = "amount" }]')
         for index, tier in enumerate(self.tiers):
+            if tier.standing:
+                self._check_standing(index, tier, tier.standing)
             if any(earlier.covers(tier) for earlier in self.tiers[:index]):
                 raise ValueError(
                     f"tiers[{index}] is never reached; put the narrowest tier, or the lowest amount, first"

@@ -13,6 +13,7 @@ from sayso_core.people.person import whois
 from sayso_core.policy.fields import Refused
 from sayso_core.policy.gates import Gate, Tier
 from sayso_core.policy.patterns import names
+from sayso_core.policy.standing import Standing
 from sayso_core.protocol.ask import Ask
 
 DEFAULT_EXPIRY = 72 * 3600
@@ -56,6 +57,10 @@ class Terms(Model):
     caution: str | None = None
     """Why no rule may approve this request."""
     calibrating: bool = False
+    standing: Standing | None = None
+    """Set where a standing approval may be given on this request, or cover it."""
+    standing_bounds: str | None = None
+    """The tier's whole condition, where that bounds what may vary."""
     steps: str | None = None
     labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The operator's label and style for a button, by verb."""

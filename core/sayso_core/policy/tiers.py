@@ -69,8 +69,9 @@ def unchecked_fields(gate: Gate, tier: Tier, payload: Any) -> list[str]:
     return [field for field in fields if field not in checked]
 
 
-def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool]:
-    return tier.decide == "ask", tier.quorum or gate.quorum, bool(tier.reviewers or gate.reviewers)
+def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool, bool]:
+    named = bool(tier.reviewers or gate.reviewers)
+    return tier.decide == "ask", tier.quorum or gate.quorum, named, not tier.standing
 
 
 def _is(payload: Any, field: str, patterns: list[str]) -> bool:

@@ -28,6 +28,8 @@ MAX_FILES = 5
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_ITEMS = 200
 MAX_LOCKED = 8 * MAX_PAYLOAD
+DESCRIPTIONS = ("description", "explanation", "justification", "rationale", "reason", "why")
+"""Where models put their own words about a call, which differ at every try."""
 SEALED_TEXT = {".title": "title", ".target": "target"}
 """The words that say what will happen, by the label of their seal, which no value of a payload can have."""
 

@@ -13,12 +13,13 @@ from sayso_core.payload import changes
 from sayso_core.people.person import whois
 from sayso_core.policy.fields import NUMBER, Refused
 from sayso_core.policy.in_force import in_force
+from sayso_core.protocol.ask import DESCRIPTIONS
 from sayso_core.requests.request import Earlier, Request
 
 STANDS_FOR = 86400
 RAN_WITHIN = 3600
-DESCRIPTIONS = ("description", "explanation", "justification", "rationale", "reason", "why")
-"""Where models put their own words about a call, which differ at every try."""
+
+
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 

@@ -64,6 +64,8 @@ class Verdict(Model):
     error: str | None = None
     told: str | None = None
     """Who gets a notice of an ending that nobody chose."""
+    standing: str | None = None
+    """The request on whose card the reviewer gave the standing approval that this is a use of."""
 
 
 class Claimed(Model):

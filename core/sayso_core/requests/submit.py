@@ -15,6 +15,7 @@ from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import ticket_id
 from sayso_core.requests.assign import seat_reviewers
 from sayso_core.requests.close import DAY, approve_by_rule, cancel, close
+from sayso_core.requests.grants import grant_for, use_grant
 from sayso_core.requests.history import (
     declined_lately,
     earlier_decline,
@@ -146,7 +147,8 @@ def _follow_ruling(
 ) -> None:
     request.terms = ruling.terms
     request.start_clock(request.created)
-    if not ruling.automatic:
+    grant = grant_for(change, request)
+    if not (ruling.automatic or grant):
         request.earlier = earlier_decline(change, request, replaced)
         request.ran_at = None if request.ask.question else last_run(change, request)
         seat_reviewers(change, request)
@@ -155,10 +157,12 @@ def _follow_ruling(
             f"Sayso did not get to this within {span(request.terms.expires_in or 0)}, so it is not approved."
         )
         close(change, request, "expired", "timeout", late)
-    elif caught_up:
-        approve_by_rule(change, request, "policy", ruling.automatic)
-    else:
+    elif not caught_up:
         request.held_at = change.now
+    elif ruling.automatic:
+        approve_by_rule(change, request, "policy", ruling.automatic)
+    elif grant:
+        use_grant(change, request, grant)
 
 
 def _log_asked(change: Change, request: Request) -> None:

@@ -13,6 +13,7 @@ from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.text import clip, one_line, visible
 from sayso_core.views.pages import Reader
+from sayso_core.views.standing import offer
 from sayso_core.views.view import Action, Block, Button, Buttons, Field, Moment, Note, Style, View
 
 CLOSING_ROOM = 0.15
@@ -190,7 +191,8 @@ def outcome(request: Request, verdict: Verdict) -> str:
     status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
     who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
     names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
-    return clip(f"{status} by {' and '.join(names)}", 400) if verdict.reviewer else status
+    under = ", under a standing approval" if verdict.standing else ""
+    return clip(f"{status} by {' and '.join(names)}", 400) + under if verdict.reviewer else status
 
 
 def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Block]:
@@ -265,6 +267,13 @@ def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
     foot = standing(request, reader)
     if request.waits_for(reader.email):
         buttons = [*answers(request, reader.email, whole), menu_item(request, "pass", "Pass to…")]
+        if (
+            whole
+            and not request.files_missing(reader.email)
+            and (offered := offer(request, request.seat(reader.email)))
+        ):
+            # It comes last, so that the other buttons are where they always are.
+            foot, buttons = [*foot, Note((offered.words,), "quiet")], [*buttons, offered.button(request)]
         return [deadline(request, reader), *foot, Buttons(buttons), *reasons(request)]
     return foot if whole else [*foot, Buttons([button(request, "page", "Show all", arg="0")])]
 

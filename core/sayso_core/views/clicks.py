@@ -21,6 +21,7 @@ from sayso_core.views.batch_page import covered_items
 from sayso_core.views.card import button, card, page
 from sayso_core.views.pages import Reader
 from sayso_core.views.review import Review, Turn, keep_in_place, on_screen, review_of, skip, turn
+from sayso_core.views.standing import STAND, grant
 from sayso_core.views.view import WHOLE_QUEUE, Buttons, Note, View
 
 GONE = "This request is no longer on record, so nothing was changed."
@@ -30,6 +31,7 @@ TOO_SOON = "That had only just appeared, so nothing was approved. Read it, then 
 _DONE = {
     "approve": "Approved",
     "note": "Approved",
+    STAND: "Approved, and the same for a while",
     "answer": "Answered",
     "reason": "Declined",
     "decline": "Declined",
@@ -157,6 +159,10 @@ class Click:
                 entitled(*who)
                 self._check_seen(appeared)
                 approve(*who)
+            case "stand":
+                entitled(*who)
+                self._check_seen(appeared)
+                grant(*who, action.arg)
             case "decline":
                 decline(*who)
             case "reason":

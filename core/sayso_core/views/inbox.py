@@ -10,6 +10,7 @@ from sayso_core.views.listing import Listing, lines, review_button, short, waits
 from sayso_core.views.notices import FEW
 from sayso_core.views.pages import Reader
 from sayso_core.views.settings import describe, describe_leave
+from sayso_core.views.standing import Given, section
 from sayso_core.views.view import WHOLE_QUEUE, Action, Block, Button, Buttons, Field, Heading, Note, View
 
 MOST_GROUPS = 5
@@ -32,6 +33,7 @@ def inbox(
     groups: Mapping[str, Listing],
     recent: Listing,
     theirs: Listing,
+    given: Sequence[Given],
     reader: Reader,
     top: Sequence[Block] = (),
 ) -> View:
@@ -41,6 +43,7 @@ def inbox(
     """
     above: list[Block] = [*top, *_leave(who, reader), *([review_button()] if pending.total else [])]
     below = [
+        *section(given, reader),
         *_groups(groups, reader),
         *_decisions("Recent decisions", recent, reader),
         *_decisions("Decided for you", theirs, reader),
