@@ -18,16 +18,16 @@ def submit(world, number):
 async def test_one_tap_on_the_review_screen_approves_the_like_and_one_in_the_inbox_ends_that(world):
     await world.gates(GATES)
     alike = [await submit(world, number) for number in range(3)]
-    await world.sayso.submit("Other", {"command": "rm -r build"}, gate="shell", run="r1")
+    await world.sayso.submit("Other", {"command": "rm -r build"}, gate="shell", run="r1", expires_in="9d")
     await world.settled()
-    cards = world.chat.messages(ANA)[-4:]
-    assert BUTTON in cards[0].buttons and "up to 20 more requests" in cards[0].text
+    card = await world.chat.message(ANA, "Try 0")
+    assert BUTTON in card.buttons and "up to 20 more requests" in card.text
 
     screen = (await world.chat.press(await world.chat.inbox(ANA), "Review")).screen
     screen = (await world.chat.press(screen, BUTTON)).screen
     assert "rm -r build" in screen.text and "2 of 2" in screen.text
     assert all([await ticket.wait() for ticket in (*alike, await submit(world, 3))])
-    await world.redrawn(cards[1], f"Approved by {ANA}, under a standing approval")
+    await world.chat.message(ANA, f"Approved by {ANA}, under a standing approval")
     await world.settled()
     assert len(await world.events(kind="voted")) == 1
 
