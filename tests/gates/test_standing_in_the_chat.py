@@ -34,7 +34,7 @@ async def test_one_tap_on_the_review_screen_approves_the_like_and_one_in_the_inb
     inbox = await world.chat.inbox(ANA)
     assert "Build · make · run r1 · support · used 3 of 20" in inbox.text
     ended = told(await world.chat.press(inbox, "End"))
-    assert "Ended." in ended and "used 3" not in ended
+    assert "1 request waits" in ended and "used 3" not in ended
     ticket = await submit(world, 4)
     await world.settled()
     assert (await world.request(ticket)).holders() == [ANA]
@@ -53,3 +53,4 @@ async def test_the_most_holds_for_a_hundred_asks_at_once_on_two_replicas_and_non
     assert sum([(await world.request(ticket)).approved for ticket in tickets]) == 20
     stats = json.loads((await world.command("stats", "--json")).out)
     assert [row["approved"] for row in stats["reviewers"]] == [1]
+    assert [(row["approved"], row["standing"]) for row in stats["gates"] + stats["tiers"]] == [(1, 20)] * 2
