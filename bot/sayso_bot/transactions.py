@@ -90,7 +90,7 @@ class Transactions:
                 log.info(event["event"], **{name: event[name] for name in LOGGED if name in event})
             if event["event"] == "decided":
                 self._metrics.decisions.labels(event["status"], event["by"]).inc()
-                if event["by"] == "reviewer":
+                if event["by"] == "reviewer" and "standing" not in event:
                     self._metrics.to_answer.observe(event["waited"])
 
 

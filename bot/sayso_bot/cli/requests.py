@@ -160,7 +160,10 @@ def stats(
         shell.print_rows(found.gates, dict.fromkeys(["gate", *GateRow.model_fields]))
     if found.tiers:
         typer.echo()
-        shell.print_rows(found.tiers, ["gate", "tier", *Answers.model_fields, "automatic", "standing", "condition"])
+        shell.print_rows(
+            found.tiers,
+            ["gate", "tier", *Answers.model_fields, "standing", "automatic", "standing", "condition"],
+        )
     if found.reviewers:
         typer.echo()
         shell.print_rows(found.reviewers, ["reviewer", *Figures.model_fields, "hasty"])

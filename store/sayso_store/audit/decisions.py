@@ -51,6 +51,8 @@ class DecisionRow:
     """Whose votes decided it."""
     acting_for: list[str] = field(default_factory=list)
     """For whom some of them stood in."""
+    standing: str | None = None
+    """For a use of a standing approval, the request on whose card that was given."""
     decided_at: str | None = None
     waited: float | None = None
     """Seconds from the asking to the decision."""
@@ -121,6 +123,7 @@ class _Rows:
 def _decide(row: DecisionRow, event: Event, votes: list[Event]) -> None:
     row.status, row.by, row.decided_at = event["status"], event["by"], event["at"]
     row.rules, row.waited, row.reason = event.get("rules"), event.get("waited"), event.get("reason")
+    row.standing = event.get("standing")
     if row.by == "reviewer":
         approved = row.status == "approved"
         latest = {vote["reviewer"]: vote for vote in reversed(votes) if vote["approved"] == approved}

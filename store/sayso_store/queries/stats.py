@@ -39,6 +39,7 @@ class TierRow(Answers, extra="ignore"):
     gate: str
     tier: int
     condition: str
+    standing: int = 0
     automatic: int = 0
     standing: int = 0
     expired: int = 0
@@ -47,6 +48,8 @@ class TierRow(Answers, extra="ignore"):
 
 class GateRow(Figures, extra="ignore"):
     gate: str | None
+    standing: int = 0
+    """Uses of standing approvals, which are nobody's answers."""
     automatic: int = 0
     standing: int = 0
     expired: int = 0
