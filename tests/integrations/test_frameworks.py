@@ -226,6 +226,16 @@ async def test_the_model_is_told_that_the_same_action_has_just_run(fake_sayso, h
 
 
 @every_host
+async def test_the_model_is_told_an_approvals_note(fake_sayso, host):
+    fake_sayso.approve(note="Tell the customer")
+    agent = host(fake_sayso, [call(120)])
+    told = await agent.run()
+    if host is OpenAI:
+        told = json.dumps(agent.model.last_call.input)
+    assert agent.paid == [120] and told.count("Tell the customer") == 1
+
+
+@every_host
 async def test_a_tool_that_raises_is_reported_as_failed(world, host):
     await world.gates(SMALL)
     await asyncio.gather(host(world.sayso, [call(13)]).run(), return_exceptions=True)

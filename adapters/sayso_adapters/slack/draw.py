@@ -108,6 +108,11 @@ def _caption_cost(label: str) -> int:
     return size(label) if fits(label, CAPTION) else size(label) + CAPTION + 125
 
 
+@lru_cache(maxsize=256)
+def _is_caption(label: str) -> bool:
+    return fits(label, CAPTION)
+
+
 def _at_most(limit: int, view: View, notice: str, *, framed: bool = False) -> list[Json]:
     blocks = _blocks(view, notice, framed, tight=False)
     return blocks if len(blocks) <= limit else _blocks(view, notice, framed, tight=True)
@@ -184,7 +189,7 @@ def _captions(page: Page, labels: Iterable[str]) -> list[Json]:
     """Labels for controls. One that a control cannot show exactly is numbered, and written out above it."""
     captions = []
     for number, label in enumerate(labels, 1):
-        if not fits(label, CAPTION):
+        if not _is_caption(label):
             label = f"[{number}] {label}"
             page.line()
             page.write(label)

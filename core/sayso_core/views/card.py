@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, cast
 
@@ -36,10 +37,13 @@ def preview(request: Request) -> str:
     return one_line(" · ".join(filter(None, [request.ask.title, request.ask.target])))
 
 
+_label = lru_cache(maxsize=256)(one_line)  # Nearly every card has the same few buttons.
+
+
 def button(request: Request, verb: str, label: str, style: str = "plain", arg: str = "") -> Button:
     label, style = request.terms.labels.get(verb, (label, style))
     action = Action(verb, request.id, request.revision, arg)
-    return Button(one_line(label), action, cast("Style", style))
+    return Button(_label(label), action, cast("Style", style))
 
 
 def menu_item(request: Request, verb: str, label: str, arg: str = "") -> Button:

@@ -130,8 +130,8 @@ class Guard(BaseCallbackHandler):
     def on_tool_end(self, output: Any, *, run_id: UUID, **more: Any) -> None:
         failed = isinstance(output, ToolMessage) and output.status == "error"
         use = self._end(run_id, ToolException() if failed else None)
-        if use and (repeat := use.permit.repeat):
-            _append(output, repeat)
+        if use and (words := " ".join(filter(None, [use.permit.note, use.permit.repeat]))):
+            _append(output, words)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         run = self.tools.get(run_id)
