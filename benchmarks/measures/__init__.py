@@ -8,6 +8,7 @@ from benchmarks.measures.groups import groups
 from benchmarks.measures.large import large
 from benchmarks.measures.pacing import pacing
 from benchmarks.measures.round_trips import round_trips
+from benchmarks.measures.rules import replay
 from benchmarks.measures.start_up import start_up
 
 MEASURES = {
@@ -21,5 +22,6 @@ MEASURES = {
     "large": large,
     "start-up": start_up,
     "audit": audit,
+    "replay": replay,
     "features": features,
 }

@@ -44,6 +44,8 @@ def _counted(event: dict[str, Any]) -> dict[str, int]:
     """What an event adds to the counts of each of its subjects."""
     if event["event"] == "voted":
         what = "answered" if event.get("question") else "approved" if event["approved"] else "declined"
+    elif event.get("standing"):
+        return {"standing": 1}
     elif event["by"] == "reviewer":
         what = "answered" if "answer" in event else event["status"]
     else:

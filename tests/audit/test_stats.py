@@ -36,6 +36,9 @@ async def test_stats_show_a_tier_that_is_always_approved_and_a_backlog_cleared_u
 
         await world.store.change(answer)
 
+    used = {"status": "approved", "by": "reviewer", "waited": 0, "standing": tickets[1].id}
+    await world.store.change(lambda change: change.get(Request, tickets[1].id).log(change, "decided", **used))
+
     stats = await as_json(world, "stats")
     names = (
         "condition",
@@ -50,6 +53,7 @@ async def test_stats_show_a_tier_that_is_always_approved_and_a_backlog_cleared_u
         ["amount below 200", 0, 11, 60, 600, True],
         ["anything", 0, 0, 30, 30, False],
     ]
+    assert (stats["gates"][0]["approved"], stats["gates"][0]["standing"]) == (11, 1)
     ana, _ = stats["reviewers"]
     assert (stats["gates"][0]["median_seconds"], ana["hasty"], ana["flagged"]) == (60, 10, True)
     assert "People approved all 11 at pay, tiers[1] (amount below 200)" in (await world.command("stats")).out
