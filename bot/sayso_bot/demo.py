@@ -9,14 +9,17 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
+from pathlib import Path
 
 from sayso import AsyncSayso, NotApproved, Run
 from sayso_bot import settings
 from sayso_bot.jobs.worker import working
-from sayso_bot.service import running
+from sayso_bot.service import Bot, running
 from sayso_bot.tasks import Tasks
 from sayso_core.change import Change
 from sayso_core.outbox.platform import Misconfigured
+from sayso_core.people.groups import all_groups
+from sayso_core.people.membership import check_soon
 from sayso_core.people.person import person
 from sayso_core.text import one_line
 from sayso_sandbox import Person, Sandbox
@@ -28,12 +31,17 @@ PEOPLE = [
     Person("ben@example.com", "Ben Okafor", ("teams",), zone="Europe/London"),
     Person("chloe@example.com", "Chloe Tan", ("slack",), zone="Asia/Singapore"),
 ]
+GATES_FILE = """
+[groups.finance]
+members = ["chloe@example.com", "ben@example.com"]
+"""
 WELCOME = """
 Sayso is running, with local stand-ins for Slack and Teams.
 
     Open {page}
 
 An example agent is asking Ana and Ben there. Approve, decline or reply, and watch it carry on below.
+It also asks the group @finance: Chloe gets the card, and Ben can answer from his inbox.
 
 To ask from a script of your own, in another terminal:
 
@@ -61,13 +69,16 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         for name in list(os.environ):
             if name.lower() in settings.Settings.model_fields or name.lower().endswith("_proxy"):
                 del os.environ[name]
-        os.environ.update(sandbox.settings(), PORT="0", SAYSO_DATA_DIR=folder, SAYSO_CONFIG=os.devnull)
+        gates = Path(folder, "sayso.toml")
+        gates.write_text(GATES_FILE)
+        os.environ.update(sandbox.settings(), PORT="0", SAYSO_DATA_DIR=folder, SAYSO_CONFIG=str(gates))
         bot = await stack.enter_async_context(running(settings.load()))
         await stack.enter_async_context(working(bot.storage.settings))
         sandbox.connect(bot.url)
         sandbox.page.count_waiting = lambda email: bot.storage.store.count(f"waiting:reviewer:{email}")
         await asyncio.gather(*(sandbox.teams.join(who.email) for who in PEOPLE if "teams" in who.platforms))
         await bot.transactions.run(_ana_wants_both)
+        await _finance_found(bot)
 
         url = bot.storage.agent_url(*await agents.add(bot.storage.store, "support-agent", http=False))
         people, python = ", ".join(who.email for who in PEOPLE), shlex.quote(sys.executable)
@@ -79,11 +90,19 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         stack.push_async_callback(agent.stop)
         agent.start(_refunds(sayso))
         agent.start(_clean_up(sayso))
+        agent.start(_invoice(sayso))
         yield
 
 
 def _say(words: str) -> None:
     print(f"agent: {one_line(words)}", flush=True)
+
+
+async def _finance_found(bot: Bot) -> None:
+    """Wait until the bot has found both members, so that the first turn is Chloe's."""
+    await bot.transactions.run(check_soon)
+    while any(group.unchecked or group.left_out for group in await bot.storage.store.change(all_groups)):
+        await asyncio.sleep(0.02)
 
 
 def _ana_wants_both(change: Change) -> None:
@@ -114,6 +133,18 @@ async def _refunds(sayso: AsyncSayso) -> None:
         except NotApproved as refusal:
             _say(f"no refund for order {order}. {refusal}")
     _say("that was the last refund. Ask something of your own, as shown above.")
+
+
+async def _invoice(sayso: AsyncSayso) -> None:
+    _say("asking whoever is on duty in @finance to pay an invoice")
+    decision = await sayso.ask(
+        "Pay invoice 2291",
+        {"supplier": "Northwind Packaging", "amount": Decimal("1840.00"), "currency": "EUR"},
+        author=ANA,
+        reviewers=["@finance"],
+        why="It matches purchase order 771, and is due on Friday.",
+    )
+    _say(f"{'paying' if decision.approved else 'holding'} the invoice. {decision.reason}")
 
 
 async def _clean_up(sayso: AsyncSayso) -> None:

@@ -110,5 +110,5 @@ async def test_a_newcomer_answers_in_slack_and_teams_then_asks_from_their_own_sc
 
 
 async def test_closing_the_terminal_leaves_nothing_behind(demo):
-    await demo.prints("agent: asking")
+    await demo.prints("agent: asking whoever is on duty in @finance")
     await demo.ends_cleanly_at(signal.SIGHUP)
