@@ -61,7 +61,7 @@ class Team:
             await team.act(partial(learn, account=Account("chat", email, email, email, zone=zone)))
         gates = {"team": {"reviewers": ["@finance"]}, "one": {"reviewers": members[:1]}}
         groups = {"finance": {"members": members, "hours": "Mon-Fri 09:00-17:30"}}
-        await team.act(partial(adopt_rules, file=Gates(gates=gates, groups=groups), texts={}))  # type: ignore[arg-type]
+        await team.act(partial(adopt_rules, file=Gates(gates=gates, groups=groups), texts={}))
         return team
 
     async def act(self, transaction: Callable[[Change], object], lease: Lease | None = None) -> None:

@@ -6,6 +6,9 @@ from datetime import UTC, datetime
 import aiohttp
 import pytest
 
+from sayso_bot import settings
+from sayso_bot.service import running
+from sayso_core.people.membership import check_soon
 from sayso_sandbox import Person
 from world import ANA, BEN, CY, DEE, GUEST, NOBODY, ROBOT, eventually, told
 
@@ -189,3 +192,31 @@ async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_r
     await world.fill(inbox, "Away…", away | {"Or an email address or @group": "@team"}, "Save")
     await world.chat.message(BEN, "Tonight")
     assert "@team would get the card" in (await world.sayso.reviewer(CY)).reason
+
+
+async def test_replicas_share_one_poll(slack_world, monkeypatch):
+    world, pagerduty = slack_world, slack_world.sandbox.pagerduty
+    monkeypatch.setattr("sayso_bot.groups.checks.POLL_EVERY", 3600)
+    await world.gates(f'{GATE}pagerduty = "P1"')
+    async with running(settings.load(**world.env)):
+        for polls, email in enumerate([BEN, CY], 2):
+            await eventually(lambda: world.store.count("due:clock", low=world.store.now() + 60))
+            pagerduty.schedules["P1"] = [email]
+            await world.store.change(check_soon)
+            await team(world, lambda row, email=email: row["status"] == {email: "on duty"})
+            assert pagerduty.calls == polls
+
+
+async def test_a_group_is_asked_over_http_and_the_gates_commands_explain_it(slack_world):
+    world = slack_world
+    await world.gates(f'{LISTED}[agents."*"]\n[groups.late]\nslack = "late"\nhours = "Mon-Fri 14:00-22:00"')
+    url, _ = await world.client("remote", http=True)
+    async with aiohttp.ClientSession(raise_for_status=True) as http:
+        await http.post(f"{url}/v1/requests", json={"title": "Refund", "reviewers": ["@team"]})
+    await world.chat.message(BEN, "your turn in @team")
+    checked = (await world.command("gates", "check")).out
+    assert (
+        "a member of @team" in checked
+        and "the Slack user group late. One is asked, within Mon-Fri" in checked
+    )
+    assert f"@team is {BEN}, {CY}." in (await world.command("gates", "test", "g", "{}")).out
