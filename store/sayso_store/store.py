@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from redis.exceptions import ResponseError
 
 from sayso_core.change import Change, Parsed, Setup
+from sayso_core.policy.in_force import RulesInForce
 from sayso_core.protocol.keys import PREFIX, queue
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import Cause
@@ -42,6 +43,8 @@ end
 return sizes
 """)
 HALF_RESTORED = "A restore is under way, or was interrupted. Wait for it, or run `sayso restore` again."
+
+_RULES = RulesInForce().name
 
 
 class Taken(Exception):
@@ -261,6 +264,8 @@ class Store:
         if old := self._cache.pop(name, None):
             self._cached_bytes -= len(old[1]) + 300
         if document is not None:
+            if name == _RULES:
+                self.witness.saw_rules(document)
             self._cache[name] = version, document
             self._cached_bytes += len(document) + 300
         while self._cached_bytes > CACHE_BYTES:

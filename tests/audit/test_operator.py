@@ -100,7 +100,7 @@ async def test_list_filters_and_counts_the_rest(slack_world):
     assert await listed("--closed", "--gate", "pay", "--limit", 1) == ([1], None)
 
 
-async def test_cancel_tells_the_agent_and_the_card_but_undoes_no_approval(slack_world):
+async def test_cancel_tells_the_agent_and_the_card_but_undoes_no_claim(slack_world):
     world = slack_world
     ticket, card = await world.ask()
     assert await as_json(world, "cancel", ticket.id) == {"cancelled": 1, "status": "cancelled"}
@@ -109,6 +109,7 @@ async def test_cancel_tells_the_agent_and_the_card_but_undoes_no_approval(slack_
     assert (await world.redrawn(card, "Cancelled")).buttons == ()
     ticket, card = await world.ask()
     await world.chat.press(card, "Approve")
+    await ticket.begin()
     ran = await world.command("cancel", ticket.id)
     assert ran.status == 1 and "already approved" in ran.err and await ticket.wait()
     for args, status in (([], 2), ([ticket.id, "--run", "r"], 2), (["nothing"], 1)):

@@ -1,13 +1,17 @@
 """`sayso pause`, `resume` and revoking, through the command line, the chat and both of the agents' doors."""
 
 import asyncio
+import io
 import json
 
 import aiohttp
 import pytest
 
 from sayso import NotApproved, StillPending
+from sayso_core.protocol.keys import ALIVE
 from sayso_store.commit import feed_key
+from sayso_store.recovery import backup
+from sayso_store.recovery.soundness import RESTORED
 from world import ANA, BEN, told
 
 WHY = "Refunds look wrong"
@@ -18,6 +22,12 @@ async def approved(world, title="Refund", **options):
     await world.chat.press(card, "Approve")
     assert await ticket.wait()
     return ticket, card
+
+
+async def typed(world, who, text):
+    before = len(world.chat.messages(who))
+    await world.chat.say(who, text)
+    return await world.next_message(who, before)
 
 
 async def run(ticket):
@@ -86,12 +96,11 @@ async def test_an_operator_pauses_from_the_chat_and_a_reviewer_revokes_on_the_ca
     with pytest.raises(NotApproved, match="revoked"):
         await run(ticket)
 
-    assert "Only the operators" in told(await world.chat.say(ANA, "pause"))
-    assert "Pause agents…" not in (await world.chat.say(ANA, "inbox")).screen.buttons
-    assert "Why?" in (await world.chat.say(BEN, "Pause")).screen.text
-    inbox = (await world.chat.say(BEN, "inbox")).screen
-    done = await world.fill(inbox, "Pause agents…", {"Why? Reviewers and agents read this.": WHY}, "Pause")
-    assert "You have paused everything" in told(done)
+    assert "Only the operators" in (await typed(world, ANA, "pause")).text
+    assert "Pause agents…" not in (await world.chat.inbox(ANA)).buttons
+    assert "sayso resume" in (await world.chat.press(await world.chat.inbox(BEN), "Pause agents…")).screen.text
+    form = await typed(world, BEN, "Pause")
+    await world.chat.press(form, "Pause", {"Why? Reviewers and agents read this.": WHY})
     assert [(event["by"], event["reason"]) for event in await world.events(kind="paused")] == [(BEN, WHY)]
     assert (await world.sayso.ask("Another")).status == "refused"
 
@@ -104,3 +113,32 @@ async def test_cancelling_a_run_or_removing_an_agent_revokes_what_is_unclaimed(s
     ran = await world.command("cancel", "--run", "r1", "--json")
     assert json.loads(ran.out) == {"cancelled": 0, "revoked": 1}
     assert "revoked 1 unclaimed approval" in (await world.command("agent", "remove", "support")).out
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_a_restore_neither_lifts_a_pause_nor_undoes_a_revocation(slack_world, resumed):
+    world, file = slack_world, slack_world.folder / "sayso.zip"
+    ticket, _ = await approved(world)
+    await world.settled()
+    await world.stop()
+    await world.store.redis.call("DEL", ALIVE)
+    await world.command("backup", file)
+    await world.command("cancel", ticket.id)
+    await world.command("pause", "--reason", WHY)
+    if resumed:
+        await world.command("resume")
+    assert (await world.command("restore", file)).status == 0
+    assert (WHY in (await world.command("list")).out) != resumed
+    assert (await world.sayso.ticket(ticket.id).wait()).status == "cancelled"
+
+
+async def test_a_pause_comes_back_when_redis_loses_it(slack_world):
+    world, copy = slack_world, io.BytesIO()
+    await world.settled()
+    await backup.dump(world.store.redis, copy)
+    await world.command("pause", "--reason", WHY)
+    await world.stop()
+    await backup.load(world.store.redis, io.BytesIO(copy.getvalue()))
+    await world.store.redis.call("DEL", RESTORED)
+    await world.start()
+    assert WHY in (await world.sayso.ask("Another")).reason

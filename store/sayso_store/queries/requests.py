@@ -181,14 +181,14 @@ async def timeline(store: Store, log: Log, record: Request | Batch) -> tuple[lis
     batches = record.batches if isinstance(record, Request) else [record.id]
     names = [f"batch:{id}" for id in batches] + [f"request:{id}" for id in request_ids(record)]
     ids = {
-        id for logged in await asyncio.gather(*(_event_ids(store, name) for name in names)) for id in logged
+        id for logged in await asyncio.gather(*(event_ids(store, name) for name in names)) for id in logged
     }
     events = [entry.event() for entry in await log.pick(ids)]
     absent = len(ids) - len(events)
     notices = {_notice(event) for event in events if event["event"] == "folded"}
     for person, kind, began in notices:
         since = before(datetime.fromisoformat(began).timestamp() - 1)
-        later = [id for id in await _event_ids(store, f"notice:{person}/{kind}") if read_id(id) > since]
+        later = [id for id in await event_ids(store, f"notice:{person}/{kind}") if read_id(id) > since]
         events += [entry.event() for entry in await log.pick(set(later[:SENDINGS]) - ids)]
         ids.update(later[:SENDINGS])
 
@@ -200,7 +200,8 @@ async def timeline(store: Store, log: Log, record: Request | Batch) -> tuple[lis
     return sorted(filter(concerns, events), key=lambda event: event["number"]), absent
 
 
-async def _event_ids(store: Store, name: str) -> list[str]:
+async def event_ids(store: Store, name: str) -> list[str]:
+    """Where the log has the events of the record with this name."""
     return bytes(await store.redis.call("HGET", PREFIX + name, "log") or b"").decode().split()
 
 

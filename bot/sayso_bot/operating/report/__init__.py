@@ -1,0 +1,1 @@
+"""`sayso report`: one page of figures, for someone who does not run Sayso."""
