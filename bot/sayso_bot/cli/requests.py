@@ -161,12 +161,7 @@ def stats(
     if found.tiers:
         typer.echo()
         shell.print_rows(
-<<<<<<< Updated upstream
-            found.tiers,
-            ["gate", "tier", *Answers.model_fields, "standing", "automatic", "standing", "condition"],
-=======
             found.tiers, ["gate", "tier", *Answers.model_fields, "automatic", "standing", "condition"]
->>>>>>> Stashed changes
         )
     if found.reviewers:
         typer.echo()
