@@ -41,7 +41,6 @@ class TierRow(Answers, extra="ignore"):
     condition: str
     standing: int = 0
     automatic: int = 0
-    standing: int = 0
     expired: int = 0
     always_approved: bool
 
@@ -51,7 +50,6 @@ class GateRow(Figures, extra="ignore"):
     standing: int = 0
     """Uses of standing approvals, which are nobody's answers."""
     automatic: int = 0
-    standing: int = 0
     expired: int = 0
     cancelled: int = 0
     refused: int = 0
