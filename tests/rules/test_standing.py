@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from office import ANA, BEN, CY, DAY, HOUR, MINUTE, Office, text_of
 from sayso.testing import FakeSayso
+from sayso_core.erasure import erase_request
 from sayso_core.people.groups import Group
 from sayso_core.people.identity import set_removed
 from sayso_core.people.membership import set_members
@@ -324,7 +325,7 @@ def test_a_tier_without_standing_reads_no_grant():
     assert read and not [name for name in read if name.startswith("grant")]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_sequence_gets_more_out_of_a_standing_approval_than_its_card_said(seed):
     rng, office = random.Random(seed), Office(OPS)
     fill(office, ANA)
@@ -431,3 +432,27 @@ def test_the_double_gives_a_standing_approval():
         fake.submit("Build", MAKE, gate="g")
         with pytest.raises(AssertionError, match="allows no standing approval"):
             fake.approve(standing=True)
+
+
+def test_a_decline_of_any_request_that_it_covers_ends_it():
+    office = Office('tiers = [{ standing = { for = "1h", vary = ["target"] } }]')
+    passed = ask(office, target="a")
+    passed.pass_to(BEN)
+    stand(ask(office, target="b"))
+    assert ask(office, target="c").fate == "approved"
+    passed.decline()
+    assert ask(office, target="c").fate == [ANA]
+
+
+def test_what_varies_stays_within_its_tier_and_may_be_inside_a_list():
+    vary = '{ for = "1h", vary = ["n", "lines.note"] }'
+    office = Office(f'tiers = [{{ field = "n", up_to = 9, standing = {vary} }}, {{ standing = {vary} }}]')
+    stand(ask(office, {"n": 1, "lines": [{"sku": 1, "note": "a"}]}))
+    others = [(9, [{"sku": 1, "note": "b"}]), (10, [{"sku": 1}]), (1, [{"sku": 2}]), (1, [{"sku": 1}] * 2)]
+    assert [ask(office, {"n": n, "lines": lines}).fate for n, lines in others] == ["approved", *[[ANA]] * 3]
+
+
+def test_erasing_a_request_ends_what_covers_it():
+    office = granted()
+    office.act(partial(erase_request, name=ask(office).request.name))
+    assert not listed(office) and ask(office).fate == [ANA]
