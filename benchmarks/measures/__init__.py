@@ -3,6 +3,7 @@
 from benchmarks.measures.attention import attention
 from benchmarks.measures.audit import audit
 from benchmarks.measures.backlog import digests, open_requests, waiting
+from benchmarks.measures.coding import coding
 from benchmarks.measures.features import features
 from benchmarks.measures.groups import groups
 from benchmarks.measures.large import large
@@ -18,6 +19,7 @@ MEASURES = {
     "pacing": pacing,
     "attention": attention,
     "groups": groups,
+    "coding": coding,
     "digests": digests,
     "large": large,
     "start-up": start_up,

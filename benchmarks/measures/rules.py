@@ -1,4 +1,4 @@
-"""Rules that spare people: a coding agent's run, and a replay of a long log."""
+"""A replay of a long log through other rules."""
 
 import json
 from functools import partial

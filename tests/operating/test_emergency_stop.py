@@ -98,7 +98,9 @@ async def test_an_operator_pauses_from_the_chat_and_a_reviewer_revokes_on_the_ca
 
     assert "Only the operators" in (await typed(world, ANA, "pause")).text
     assert "Pause agents…" not in (await world.chat.inbox(ANA)).buttons
-    assert "sayso resume" in (await world.chat.press(await world.chat.inbox(BEN), "Pause agents…")).screen.text
+    assert (
+        "sayso resume" in (await world.chat.press(await world.chat.inbox(BEN), "Pause agents…")).screen.text
+    )
     form = await typed(world, BEN, "Pause")
     await world.chat.press(form, "Pause", {"Why? Reviewers and agents read this.": WHY})
     assert [(event["by"], event["reason"]) for event in await world.events(kind="paused")] == [(BEN, WHY)]
