@@ -1,6 +1,7 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
+import io
 import json
 import logging
 import re
@@ -66,6 +67,7 @@ GONE = {
     *("file_upload_size_restricted", "storage_limit_reached", "snippet_too_large"),
 }
 MAYBE_DONE = {"internal_error", "fatal_error"}
+_JSON = {"Content-Type": "application/json; charset=utf-8"}
 _REFUSED = re.compile(rb'"ok":\s*false')
 
 
@@ -104,22 +106,23 @@ class Api:
 
     async def send(self, method: str, token: str = "", /, **body: Any) -> Json:
         """Call a method that takes JSON."""
-        headers = {"Content-Type": "application/json; charset=utf-8"}
-        return await self._call(method, token, headers, to_json(body))
+        return await self._call(method, token, _JSON, to_json(body))
 
     async def ask(self, method: str, **form: Any) -> Json:
         """Call a method that takes only a form."""
         return await self._call(method, "", {}, form)
 
-    async def deliver(self, url: str, **content: Any) -> None:
+    async def deliver(self, url: str, content: Json | io.BytesIO) -> None:
         """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
-        response, body = await self._post(url, **content)
-        refused = response.content_type == "application/json" and _REFUSED.search(body)
-        if response.status != 200 or refused:
+        if isinstance(content, dict):
+            response, body = await self._post(url, headers=_JSON, data=to_json(content))
+        else:
+            response, body = await self._post(url, data=content)
+        if response.status != 200 or (_REFUSED.search(body) and response.content_type == "application/json"):
             raise _failure("a delivery", response.status, response.headers, "")
 
     async def _call(self, method: str, token: str, headers: dict[str, str], data: Any) -> Json:
-        headers["Authorization"] = f"Bearer {token or self._token}"
+        headers = {**headers, "Authorization": f"Bearer {token or self._token}"}
         response, body = await self._post(
             self._url + method, headers=headers, data=data, allow_redirects=False
         )
@@ -141,8 +144,9 @@ class Api:
 
     async def _post(self, url: str, **content: Any) -> tuple[aiohttp.ClientResponse, bytes]:
         try:
-            async with self._session.post(url, proxy=self.client.proxy, **content) as response:
-                return response, await response.read()
+            response = await self._session.post(url, proxy=self.client.proxy, **content)
+            # Reading frees the connection, or closes it if it fails.
+            return response, await response.read()
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _broken(error) from None
 

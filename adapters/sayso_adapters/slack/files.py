@@ -14,7 +14,7 @@ async def upload(api: Api, card: Ref, file: File) -> None:
     try:
         async with in_time():
             slot = await api.ask("files.getUploadURLExternal", filename=file.name, length=len(file.data))
-            await api.deliver(slot["upload_url"], data=io.BytesIO(file.data))
+            await api.deliver(slot["upload_url"], io.BytesIO(file.data))
             await api.ask(
                 "files.completeUploadExternal",
                 files=json.dumps([{"id": slot["file_id"], "title": file.name}]),

@@ -102,7 +102,7 @@ class Inbound:
                 notice = f"{notice} The dialog could not be opened. Press the button again.".lstrip()
         # Without replace_original, the notice would take the card's place.
         private = {"response_type": "ephemeral", "replace_original": False, "mrkdwn": False}
-        await self._api.deliver(body["response_url"], json=draw.aside(notice) | private)
+        await self._api.deliver(body["response_url"], draw.aside(notice) | private)
 
     async def _answer_home(self, user: str, reply: Reply, body: Json) -> None:
         if reply.dialog:

@@ -1,7 +1,6 @@
-"""How payloads arrive: Bolt behind a socket or a signed HTTP endpoint."""
+"""How payloads arrive: over Socket Mode, or at an HTTP endpoint where Bolt checks their signature."""
 
 import asyncio
-import json
 from typing import Any
 
 from aiohttp import web
@@ -46,16 +45,21 @@ class Listener(AsyncMiddleware):
         self._app.use(self)
 
     async def async_process(self, *, req: AsyncBoltRequest, resp: BoltResponse, next: Any) -> BoltResponse:
-        if not self._workspace.sent(req.body):
+        status, answer = await self._take(req.body)
+        return BoltResponse(status=status, body=answer or "")
+
+    async def _take(self, payload: Json) -> tuple[int, Json | None]:
+        """Act on a payload that is known to be Slack's. Returns the status and the body of its answer."""
+        if not self._workspace.sent(payload):
             detail = "A click or an event from another workspace was refused."
             fix = "Install the app only in the workspace of SLACK_BOT_TOKEN."
             self._workspace.api.report(Finding("Slack workspace", detail, fix=fix))
-            return BoltResponse(status=403)
+            return 403, None
         try:
-            return BoltResponse(status=200, body=await self._inbound.handle(req.body) or "")
+            return 200, await self._inbound.handle(payload)
         except Exception as error:
             self._inbound.background.log_failure(error)
-            return BoltResponse(status=400)
+            return 400, None
 
     async def take_request(self, request: web.Request) -> web.Response:
         stamp = request.headers.get("X-Slack-Request-Timestamp", "0")
@@ -89,12 +93,11 @@ class Listener(AsyncMiddleware):
             return
         if task := asyncio.current_task():
             self._inbound.background.keep(task)
-        request = AsyncBoltRequest(mode="socket_mode", body=envelope["payload"])
-        response = await self._app.async_dispatch(request)
-        if response.status == 200:
+        status, answer = await self._take(envelope["payload"])
+        if status == 200:
             ack = {"envelope_id": envelope["envelope_id"]}
-            if response.body:
-                ack["payload"] = json.loads(response.body)
+            if answer:
+                ack["payload"] = answer
             await socket.send_socket_mode_response(ack)
 
     def trouble(self) -> str:

@@ -68,7 +68,7 @@ async def update(workspace: Workspace, urls: ResponseUrls, ref: Ref, view: View)
     message = draw.edit(view)
     if url := urls.take(ref):
         try:
-            return await workspace.api.deliver(url, json=message | {"replace_original": True})
+            return await workspace.api.deliver(url, message | {"replace_original": True})
         except ChatError:
             urls.forget(ref)
             raise Detour from None
