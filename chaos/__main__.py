@@ -25,7 +25,7 @@ def report(result: Result, folder: Path) -> bool:
     take_over, drain = max(faults.take_overs, default=0), max(faults.drains, default=0)
     figures = {
         "faults": dict(sorted(faults.done.items())),
-        "decisions": dict(Counter(e["status"] for story in every for e in story.logged("decided"))),
+        "decisions": dict(Counter(e["status"] for story in every for e in story.verdicts())),
         "clicks": dict(Counter(press.result for story in every for press in story.presses)),
         "actions run": sum(len(story.noted("ran")) for story in every),
         "claims refused": sum(len(story.noted("refused")) for story in every),
@@ -34,6 +34,8 @@ def report(result: Result, folder: Path) -> bool:
         "kills in mid-write": f"{result.tears.kills}, of which {result.tears.torn} tore a commit",
         "requests for a group": sum(story.to_group for story in every),
         "changes of its members": result.evidence.group_changes,
+        "pauses": result.evidence.pauses,
+        "asks refused in them": sum(len(story.turned_away()) for story in every),
         "Teams twins": result.twins,
         "exits with an error": dict(result.exits),
         "slowest take-over": f"{take_over:.1f} s (limit {TAKE_OVER_LIMIT})",

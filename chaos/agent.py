@@ -53,7 +53,7 @@ class Agent:
 
     async def _attempt(self, mine: Part) -> None:
         key = mine.key
-        # Once `submit` has returned it is never repeated, since that would hide a lost request.
+        # Only a pause has `submit` repeated once it has returned, or that would hide a lost request.
         if submitted := self._notes[key].get("submitted"):
             ticket = self._sayso.ticket(submitted["id"])
         else:
@@ -72,12 +72,18 @@ class Agent:
                 await ticket.wait(1)
             await ticket.cancel()
         decision = await ticket.wait()
+        if (decision.status, decision.by) == ("refused", "operator"):
+            self._notes[key].pop("submitted")
+            self._note(key, "paused")
+            await asyncio.sleep(0.3)
+            return await self._attempt(mine)
         self._note(key, "saw", status=decision.status, reviewer=decision.reviewer)
         if decision.approved:
             self._note(key, "claiming")
             async with ticket.claim() as claim:
                 self._note(key, "ran", order=claim.payload["order"])
                 await asyncio.sleep(ACTION_SECONDS)
+        return None
 
 
 async def main(journal: Path, process: int, seed: int, count: int, begin: float, rate: float) -> None:

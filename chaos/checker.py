@@ -11,7 +11,8 @@ from chaos.reviewers import Press
 LOST, CONTRADICTORY, TWICE = "lost", "contradictory", "run twice"
 LIVE, DOUBLED, BROKEN = "closed with live buttons", "posted twice in Slack", "audit log problems"
 OUTSIDER = "decided by a non-member"
-KINDS = (LOST, CONTRADICTORY, TWICE, OUTSIDER, LIVE, DOUBLED, BROKEN)
+UNSTOPPED = "approved or claimed during a pause"
+KINDS = (LOST, CONTRADICTORY, TWICE, UNSTOPPED, OUTSIDER, LIVE, DOUBLED, BROKEN)
 MEANS = {"Approve": "approved", "Decline": "declined"}
 _STATUS = re.compile(r"\b(Approved|Declined|Cancelled|Expired)\b(?: by (\S+@example\.com))?")
 
@@ -43,6 +44,13 @@ class Story:
     def logged(self, event: str) -> list[dict[str, Any]]:
         return [entry for entry in self.events if entry["event"] == event]
 
+    def turned_away(self) -> list[dict[str, Any]]:
+        """The refusals of asks that came during a pause. Its agent then asks again."""
+        return [e for e in self.logged("decided") if e["status"] == "refused" and e.get("in_pause")]
+
+    def verdicts(self) -> list[dict[str, Any]]:
+        return [entry for entry in self.logged("decided") if entry not in self.turned_away()]
+
     def reported(self) -> bool:
         """Whether the agent reported an outcome. The bot logs one as unknown when none has come."""
         return any(entry["outcome"] != "unknown" for entry in self.logged("outcome"))
@@ -53,20 +61,21 @@ class Evidence:
     stories: dict[str, Story] = field(default_factory=lambda: defaultdict(Story))
     log_problems: list[str] = field(default_factory=list)
     group_changes: int = 0
+    pauses: int = 0
 
 
 def check(evidence: Evidence) -> dict[str, list[str]]:
     """The violations of each kind."""
     found: dict[str, list[str]] = {kind: [] for kind in KINDS} | {BROKEN: list(evidence.log_problems)}
     for key, story in evidence.stories.items():
-        for kind, what in (*_ending(story), *_running(key, story), *_cards(story)):
-            if kind in (TWICE, OUTSIDER) or not story.exposed:
+        for kind, what in (*_ending(story), *_running(key, story), *_cards(story), *_pauses(story)):
+            if kind in (TWICE, UNSTOPPED, OUTSIDER) or not story.exposed:
                 found[kind].append(f"{key}: {what}")
     return found
 
 
 def _ending(story: Story) -> Iterator[tuple[str, str]]:
-    asked, decided = story.logged("asked"), story.logged("decided")
+    asked, decided = story.logged("asked")[len(story.turned_away()) :], story.verdicts()
     if not asked or not decided:
         yield LOST, "the log has no " + ("decision" if asked else "request")
     if len(story.noted("finished")) < story.askers or not story.noted("saw"):
@@ -107,11 +116,20 @@ def _running(key: str, story: Story) -> Iterator[tuple[str, str]]:
         yield LOST, "it ran, and the log has no outcome" if runs else "it was approved and never ran"
 
 
+def _pauses(story: Story) -> Iterator[tuple[str, str]]:
+    for entry in story.events:
+        forbidden = entry["event"] == "claimed" or entry.get("approved") or entry.get("status") == "approved"
+        if forbidden and entry.get("in_pause"):
+            yield UNSTOPPED, f"it was {entry['event']} at {entry['at']}"
+
+
 def _cards(story: Story) -> Iterator[tuple[str, str]]:
     if sum(card.platform == "slack" for card in story.cards) > max(1, len(story.logged("assigned"))):
         yield DOUBLED, "it has more cards than people were asked"
-    for verdict in story.logged("decided")[:1]:
-        if any(card.buttons for card in story.cards):
+    for verdict in story.verdicts()[:1]:
+        # A claim redraws no card, so Revoke stays until the outcome does.
+        allowed = {"Revoke"} if verdict["status"] == "approved" and not story.logged("outcome") else set()
+        if any(set(card.buttons) - allowed for card in story.cards):
             yield LIVE, f"it is {verdict['status']}"
             continue
         said = {(s.lower(), by or None) for card in story.cards for s, by in _STATUS.findall(card.text)}

@@ -48,6 +48,9 @@ if __name__ == "__main__":
         patch("sayso_core.requests.receive.claim", forget_earlier_claims),
         patch("sayso_core.requests.close.decision", misreport_declines),
         patch("sayso_core.requests.answer.is_member", return_value=True),
+        patch("sayso_core.requests.claims.pause_on", return_value=None),
+        patch("sayso_core.requests.answer.pause_on", return_value=None),
+        patch("sayso_core.requests.close.pause_on", return_value=None),
         patch.multiple(Slack, update=skip_some_redraws, recover=never_find_a_lost_post),
     ):
         main()

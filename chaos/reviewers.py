@@ -13,6 +13,7 @@ from sayso_sandbox import Sandbox
 from sayso_sandbox.chat import Chat, Screen
 
 TRIES = 120
+PAUSED = "Nothing can be approved until"
 NOT_A_MEMBER = "does not have you as a member"
 """They press again, since they may be one again before the request has moved on."""
 
@@ -23,6 +24,11 @@ class Press:
     label: str
     result: str
     """``counted``, ``late`` (closed or moved), or ``failed`` (unacknowledged, or told to try again)."""
+
+
+def _for_now(told: str) -> bool:
+    """Whether a click was refused for a reason that may pass."""
+    return NOT_A_MEMBER in told or PAUSED in told
 
 
 class Reviewers:
@@ -61,7 +67,7 @@ class Reviewers:
         for _ in range(TRIES):
             outcome = await chat.press(card, label)
             told = f"{outcome.notice} {outcome.screen.text if outcome.screen else ''}"
-            if outcome.acknowledged and NOT_STORED not in told and NOT_A_MEMBER not in told:
+            if outcome.acknowledged and NOT_STORED not in told and not _for_now(told):
                 self.presses.append(Press(key, label, "late" if "This request " in told else "counted"))
                 return
             self.presses.append(Press(key, label, "failed"))

@@ -15,6 +15,7 @@ from chaos.agent import read_journal
 from chaos.checker import Card, Evidence
 from chaos.deployment import Deployment
 from chaos.faults import Faults
+from chaos.pauses import Pauser, mark_pauses
 from chaos.reviewers import Reviewers
 from chaos.rota import Rota
 from chaos.script import CREDENTIALS, part
@@ -67,10 +68,16 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
         await until(asking, "the first card")
         end = time.monotonic() + (count / rate if count > SHORT else 0)
         lanes = zip(faults.lanes(count <= SHORT), PAUSES if count > SHORT else SHORT_PAUSES, strict=True)
+        enough = asyncio.Event()
+        pausing = background.start(
+            Pauser(deployment.store, seed).keep_pausing(0.3 if count <= SHORT else 4, enough)
+        )
         async with asyncio.TaskGroup() as group:
             for at, (lane, pause) in enumerate(lanes):
                 group.create_task(faults.work(lane, random.Random(f"{seed}:lane:{at}"), pause, end))
 
+        enough.set()
+        await pausing
         await shifts.stop()
         await _settle(deployment, reviewers)
         await faults.watches.stop(SETTLE_SECONDS)
@@ -124,16 +131,16 @@ async def _events(deployment: Deployment) -> list[dict[str, Any]]:
 
 
 async def _touch_twins(deployment: Deployment, reviewers: Reviewers) -> int:
-    """Press Approve on each live twin, a Teams card whose id the bot never got, and count the twins."""
+    """Answer on each live twin, a Teams card whose id the bot never got, and count the twins."""
     shown = {(e["person"], e["message"]) for e in await _events(deployment) if e["event"] == "shown"}
     twins = [
         (key, card)
         for (platform, owner, id), (key, card) in reviewers.cards.items()
         if platform == "teams" and (owner, id) not in shown
     ]
-    live = [(key, card) for key, card in twins if card.buttons]
+    live = [(key, card) for key, card in twins if "Decline" in card.buttons]
     await asyncio.gather(
-        *(reviewers.press(deployment.sandbox.teams, card, key, "Approve") for key, card in live)
+        *(reviewers.press(deployment.sandbox.teams, card, key, card.buttons[0]) for key, card in live)
     )
     return len(twins)
 
@@ -152,7 +159,7 @@ async def _gather(deployment: Deployment, reviewers: Reviewers, seed: int, count
         stories[key].cards.append(Card(platform, card.text, card.buttons))
     events = await _events(deployment)
     key_of = {event["request"]: event["ask"]["key"] for event in events if event["event"] == "asked"}
-    members = set[str]()
+    members, evidence.pauses = set[str](), mark_pauses(events)
     for event in events:
         if event["event"] == "group_changed":
             members = members.union(event["added"]).difference(event["removed"])

@@ -2,7 +2,18 @@ import math
 from copy import deepcopy
 
 import pytest
-from chaos.checker import BROKEN, CONTRADICTORY, DOUBLED, LIVE, LOST, OUTSIDER, TWICE, Evidence, check
+from chaos.checker import (
+    BROKEN,
+    CONTRADICTORY,
+    DOUBLED,
+    LIVE,
+    LOST,
+    OUTSIDER,
+    TWICE,
+    UNSTOPPED,
+    Evidence,
+    check,
+)
 from chaos.reviewers import Press
 from chaos.run import run
 
@@ -23,11 +34,12 @@ PLANTED = [
     (CONTRADICTORY, lambda story: redraw(story, text=story.cards[0].text.replace("Approved", "Declined"))),
     (CONTRADICTORY, lambda story: story.presses.append(Press("", "Decline", "counted"))),
     (CONTRADICTORY, lambda story: story.presses.clear()),
-    (CONTRADICTORY, lambda story: story.events.extend(story.logged("decided"))),
+    (CONTRADICTORY, lambda story: story.events.extend(story.verdicts())),
     (CONTRADICTORY, lambda story: story.noted("ran")[0].update(order="another")),
     (CONTRADICTORY, lambda story: unlog(story, "claimed")),
     (OUTSIDER, lambda story: vars(story).update(to_group=True, members_at_vote={"other@example.com"})),
     (TWICE, lambda story: story.notes.extend(story.noted("ran"))),
+    (UNSTOPPED, lambda story: story.logged("claimed")[0].update(in_pause=True)),
     (LIVE, lambda story: redraw(story, buttons=("Approve",))),
     (DOUBLED, lambda story: story.cards.extend([story.cards[0]._replace(platform="slack")] * 2)),
 ]
@@ -40,7 +52,7 @@ async def test_a_short_fault_run_is_clean_and_the_checker_would_have_noticed(tmp
     assert result.rejected == []
     assert result.faults.take_overs and math.inf not in result.faults.take_overs
     stories = result.evidence.stories
-    assert len(stories) == 150
+    assert len(stories) == 150 and result.evidence.pauses
     assert result.evidence.group_changes > 2 and any(s.to_group and s.noted("ran") for s in stories.values())
     assert {card.platform for story in stories.values() for card in story.cards} == {"slack", "teams"}
 
