@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from functools import partial
 from typing import TypeVar
 
@@ -14,7 +13,8 @@ from sayso_core.outbox.leases import Lease, Work, take_leases
 from sayso_core.people.reach import Platforms
 from sayso_core.transaction import apply
 from sayso_store.commit import QueueEntry
-from sayso_store.store import Locks, Store
+from sayso_store.locks import Locks
+from sayso_store.store import Store
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -56,14 +56,15 @@ class Transactions:
             result = apply(change, transaction)
             return result, change, take_leases(change, self._platforms, after_click, lease)
 
-        if len(locks) == 1:
-            async with self._locks[locks[0]]:
-                result, change, work = await self.store.change(whole, entry)
-        else:
-            async with AsyncExitStack() as held:
-                for name in locks:
-                    await held.enter_async_context(self._locks[name])
-                result, change, work = await self.store.change(whole, entry)
+        held = []
+        try:
+            for name in locks:
+                await self._locks.acquire(name)
+                held.append(name)
+            result, change, work = await self.store.change(whole, entry)
+        finally:
+            for name in held:
+                self._locks.release(name)
         for each in work:
             each.lease.drawn_from = change.stored[each.lease.name]
             self.leased.put_nowait(each)

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeVar, cast
-from weakref import WeakValueDictionary
 
 from pydantic_core import to_json
 from redis.exceptions import ResponseError
@@ -23,6 +22,7 @@ from sayso_core.requests.rollback import Cause
 from sayso_store.audit.chain import Signer
 from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes, list_key
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
+from sayso_store.locks import Locks
 from sayso_store.recovery.repair import recover
 from sayso_store.recovery.soundness import EXAMINE, LOADING
 from sayso_store.recovery.witness import FOLDER, Mark, Witness
@@ -66,19 +66,6 @@ def _explained(error: ResponseError) -> Exception:
     message = f"Redis failed in a commit: {error} Another program may have changed Sayso's keys."
     logging.getLogger("sayso").error("%s", message)
     return CommitFailed(message)
-
-
-class Locks:
-    """A lock for each name, for as long as someone holds or awaits it."""
-
-    def __init__(self) -> None:
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-
-    def __getitem__(self, name: str) -> asyncio.Lock:
-        lock = self._locks.get(name)
-        if lock is None:
-            lock = self._locks[name] = asyncio.Lock()
-        return lock
 
 
 class Store:
@@ -130,7 +117,7 @@ class Store:
                 self._cache.clear()
                 self._cached_bytes = 0
                 await recover(
-                    self.redis, partial(self._change, checked=False), self.witness, cast(Cause, found)
+                    self.redis, partial(self.change, checked=False), self.witness, cast(Cause, found)
                 )
                 _, head, id, _ = await EXAMINE.run(self.redis, *Mark())
                 self.witness.saw(Mark(head.decode(), id.decode()))
@@ -157,21 +144,17 @@ class Store:
         right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
         """
         while True:
+            fresh: Versions = {}
+            result: T
             try:
-                return await self._change(rule, entry, checked)
+                moved, result = await self._attempt(rule, entry, fresh, checked)
+                while moved:
+                    # Rules that fight over one record take turns, or each round would let only one through.
+                    async with self._contended[moved]:
+                        moved, result = await self._attempt(rule, entry, fresh, checked)
+                return result
             except _Damaged:
                 await self.check_log()
-
-    async def _change(
-        self, rule: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
-    ) -> T:
-        fresh: Versions = {}
-        moved, result = await self._attempt(rule, entry, fresh, checked)
-        while moved:
-            # Rules that fight over one record take turns, or each round would let only one of them through.
-            async with self._contended[moved]:
-                moved, result = await self._attempt(rule, entry, fresh, checked)
-        return cast(T, result)
 
     def peek(self) -> Change:
         """A change over the cached records, for reading only. They may be out of date."""

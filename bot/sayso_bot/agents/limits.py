@@ -10,7 +10,7 @@ from sayso_core.requests.receive import receive, turn_away
 from sayso_core.requests.request import Request
 from sayso_store import fitness, held, queues
 from sayso_store.commit import QueueEntry
-from sayso_store.store import Locks
+from sayso_store.locks import Locks
 
 AT_ONCE = 96
 """The commands that a replica takes from the queues at a time."""

@@ -46,7 +46,7 @@ def take_leases(
     work = []
     for name, record in change.written.items():
         if isinstance(record, WithOutbox) and (
-            record.outbox.owed or record.outbox.due or record.outbox.lanes
+            record.outbox.due or record.outbox.lanes or record.outbox.owed
         ):
             lease = own if own and own.name == name else Lease(name, after_click)
             if steps := _take(change, record, lease, platforms):
@@ -65,7 +65,7 @@ def _take(change: Change, record: WithOutbox, lease: Lease, platforms: Platforms
     if platforms is None:
         outbox.lease_owner, outbox.due = "", change.now
         return []
-    steps = plan(change, record, platforms, lease.progress)
+    steps = plan(change, record, platforms, lease.progress) if outbox.owed else []
     outbox.lease_owner, outbox.due, outbox.lanes = "", None, {}
     if steps:
         outbox.lease_owner, outbox.due = lease.owner, change.now + LEASE
@@ -76,8 +76,8 @@ def _take(change: Change, record: WithOutbox, lease: Lease, platforms: Platforms
         if lease.failed or not (lease.lanes or later):
             later.append(change.now + (RETRY.pause(outbox.failures) or 0))
         outbox.due = min(later, default=None)
+    else:
+        outbox.failures = 0
     if not outbox.outgoing:
         outbox.maybe_sent_since = None
-    if not outbox.owed:
-        outbox.failures = 0
     return steps

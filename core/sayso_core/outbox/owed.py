@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from sayso_core.change import Change, Record
-from sayso_core.model import Model
+from sayso_core.model import Stored
 
 IN_USE_FOR = 600
 """Seconds for which a form or the review screen may stand in a card's place without being redrawn."""
@@ -24,7 +24,7 @@ class Ref(NamedTuple):
     via: str = ""
 
 
-class Outgoing(Model):
+class Outgoing(Stored):
     """A new message that is owed to someone."""
 
     number: int
@@ -44,7 +44,7 @@ class Outgoing(Model):
     """How many times to halve its size, because the platform refused it."""
 
 
-class PostedCard(Model):
+class PostedCard(Stored):
     """A message in someone's chat that is kept up to date."""
 
     person: str
@@ -61,7 +61,7 @@ class PostedCard(Model):
     """The earliest time for its next redraw."""
 
 
-class Outbox(Model):
+class Outbox(Stored):
     """What the chats should hold about one record. Delivery makes them match."""
 
     card_version: int = 0
@@ -109,7 +109,10 @@ class Outbox(Model):
         return [card for card in self.posted if card.card_version != self.card_version or card.moved]
 
     def card_at(self, ref: Ref) -> PostedCard | None:
-        return next((card for card in self.posted if card.ref[:2] == ref[:2]), None)
+        for card in self.posted:
+            if card.ref[:2] == ref[:2]:
+                return card
+        return None
 
     def adopt(self, person: str, platform: str, ref: Ref, now: float) -> PostedCard:
         """The card at this place. One that is not on record, such as the twin of a lost post, is redrawn."""
@@ -139,7 +142,11 @@ class WithOutbox(Record):
         change.log(self, event, **details)
 
     def lists(self) -> dict[str, float]:
-        lists = {f"lane:{lane}": self.created for lane in self.outbox.lanes}
-        if self.outbox.due is not None or (not lists and self.outbox.owed):
-            lists["due:outbox"] = self.outbox.due or 0
+        return self.outbox_lists()
+
+    def outbox_lists(self) -> dict[str, float]:
+        outbox = self.outbox
+        lists = {f"lane:{lane}": self.created for lane in outbox.lanes} if outbox.lanes else {}
+        if outbox.due is not None or (not lists and outbox.owed):
+            lists["due:outbox"] = outbox.due or 0
         return lists

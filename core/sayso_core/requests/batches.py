@@ -88,11 +88,12 @@ def _plan(asked: Plan, gate: Gate | None) -> Plan:
 
 def settle_batches(change: Change) -> None:
     """Halt, count and release the batches whose items this change has decided."""
-    for request, batch in _newly_decided(change):
+    decided = _newly_decided(change)
+    for request, batch in decided:
         if request.declined:
             halt(change, batch)
     # A cancellation halts nothing, so one more look finds all that the halts have closed.
-    for request, batch in _newly_decided(change):
+    for request, batch in decided and _newly_decided(change):
         batch.undecided = [id for id in batch.undecided if id != request.id]
         batch.approved += request.approved
         change.put(batch)
@@ -111,8 +112,13 @@ def halt(change: Change, batch: Batch) -> None:
 
 
 def _newly_decided(change: Change) -> list[tuple[Request, Batch]]:
-    items = [r for r in change.written.values() if isinstance(r, Request) and r.verdict and r.batches]
-    return [(r, batch) for r in items for batch in change.all(Batch, r.batches) if r.id in batch.undecided]
+    return [
+        (record, batch)
+        for record in list(change.written.values())
+        if isinstance(record, Request) and record.batches and record.verdict
+        for batch in change.all(Batch, record.batches)
+        if record.id in batch.undecided
+    ]
 
 
 def _release(change: Change, batch: Batch) -> None:

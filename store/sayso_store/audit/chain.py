@@ -14,7 +14,8 @@ import hashlib
 import hmac
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from sayso_core.protocol.keys import PREFIX
@@ -36,9 +37,16 @@ def key_id(key: bytes) -> bytes:
     return hashlib.sha256(b"sayso audit key id" + key).hexdigest()[:8].encode()
 
 
+@lru_cache(maxsize=16)
+def _keyed(key: bytes) -> hmac.HMAC:
+    return hmac.new(key, digestmod="sha256")
+
+
 def mac(key: bytes, head: bytes, place: bytes, body: bytes) -> bytes:
     """The HMAC of one event."""
-    return hmac.digest(key, b"%s %s %s" % (head, place, body), "sha256")[:16].hex().encode()
+    signing = _keyed(key).copy()
+    signing.update(b"%s %s %s" % (head, place, body))
+    return signing.hexdigest()[:32].encode()
 
 
 def link(previous: str, id: str, signature: str) -> str:
@@ -92,14 +100,16 @@ class Signer:
         """Note the log's head, which later signatures will name."""
         self._head = head or START
 
-    def sign(self, events: list[tuple[str, dict[str, Any]]]) -> Iterator[str | bytes]:
-        """Yield, for each event of a commit, its record's key, its body, and its signature.
+    def sign(self, events: list[tuple[str, dict[str, Any]]]) -> list[str | bytes]:
+        """For each event of a commit, its record's key, its body, and its signature.
 
         A signature is "<key id> <head> <commit>.<position>.<count>.<facts> <HMAC>". Format 1 has no <facts>.
         """
         commit = os.urandom(6).hex().encode() if events else b""
+        signed: list[str | bytes] = []
         for position, (name, event) in enumerate(events, 1):
             body, facts = write_body(event)
             place = b"%s.%d.%d.%s" % (commit, position, len(events), facts)
             signature = (self.key_id, self._head, place, mac(self._key, self._head, place, body))
-            yield from (PREFIX + name, body, b" ".join(signature))
+            signed += PREFIX + name, body, b" ".join(signature)
+        return signed
