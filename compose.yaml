@@ -1,4 +1,4 @@
-# docs/deploying.md says what to put in .env.
+# docs/operators/deploying.md says what to put in .env.
 x-sayso: &sayso
   build: .
   init: true

@@ -1,1 +1,1 @@
-"""The fault run. docs/faults.md describes it."""
+"""The fault run. docs/contributors/faults.md describes it."""

@@ -25,7 +25,7 @@ from sayso_core.requests.answer import answer, approve
 from world import ANA, eventually
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = ROOT / "examples"
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
@@ -105,7 +105,7 @@ def test_no_page_has_snippets_that_nothing_runs():
 
 
 def test_the_test_on_the_testing_page_passes(fake_sayso):
-    (code,), names = snippets(ROOT / "docs/testing.md", "python"), {}
+    (code,), names = snippets(ROOT / "docs/agents/testing.md", "python"), {}
     exec(code, names)
     names["test_refund"](fake_sayso)
     assert len(fake_sayso.asked) == 2
@@ -116,7 +116,7 @@ async def test_the_agent_sdk_snippet_gates_a_tool(agreeable, monkeypatch):
         # The SDK bundles all of Claude Code, and the snippet needs only two of its records.
         records = SimpleNamespace(HookMatcher=SimpleNamespace, ClaudeAgentOptions=SimpleNamespace)
         monkeypatch.setitem(sys.modules, "claude_agent_sdk", records)
-    (code,), names = snippets(ROOT / "docs/claude.md", "python"), {}
+    (code,), names = snippets(ROOT / "docs/agents/claude.md", "python"), {}
     await run(code, names)
     event = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_use_id": "t", "tool_name": "Bash"}
     hook = names["options"].hooks["PreToolUse"][0].hooks[0]
@@ -126,7 +126,9 @@ async def test_the_agent_sdk_snippet_gates_a_tool(agreeable, monkeypatch):
 
 async def test_the_claude_settings_gate_a_tool_and_report_it(slack_world):
     world, settings = slack_world, json.loads((EXAMPLES / "claude_settings.json").read_text())["hooks"]
-    assert settings["PreToolUse"][0]["hooks"] == [json.loads(snippets(ROOT / "docs/claude.md", "json")[0])]
+    assert settings["PreToolUse"][0]["hooks"] == [
+        json.loads(snippets(ROOT / "docs/agents/claude.md", "json")[0])
+    ]
     assert settings["PostToolUseFailure"] == settings["PostToolUse"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PATH": path, "SAYSO_URL": world.url, "SAYSO_AUTHOR": ANA}
@@ -155,7 +157,7 @@ async def framework(example, *marks):
         exec(agent_only, names)
         if "graph" in names:
             names["graph"] = names["SaysoGraph"](names["sayso"], names["agent"])
-        (code,) = [code for code in snippets(ROOT / "docs/frameworks.md", "python") if mark in code]
+        (code,) = [code for code in snippets(ROOT / "docs/agents/frameworks.md", "python") if mark in code]
         await run(code, names)
     return names
 
@@ -179,7 +181,7 @@ async def test_the_node_on_the_frameworks_page_pays_once_approved(agreeable):
 
     from sayso.integrations.langgraph import SaysoGraph
 
-    codes = snippets(ROOT / "docs/frameworks.md", "python")
+    codes = snippets(ROOT / "docs/agents/frameworks.md", "python")
     assert len(codes) == 1 + sum(len(marks) for _, marks in FRAMEWORK_SNIPPETS)
     names = {"pay": lambda amount: f"paid {amount}"}
     await run(next(code for code in codes if "with approval(" in code), names)

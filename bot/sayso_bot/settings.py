@@ -1,4 +1,4 @@
-"""Settings, from the environment. docs/settings.md describes each."""
+"""Settings, from the environment. docs/operators/settings.md describes each."""
 
 import os
 from pathlib import Path

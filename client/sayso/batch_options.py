@@ -17,7 +17,7 @@ PerItem = str | Callable[[Any], str | None] | None
 
 
 class BatchOptions(CommonOptions[Never], total=False):
-    """The options of `batch`, which docs/batches.md describes. Text options may be functions of the item."""
+    """The options of `batch` (docs/agents/batches.md). Text options may be functions of the item."""
 
     label: PerItem
     target: PerItem

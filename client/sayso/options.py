@@ -45,7 +45,7 @@ class CommonOptions(TypedDict, Generic[Or], total=False):
 
 
 class Options(CommonOptions[Never], total=False):
-    """The options of `ask` and `submit`, which docs/client.md describes."""
+    """The options of `ask` and `submit`, which docs/agents/client.md describes."""
 
     target: str | None
     why: str | None

@@ -224,7 +224,7 @@ def test_test_says_what_would_happen(path):
 
 def test_the_files_in_the_docs_load(path):
     include(path, ENVELOPE)
-    snippets = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/gates.md").read_text(), re.DOTALL)
+    snippets = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/operators/gates.md").read_text(), re.DOTALL)
     assert snippets
     for snippet in snippets:
         path.write_text(snippet)

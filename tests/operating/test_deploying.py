@@ -105,7 +105,7 @@ async def test_rediss_works_with_a_self_signed_certificate_only_once_it_is_trust
 
 
 def test_the_settings_page_lists_every_setting_and_no_other():
-    bot = (ROOT / "docs/settings.md").read_text().partition("## Agents")[0]
+    bot = (ROOT / "docs/operators/settings.md").read_text().partition("## Agents")[0]
     known = {name.upper() for name in Settings.model_fields}
     assert set(re.findall(r"^\| `(\w+)`", bot, re.MULTILINE)) == known
     example = set(re.findall(r"^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text(), re.MULTILINE))
@@ -113,6 +113,6 @@ def test_the_settings_page_lists_every_setting_and_no_other():
 
 
 def test_the_deploying_page_lists_every_metric():
-    page = (ROOT / "docs/deploying.md").read_text()
+    page = (ROOT / "docs/operators/deploying.md").read_text()
     names = [metric.name for metric in Metrics().registry.collect() if metric.name.startswith("sayso_")]
     assert names and [name for name in names if f"`{name}" not in page] == []

@@ -74,7 +74,9 @@ async def test_a_decision_is_posted_once_and_signed_even_with_two_workers(slack_
     assert not await world.store.count("due:webhook")
 
     documented = {}
-    exec(next(code for code in snippets("feed.md", "python") if "standardwebhooks" in code), documented)
+    exec(
+        next(code for code in snippets("agents/feed.md", "python") if "standardwebhooks" in code), documented
+    )
     assert documented["decision_in"](body, headers, secret) == data
 
 
@@ -172,7 +174,7 @@ async def test_the_documented_feed_loop_runs_each_approval_once(slack_world):
     await world.chat.press(card, "Approve")
     await decided(world.sayso)
     await world.ask("Still open")
-    code = snippets("feed.md", "python")[0].replace("Sayso()", f"Sayso({world.url!r})")
+    code = snippets("agents/feed.md", "python")[0].replace("Sayso()", f"Sayso({world.url!r})")
     for consumer in ("billing", "billing", "another"):
         names = {"pay": lambda **payload: paid.append(payload)}
         await asyncio.to_thread(exec, code.replace("billing", consumer), names)

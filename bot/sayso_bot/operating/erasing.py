@@ -108,7 +108,9 @@ def _out_of_reach(storage: Storage) -> list[str]:
         "Digests that went by email, exports of the log, and whatever agents and their webhooks received.",
     ]
     if not storage.private:
-        places.append("Your Redis's own files and snapshots, until it rewrites them. See docs/erasure.md.")
+        places.append(
+            "Your Redis's own files and snapshots, until it rewrites them. See docs/operators/erasure.md."
+        )
     saved = leftovers.saved_stores(storage.settings.folder)
     return places + [f"{path}, which a restore put aside. Delete it if you do not need it." for path in saved]
 
