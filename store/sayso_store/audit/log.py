@@ -55,7 +55,7 @@ class Logged(NamedTuple):
     def readable(self) -> Event | None:
         """The event as it is stored, unless it is damaged."""
         try:
-            event = from_json(self.body)
+            event = from_json(self.body, cache_strings="keys")
         except ValueError:
             return None
         return event if isinstance(event, dict) else None
@@ -94,7 +94,7 @@ class File(NamedTuple):
         with self.path.open("rb") as lines:
             for at, line in enumerate(lines, 1):
                 try:
-                    entry = Logged(**from_json(line))
+                    entry = Logged(**from_json(line, cache_strings="keys"))
                     "".join(entry)  # Refuses a field that is not text.
                     if not self.after < read_id(entry.id) <= self.last:
                         raise ValueError
@@ -137,7 +137,11 @@ async def live(redis: Connection, after: Id, last: Id) -> AsyncIterator[list[Log
 def _logged(id: bytes, fields: list[bytes]) -> Logged:
     if len(fields) != 8:
         return Logged(id.decode(), "", "", "", b" ".join(fields).decode(errors="replace"))
-    return Logged(id.decode(), *[field.decode(errors="replace") for field in fields[1::2]])
+    _, number, _, previous, _, signature, _, body = fields
+    try:
+        return Logged(id.decode(), number.decode(), previous.decode(), signature.decode(), body.decode())
+    except UnicodeError:
+        return Logged(id.decode(), *[field.decode(errors="replace") for field in fields[1::2]])
 
 
 class Log:
