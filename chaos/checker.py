@@ -60,6 +60,7 @@ class Story:
 class Evidence:
     stories: dict[str, Story] = field(default_factory=lambda: defaultdict(Story))
     log_problems: list[str] = field(default_factory=list)
+    not_erased: list[str] = field(default_factory=list)
     group_changes: int = 0
     pauses: int = 0
 
@@ -67,6 +68,7 @@ class Evidence:
 def check(evidence: Evidence) -> dict[str, list[str]]:
     """The violations of each kind."""
     found: dict[str, list[str]] = {kind: [] for kind in KINDS} | {BROKEN: list(evidence.log_problems)}
+    found["erased and still there"] = list(evidence.not_erased)
     for key, story in evidence.stories.items():
         for kind, what in (*_ending(story), *_running(key, story), *_cards(story), *_pauses(story)):
             if kind in (TWICE, UNSTOPPED, OUTSIDER) or not story.exposed:

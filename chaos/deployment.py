@@ -55,6 +55,7 @@ class Deployment:
         env = self._env | self.sandbox.settings() | own | {"REDIS_URL": self.redis.url}
         env["SAYSO_CONFIG"] = str(folder / "sayso.toml")
         (folder / "sayso.toml").write_text(GATES_FILE)
+        self._bots_env = env
         sayso = sys.executable, "-m", "chaos.planted" if planted else "sayso_bot"
         self.bots = [
             await Child(stack, folder, f"bot-{at}", [*sayso, "web"], env | {"PORT": str(port)}).start()
@@ -68,6 +69,11 @@ class Deployment:
             await self.ready(bot)
         self.sandbox.connect(own["SAYSO_PUBLIC_URL"])
         await asyncio.gather(*(self.sandbox.teams.join(who) for who, on in PEOPLE.items() if on == "teams"))
+
+    async def command(self, *arguments: str) -> Child:
+        """Start one of the operator's commands, which reaches Redis as the bots do."""
+        command = [sys.executable, "-m", "sayso_bot", *arguments]
+        return await Child(self._stack, self.folder, arguments[0], command, self._bots_env).start()
 
     async def start_agents(self, seed: int, count: int, rate: float) -> None:
         begin = self.agents_began = time.time() + 0.5

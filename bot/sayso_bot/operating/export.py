@@ -25,6 +25,7 @@ _TABLE = "{:>7}  {:24}  {:13}  {:24}  {:10}  {:10}  {:10}  {:18}  {}"
 _ROW = [field.name for field in fields(DecisionRow)]
 _ROW_TABLE = "{:24}  {:16}  {:10}  {:10}  {:12}  {:13}  {:24}  {:16}  {:7}  {}"
 _ROW_HEADER = ("request", "asked", "agent", "gate", "rules", "status", "by", "decided", "ran", "what")
+_FORMULA = tuple("=+-@＝＋－＠")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 _json_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -90,8 +91,9 @@ def _cells(event: Event) -> list[str]:
 
 def _as_text(cell: str) -> str:
     """Escape a cell that a spreadsheet would run as a formula."""
-    cell = one_line(cell)
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell[:1] == "\t" else cell
+    if not (cell.isascii() and cell.isprintable()):
+        cell = one_line(cell)
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA) or cell[:1] == "\t" else cell
 
 
 def header(form: str) -> str:
@@ -131,7 +133,7 @@ def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
 
 
 def _cell(value: Any) -> str:
-    if value is None or isinstance(value, str):
+    if value is None or type(value) is str:
         return value or ""
     return ", ".join(value) if isinstance(value, list) else to_json(value).decode()
 
