@@ -30,7 +30,7 @@ async def test_an_approval_reaches_the_agent_and_closes_the_card(world):
     decision = await ticket.wait()
     assert decision and (decision.status, decision.by, decision.reviewer) == ("approved", "reviewer", ANA)
     assert decision.payload == {"order": 1042, "amount": Decimal("120.00")}
-    closed = await world.redrawn(card, f"Approved by {ANA}", *parts)
+    closed = await world.redrawn(card, "Approved by Ana", *parts)
     assert closed.buttons == ("Revoke",)
 
 
@@ -39,7 +39,7 @@ async def test_a_decline_has_no_payload(world):
     await world.chat.press(card, "Decline")
     decision = await ticket.wait()
     assert not decision and (decision.status, decision.payload, decision.guidance) == ("declined", None, None)
-    assert (await world.redrawn(card, f"Declined by {ANA}")).buttons == ()
+    assert (await world.redrawn(card, "Declined by Ana")).buttons == ()
 
 
 async def test_a_reply_is_a_decline_with_guidance(world):
@@ -81,10 +81,10 @@ async def test_opposite_clicks_at_once_have_one_outcome(world):
     bens = await world.chat.message(BEN, "Refund")
     outcomes = await asyncio.gather(world.chat.press(anas, "Approve"), world.chat.press(bens, "Decline"))
     decision = await ticket.wait()
-    verdict = f"{decision.status} by {decision.reviewer}"
+    verdict = f"{decision.status} by {world.sandbox.people[decision.reviewer].name}"
     assert sum(f"already {verdict}" in told(outcome) for outcome in outcomes) == 1
     for card in (anas, bens):
-        assert set((await world.redrawn(card, verdict.capitalize())).buttons) <= {"Revoke"}
+        assert set((await world.redrawn(card, verdict[0].upper() + verdict[1:])).buttons) <= {"Revoke"}
     assert [event["status"] for event in await world.events(ticket, "decided")] == [decision.status]
 
 

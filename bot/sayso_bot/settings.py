@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import ByteSize, Field, FilePath, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from sayso.address import data_dir
 from sayso_core.model import Duration, Email, explain
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.people.person import find_zone
+from sayso_core.views.links import link_host
 
 HOSTED = ("DYNO", "K_SERVICE", "RENDER", "RAILWAY_ENVIRONMENT_NAME", "FLY_APP_NAME")
 """Set by Heroku or Dokku, Cloud Run, Render, Railway and Fly, which wipe all but a volume at each deploy."""
@@ -36,6 +37,7 @@ class Settings(BaseSettings):
     sayso_pacing: bool = True
     sayso_timezone: str = "UTC"
     sayso_contact: Email | None = None
+    sayso_link_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
     sayso_retention: Duration = 30 * 86400
     sayso_audit_content: Duration | None = None
     sayso_max_open: Annotated[int, Field(ge=1)] = 200_000
@@ -67,6 +69,11 @@ class Settings(BaseSettings):
         if find_zone(name) is None:
             raise ValueError("use a time zone's name, such as Europe/Berlin")
         return name
+
+    @field_validator("sayso_link_hosts", mode="before")
+    @classmethod
+    def _hosts(cls, listed: Any) -> Any:
+        return set(map(link_host, listed.replace(",", " ").split())) if isinstance(listed, str) else listed
 
     @property
     def folder(self) -> Path:

@@ -118,7 +118,12 @@ async def open_storage(settings: Settings, lasting: bool = False) -> AsyncIterat
         store = Store(
             link,
             signer,
-            Setup(zone=settings.sayso_timezone, contact=settings.sayso_contact, pacing=settings.sayso_pacing),
+            Setup(
+                zone=settings.sayso_timezone,
+                contact=settings.sayso_contact,
+                pacing=settings.sayso_pacing,
+                link_hosts=settings.sayso_link_hosts,
+            ),
         )
         stack.callback(lambda: store.witness.close())
         try:

@@ -4,7 +4,7 @@ A transaction is a function of a `Change`. It sees records as of some recent mom
 none of those has moved since, and otherwise runs it again. So a transaction has no effect but on its change.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -60,6 +60,8 @@ class Setup:
     """Who is told when a request reaches nobody."""
     pacing: bool = False
     """Whether cards fold into a waiting message, and a click must wait until its request was seen."""
+    link_hosts: Collection[str] = ()
+    """The hosts on which a run's URL is a link."""
     serving_since: float = 0
     """When this process began to read the agents' queues."""
 

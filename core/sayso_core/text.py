@@ -4,6 +4,9 @@ import re
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
+TAB = "⇥"
+"""Stands for a tab where one could not be told from spaces. So it is spelt out where someone sends it."""
+
 # Controls, Unicode's format and default-ignorable characters, blank look-alikes and private use.
 _UNSEEN = (
     "\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2\u115f\u1160"
@@ -18,14 +21,18 @@ _PICTURE = (
 # One selector after an emoji, or one joiner between two, changes a picture that is in plain sight.
 # No emoji joins more than four pictures.
 _PART = f"{_PICTURE}[\ufe0f\U0001f3fb-\U0001f3ff]?"
-_HIDDEN = re.compile(f"(\r\n|[0-9#*]\ufe0f\u20e3|{_PART}(?:\u200d{_PART}){{0,3}})|[{_UNSEEN}]")
+_HIDDEN = re.compile(f"(\r\n|[0-9#*]\ufe0f\u20e3|{_PART}(?:\u200d{_PART}){{0,3}})|[{_UNSEEN}{TAB}]")
 
 
 def visible(text: str) -> str:
     """Write invisible and direction-changing characters as [U+202E], and keep everything else."""
     if text.isascii() and text.isprintable():
         return text
-    return _HIDDEN.sub(lambda found: found[1] or f"[U+{ord(found[0]):04X}]", text)
+    return _HIDDEN.sub(lambda found: found[1] or spelt_out(found[0]), text)
+
+
+def spelt_out(character: str) -> str:
+    return f"[U+{ord(character):04X}]"
 
 
 def one_line(text: str) -> str:
@@ -35,6 +42,11 @@ def one_line(text: str) -> str:
 
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def clip_middle(text: str, most: int) -> str:
+    """Like `clip`, for text whose end says as much as its beginning."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 
 def plural(count: int, noun: str) -> str:

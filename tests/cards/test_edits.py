@@ -40,7 +40,7 @@ async def test_an_edit_keeps_types_and_is_what_the_agent_gets(world):
     typed = {"amount": "60.50", "count": "3", "rush": "True", "on": "2030-02-03", "speed": "fast"}
     await world.chat.press(form, "Save", typed | {"to": "a@x.example\nb@x.example"})
     assert "has changed" in told(await world.chat.press(card, "Approve"))
-    await world.chat.press(await world.redrawn(card, "60.50", f"Edited by {ANA}"), "Approve")
+    await world.chat.press(await world.redrawn(card, "60.50", "Edited by Ana"), "Approve")
 
     async with ticket.claim() as claim:
         edits = {
@@ -68,7 +68,7 @@ async def test_the_operators_rules_run_again_on_an_edit(slack_world):
     assert "does not allow" in told(await world.fill(card, "Edit…", {"amount": "9000"}, "Save"))
 
     await world.fill(card, "Edit…", {"amount": "500"}, "Save")
-    assert (await world.redrawn(card, f"Sent on to {CY}")).buttons == ()
+    assert (await world.redrawn(card, "Sent on to")).buttons == ()
     await world.chat.press(await world.chat.message(CY, "amount: 500"), "Approve")
     decision = await ticket.wait()
     assert (decision.reviewer, decision.payload) == (CY, {"amount": 500})
@@ -114,7 +114,7 @@ async def test_a_revision_shows_the_guidance_and_what_changed(slack_world):
     _, card = await world.ask(payload={"amount": 120, "note": "Sorry\nBye"}, target="Order 1042")
     await world.fill(card, "Reply…", {"Your reply": "Only half"}, "Decline with reply")
     _, revised = await world.ask(payload={"amount": 60, "note": "Sorry\nRegards"}, target="Order 1042")
-    for shown in (f"Declined before by {ANA}", "Only half", "amount: was 120, now 60", "added “Regards”"):
+    for shown in ("Declined before by Ana", "Only half", "amount: was 120, now 60", "added “Regards”"):
         assert shown in revised.text
 
 

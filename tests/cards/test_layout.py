@@ -1,6 +1,3 @@
-from world import ANA
-
-
 def panels(world, card):
     """The text of each stretch that the platform sets apart: a quote bar, or a shaded container."""
 
@@ -21,7 +18,7 @@ async def test_the_payload_and_nothing_else_stands_in_one_panel(world):
     payload = {"Target": "made up", "body": "two\nlines", "Check": "Finance agreed."}
     _, card = await world.ask(payload=payload, gate="refund", target="Visa", why="It\nbroke")
     (panel,) = panels(world, card)
-    assert panel.replace("\n", "") == "Target: made upbodytwolinesCheck: Finance agreed."
+    assert panel.replace("\n", "") == "Target: made upCheck: Finance agreed.bodytwolines"
     assert "Target: Visa" in card.text and "Check: Decline without a photo." in card.text
 
 
@@ -32,7 +29,7 @@ async def test_each_item_of_a_batch_has_its_own_panel(world):
 
 async def test_who_asks_and_the_deadline_are_one_piece_of_small_print(world):
     _, card = await world.ask()
-    assert f"Asked by support for {ANA}\nAnswer by " in card.text
+    assert "Asked by support for Ana\nAnswer by " in card.text
     assert len(card.raw.get("blocks") or card.raw["attachments"][0]["content"]["body"]) == 4
     _, card = await world.ask(expires_in=None)
-    assert card.text.splitlines()[-1] == f"Asked by support for {ANA} · No deadline"
+    assert card.text.splitlines()[-1] == "Asked by support for Ana · No deadline"

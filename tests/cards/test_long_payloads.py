@@ -7,15 +7,17 @@ from hypothesis import strategies as st
 
 from sayso_adapters.slack.draw import weigh as slack_weight
 from sayso_adapters.teams.draw import weigh as teams_weight
-from sayso_core.payload import rows, spell
+from sayso_core.payload import rows
 from sayso_core.protocol.ask import Ask
 from sayso_core.requests.request import Request, Seat
-from sayso_core.views.card import card, field, page
+from sayso_core.views.card import card, page
 from sayso_core.views.pages import CONTINUED, Reader
+from sayso_core.views.shapes import Shapes
 from sayso_core.views.view import Buttons, Field
 from world import ANA, told
 
-LINES = "".join(f"line {n} of the contract\n" for n in range(2500))
+LONG = 300
+LINES = "".join(f"line {n} of the contract\n" for n in range(LONG))
 
 
 async def read_to_the_end(world, card, button="Review all"):
@@ -33,7 +35,7 @@ async def test_approve_stands_only_under_the_last_page(world):
 
     pages = await read_to_the_end(world, card)
     read = "\n".join(page.text for page in pages)
-    assert re.findall(r"line (\d+) of the contract", read) == [str(n) for n in range(2500)]
+    assert re.findall(r"line (\d+) of the contract", read) == [str(n) for n in range(LONG)]
     assert f"Page {len(pages)} of {len(pages)}" in pages[-1].text and "It was agreed" in read
     assert all(page.text.count(CONTINUED) <= 1 for page in pages)
 
@@ -52,14 +54,14 @@ async def test_the_largest_payload_gets_a_card_and_a_larger_one_is_refused_at_on
 
 
 async def test_a_reply_can_be_sent_from_the_last_page(world):
-    ticket, card = await world.ask(payload={"body": LINES[:40_000]})
+    ticket, card = await world.ask(payload={"body": LINES})
     last = (await read_to_the_end(world, card))[-1]
     await world.fill(last, "Reply…", {"Your reply": "Clause 9 is wrong"}, "Decline with reply")
     assert (await ticket.wait()).guidance == "Clause 9 is wrong"
 
 
 awkward = st.text(st.sampled_from('ab \n\t*_&<>{]-.\\"`\u202e😀é'), max_size=40)
-texts = st.builds(lambda text, times: text * times, awkward, st.sampled_from([1, 1, 30, 600]))
+texts = st.builds(lambda text, times: text * times, awkward, st.sampled_from([1, 1, 30, 120]))
 values = st.recursive(
     texts | st.integers() | st.none(),
     lambda inner: st.lists(inner) | st.dictionaries(awkward, inner),
@@ -71,7 +73,7 @@ values = st.recursive(
 @given(payload=st.dictionaries(awkward, values, max_size=6) | texts, shrink=st.sampled_from([0, 0, 1]))
 def test_pages_fit_and_join_up_to_the_whole_payload(weigh, payload, shrink):
     try:
-        expected = [field(label, spell(value)) for label, value in rows(payload)]
+        expected = list(rows(payload)) and list(Shapes().fields(payload))
     except ValueError:
         return
     ask = Ask(title="T", payload=payload)

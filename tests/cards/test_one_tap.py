@@ -27,7 +27,7 @@ async def test_a_card_is_answered_from_its_menu_and_its_reasons(world):
 
     for deputy in (CY, BEN):
         saved = await world.fill(await world.chat.inbox(ANA), "Away…", {"Deputy": deputy}, "Save")
-        assert f"Your deputy is {deputy}" in told(saved)
+        assert f"Your deputy is {deputy.removesuffix('@example.com')}".lower() in told(saved).lower()
     typed = {"Time zone": "EST", "Digest time": "11:30 p.m."}
     saved = told(await world.fill(await world.chat.inbox(ANA), "Settings…", typed, "Save"))
     assert "“EST” was read as America/New_York" in saved and "Digest at 23:30" in saved

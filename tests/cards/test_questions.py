@@ -18,7 +18,7 @@ async def test_a_few_choices_are_buttons_and_come_back_typed(world):
     await world.chat.press(card, "2.50")
     decision = await question
     assert decision.approved and decision.answer == Decimal("2.50") and decision.reviewer == ANA
-    assert (await world.redrawn(card, f"Answered by {ANA}", "Answer: 2.50")).buttons == ()
+    assert (await world.redrawn(card, "Answered by Ana", "Answer: 2.50")).buttons == ()
     assert [event["answer"] for event in await world.events(kind="decided")] == ["2.50"]
 
 

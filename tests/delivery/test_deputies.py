@@ -20,12 +20,12 @@ async def test_someone_away_is_covered_by_their_deputy(slack_world):
     world = slack_world
     await away(world, ANA, BEN)
     ticket, card = await world.ask(to=BEN)
-    assert f"acting for {ANA}" in card.text and "is away" in card.text
+    assert "acting for Ana" in card.text and "is away" in card.text
     await world.chat.press(card, "Approve")
     decision = await ticket.wait()
     assert (decision.reviewer, decision.votes[0].acting_for) == (BEN, ANA)
     assert [(e["reviewer"], e["acting_for"]) for e in await world.events(ticket, "voted")] == [(BEN, ANA)]
-    await world.redrawn(card, f"Approved by {BEN} for {ANA}")
+    await world.redrawn(card, "Approved by Ben for Ana")
     assert world.chat.messages(ANA) == []
 
 
@@ -42,7 +42,7 @@ async def test_leaving_moves_what_is_already_open_and_ends_their_say(world):
     ticket, _ = await world.ask(deputy=BEN)
     await world.settled()
     await world.chat.leave(ANA)
-    await world.chat.press(await world.chat.message(BEN, f"acting for {ANA}"), "Approve")
+    await world.chat.press(await world.chat.message(BEN, "acting for Ana"), "Approve")
     assert (await ticket.wait()).reviewer == BEN
     await world.settled()
     world.chat.rejected.clear()
@@ -76,7 +76,7 @@ async def test_guests_and_bots_cannot_review(world, email):
 async def test_pass_to_hands_a_request_to_a_colleague(world):
     ticket, anas = await world.ask()
     await world.fill(anas, "Pass to…", {"Or an email address or @group": " Ben@Example.com "}, "Pass on")
-    bens = await world.chat.message(BEN, f"{ANA} passed it on")
+    bens = await world.chat.message(BEN, "Ana passed it on")
     assert "no longer yours" in told(await world.chat.press(anas, "Approve"))
     await world.chat.press(bens, "Approve")
     assert (await ticket.wait()).reviewer == BEN

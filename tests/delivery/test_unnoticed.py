@@ -27,4 +27,4 @@ async def test_a_digest_that_reaches_nobody_hands_the_requests_on(build, monkeyp
     await world.settled()
     await world.restart(**NO_SLACK)
     await world.bot.transactions.run(lambda change: send_digest(change, ANA, True, now=True))
-    await world.sandbox.teams.message(BEN, f"acting for {ANA}", timeout=5)
+    await world.sandbox.teams.message(BEN, "acting for Ana", timeout=5)

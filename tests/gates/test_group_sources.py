@@ -175,7 +175,7 @@ async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_r
     await world.gates(f'[groups.team]\nmembers = ["{BEN}"]')
     _, card = await world.ask()
     await world.fill(card, "Pass to…", {"Or an email address or @group": "@Team"}, "Pass on")
-    await world.chat.message(BEN, "your turn in @team", f"acting for {ANA}")
+    await world.chat.message(BEN, "your turn in @team", "acting for Ana")
 
     inbox, hour = await world.chat.inbox(CY), datetime.now(UTC).hour
     wrong = await world.fill(inbox, "Settings…", {"Working hours": "9-5"}, "Save")

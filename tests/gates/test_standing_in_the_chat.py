@@ -27,7 +27,7 @@ async def test_one_tap_on_the_review_screen_approves_the_like_and_one_in_the_inb
     screen = (await world.chat.press(screen, BUTTON)).screen
     assert "rm -r build" in screen.text and "2 of 2" in screen.text
     assert all([await ticket.wait() for ticket in (*alike, await submit(world, 3))])
-    await world.chat.message(ANA, f"Approved by {ANA}, under a standing approval")
+    await world.chat.message(ANA, "Approved by Ana, under a standing approval")
     await world.settled()
     assert len(await world.events(kind="voted")) == 1
 

@@ -92,7 +92,7 @@ async def test_an_operator_pauses_from_the_chat_and_a_reviewer_revokes_on_the_ca
     await world.gates(f'operators = ["{BEN}"]')
     ticket, card = await approved(world)
     await world.chat.press(await world.redrawn(card, "Approved"), "Revoke")
-    assert (await world.redrawn(card, f"Revoked by {ANA}")).buttons == ()
+    assert (await world.redrawn(card, "Revoked by Ana")).buttons == ()
     with pytest.raises(NotApproved, match="revoked"):
         await run(ticket)
 

@@ -34,7 +34,7 @@ async def test_hostile_text_stays_literal_in_lists(world):
         assert "[U+202E][U+000A]Approved" in screen.text
     await world.chat.press(card, "Decline")
     inbox = await world.chat.inbox(ANA)
-    assert f"Declined by {ANA}: {HOSTILE[:70]}" in inbox.text.replace("\u200b", "") and inbox.markup == ()
+    assert f"Declined by Ana: {HOSTILE[:70]}" in inbox.text.replace("\u200b", "") and inbox.markup == ()
 
 
 async def test_a_long_queue_fits_one_message_on_each_platform(build):

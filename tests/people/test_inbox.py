@@ -24,7 +24,7 @@ async def test_the_inbox_shows_own_requests_and_who_decided_and_leads_to_review(
     await world.ask("Not hers", author=BEN, to=BEN)
     await world.settled()
     inbox = await world.chat.inbox(ANA)
-    decided = ["Cancelled by support: Withdrawn one", f"Declined by {ANA}: Old one"]
+    decided = ["Cancelled by support: Withdrawn one", "Declined by Ana: Old one"]
     parts = ["1 request waits", "Open one", *decided, "Digest at 09:00", "Next digest"]
     assert sorted(parts, key=inbox.text.index) == parts and "Not hers" not in inbox.text
     assert inbox.buttons == ("Review", "Settings…", "Away…", "Refresh")
@@ -137,9 +137,9 @@ async def test_mistakes_in_a_form_are_named_and_save_nothing(world):
 async def test_going_away_and_coming_back(world):
     await world.ask()
     await save(world, "Away…", {"Last day away": NEXT_WEEK, "Or an email address or @group": BEN.upper()})
-    await world.chat.message(BEN, "Refund order 1042", f"acting for {ANA}")
+    await world.chat.message(BEN, "Refund order 1042", "acting for Ana")
     inbox = await world.chat.inbox(ANA)
-    assert "Away until" in inbox.text and f"Your deputy is {BEN}" in inbox.text
+    assert "Away until" in inbox.text and "Your deputy is Ben" in inbox.text
     assert "Away until" not in (await world.chat.press(inbox, "I'm back")).screen.text
     assert "Approve" in (await world.ask("After the leave"))[1].buttons
 

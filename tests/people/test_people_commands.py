@@ -22,7 +22,7 @@ async def test_the_operator_marks_someone_away_and_back(slack_world, sayso):
     await slack_world.ask()
     ran = await sayso("people", "away", ANA.upper(), "--until", NEXT_WEEK, "--deputy", BEN)
     assert ran.exit_code == 0 and f"Their deputy is {BEN}" in ran.stdout
-    await slack_world.chat.message(BEN, f"acting for {ANA}")
+    await slack_world.chat.message(BEN, "acting for Ana")
     listed = {row["email"]: row for row in json.loads((await sayso("people", "list", "--json")).stdout)}
     assert (listed[ANA]["away_until"], listed[ANA]["deputy"], listed[ANA]["pending"]) == (NEXT_WEEK, BEN, 0)
     assert listed[BEN]["pending"] == 1 and "slack" in listed[BEN]["platforms"]

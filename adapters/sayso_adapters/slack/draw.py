@@ -6,7 +6,19 @@ from zlib import crc32
 
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.text import Page, caption, fits, has_markup, plain, preview, size, small_print
-from sayso_core.views.view import Action, Block, Button, Buttons, Field, Heading, Input, Note, View
+from sayso_core.views.view import (
+    Action,
+    Block,
+    Button,
+    Buttons,
+    Field,
+    Heading,
+    Input,
+    Link,
+    Moment,
+    Note,
+    View,
+)
 
 # Slack does not document a message's total size; the lowest refusal reported is at 11,341 characters.
 BYTES = 9000
@@ -74,7 +86,7 @@ def weigh(block: Block) -> float:
         around = (240 if block.boxed else 80) + (0 if block.payload else 85)
         return (size(block.label) + size(block.value) + around) / BYTES
     if isinstance(block, Note):
-        parts = sum(size(p) + 50 if isinstance(p, str) else size(p.text) + 90 for p in block.parts)
+        parts = sum(size(p) + 50 if isinstance(p, str) else _part_cost(p) for p in block.parts)
         return (parts + 200) / BYTES
     if isinstance(block, Heading):
         cost = size(block.text) + 200
@@ -101,6 +113,10 @@ def _row_cost(front: list[Button], menu: list[Button]) -> int:
             cost += len(id + screen) + 65
         before = id, revision, screen
     return cost
+
+
+def _part_cost(part: Moment | Link) -> int:
+    return size(part.text) + 90 + (size(part.url) if isinstance(part, Link) else 0)
 
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.
@@ -162,7 +178,7 @@ def _field(page: Page, field: Field) -> None:
     page.line(field.payload)
     if field.boxed:
         page.write(field.label, "bold")
-        page.box(field.value)
+        (page.prose if field.prose else page.box)(field.value)
     else:
         page.write(field.label and f"{field.label}: ", "bold")
         page.write(field.value)
@@ -179,6 +195,8 @@ def _note(page: Page, note: Note, tight: bool) -> None:
     for part in note.parts:
         if isinstance(part, str):
             page.write(part, "italic" if note.tone == "quiet" else "")
+        elif isinstance(part, Link):
+            page.link(part)
         else:
             page.time(part)
     if not tight:

@@ -65,7 +65,8 @@ class Workspace:
         if id not in self._dms:
             self._dms[id] = (await self.api.ask("conversations.open", users=user["id"]))["channel"]["id"]
         aliases = (asked,) if asked not in ("", email) else ()
-        return Account(NAME, id, email, self._dms[id], zone=user.get("tz") or "", aliases=aliases)
+        name = (user.get("profile") or {}).get("real_name") or user.get("real_name") or ""
+        return Account(NAME, id, email, self._dms[id], zone=user.get("tz") or "", aliases=aliases, name=name)
 
     def _includes(self, team: object, enterprise: object) -> bool:
         # On Enterprise Grid, one person's clicks can carry any workspace of the organisation.

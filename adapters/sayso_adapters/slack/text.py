@@ -1,10 +1,11 @@
 """Text that Slack shows as it is."""
 
 import re
+from functools import lru_cache
 from json.encoder import encode_basestring
 
 from sayso_adapters.slack.api import Json
-from sayso_core.views.view import Moment
+from sayso_core.views.view import Link, Moment
 
 # Slack does not say whether plain_text decodes entities or keeps white space.
 _UNCERTAIN = re.compile(r"&#?\w+;|[^\S ]")
@@ -22,6 +23,7 @@ def size(text: str) -> int:
     return length
 
 
+@lru_cache(maxsize=256)  # Nearly every card has the same few buttons.
 def fits(text: str, limit: int) -> bool:
     """Whether a plain_text object with this limit is sure to show exactly this text."""
     if not text or size(text) - 2 > limit or text != text.strip() or "  " in text:
@@ -48,7 +50,7 @@ def plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 
-def small_print(parts: tuple[str | Moment, ...]) -> list[Json]:
+def small_print(parts: tuple[str | Moment | Link, ...]) -> list[Json]:
     """A context block's elements, or none if they could not show this exactly.
 
     Only mrkdwn can follow the device's zone here, and it has no escape for * or _. So a closing time
@@ -126,6 +128,15 @@ class Page:
             self.write(moment.text)
             return
         self._span({"type": "date", "timestamp": int(moment.at), "format": _DATE, "fallback": moment.text})
+
+    def link(self, link: Link) -> None:
+        self._span({"type": "link", "url": link.url, "text": self._space + link.text})
+
+    def prose(self, text: str) -> None:
+        """Several lines in the ordinary font, in a part of their own."""
+        self._spans, self._space = None, ""
+        self.write(text)
+        self._spans = None
 
     def box(self, text: str) -> None:
         if not text or text.isspace():

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from sayso_adapters.teams.text import Json, is_plain, runs, runs_size, size
-from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Note, View
+from sayso_adapters.teams.text import Json, as_label, runs, runs_size, size
+from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Link, Note, View
 
 CARD = "application/vnd.microsoft.card.adaptive"
 
@@ -18,12 +18,13 @@ _PREFIX = "f1_"
 _TITLE: Json = {"weight": "Bolder", "size": "Large"}
 _BOLD: Json = {"weight": "Bolder"}
 _MONOSPACE: Json = {"fontType": "Monospace"}
+_LINK: Json = {"color": "Accent", "underline": True}
 _TONES: dict[str, Json] = {
     "plain": {},
     "quiet": {"isSubtle": True},
     "good": {"color": "Good"},
     "bad": {"color": "Attention"},
-    "warning": {"color": "Warning"},
+    "warning": {},  # Its text colour is yellow on white, so it gets a background instead.
 }
 _BUTTON_STYLES = {"primary": "positive", "danger": "destructive"}
 
@@ -67,15 +68,27 @@ def _field(field: Field, body: list[Json], spacing: str) -> None:
         return
     if field.label:
         body.append(_paragraph(runs(field.label, _BOLD), "Small"))
-    text = _paragraph(runs(field.value, _MONOSPACE), "Small")
+    text = _paragraph(runs(field.value, {} if field.prose else _MONOSPACE), "Small")
     # Only the payload has a background, so that nothing else can pass for it.
     body.append(_box([text], "default") if field.payload else text)
 
 
+def _note(note: Note) -> Json:
+    inlines, text, style = list[Json](), "", _TONES[note.tone]
+    for part in note.parts:
+        if isinstance(part, Link):
+            opens = {"selectAction": {"type": "Action.OpenUrl", "url": part.url}}
+            inlines, text = inlines + runs(text, style) + runs(part.text, _LINK | opens), ""
+        else:
+            text += part if isinstance(part, str) else part.text
+    paragraph = _paragraph(inlines + runs(text, style))
+    return _box([paragraph], "warning") if note.tone == "warning" else paragraph
+
+
 def _caption(text: str, substitute: str, body: list[Json]) -> str:
     """A label that markup cannot act on. Text that is unfit for one is spelt out in the body instead."""
-    if is_plain(text):
-        return text
+    if label := as_label(text):
+        return label
     body.append(_paragraph(runs(f"{substitute}: ", _BOLD) + runs(text, {})))
     return substitute
 
@@ -96,8 +109,7 @@ def _body(view: View, reply: bool) -> list[Json]:
             case Field():
                 _field(block, body, "Small")
             case Note():
-                texts = (part if isinstance(part, str) else part.text for part in block.parts)
-                body.append(_paragraph(runs("".join(texts), _TONES[block.tone])))
+                body.append(_note(block))
             case Heading():
                 body.append({**_paragraph(runs(block.text, _BOLD), "Medium"), "separator": True})
             case Buttons():
@@ -185,7 +197,12 @@ def _size(block: Block) -> int:
             around = (190 if block.boxed else 65) + (65 if block.payload else 0)
             return around + runs_size(f"{block.label}: ") + runs_size(block.value)
         case Note():
-            return 65 + runs_size("".join(p if isinstance(p, str) else p.text for p in block.parts))
+            cost, text = 135 if block.tone == "warning" else 65, ""
+            for part in block.parts:
+                text += part if isinstance(part, str) else part.text
+                if isinstance(part, Link):
+                    cost += (180 + size(part.url)) * len(runs(part.text, {}))
+            return cost + runs_size(text)
         case Heading():
             return 80 + runs_size(block.text)
         case Buttons():
@@ -206,4 +223,4 @@ def _button_size(button: Button) -> int:
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.
 def _caption_size(text: str, copies: int = 1) -> int:
-    return copies * size(text) if is_plain(text) else 160 + runs_size(text)
+    return copies * size(text) if as_label(text) else 160 + runs_size(text)

@@ -63,9 +63,10 @@ def is_guest(role: str, upn: str) -> bool:
     return role.lower() in ("guest", "anonymous", "bot") or "#ext#" in upn.lower()
 
 
-def account(user: str, mail: str, upn: str, conversation: str, via: str) -> Account:
+def account(user: str, mail: str, upn: str, conversation: str, via: str, name: str) -> Account:
     email, upn = (mail or upn).lower(), upn.lower()
-    return Account("teams", user, email, conversation, via, aliases=(upn,) if upn and upn != email else ())
+    aliases = (upn,) if upn and upn != email else ()
+    return Account("teams", user, email, conversation, via, aliases=aliases, name=name)
 
 
 class Connector:
@@ -132,7 +133,7 @@ class Connector:
             raise Outsider(GUEST)
         if not (mail or upn):
             raise Unreachable("has no email address in Teams")
-        return account(user, mail, upn, conversation, via)
+        return account(user, mail, upn, conversation, via, dig(member, "name"))
 
     async def reopen(self, stale: Account) -> Account:
         """Return the account with a new chat, in place of one that Teams has forgotten."""

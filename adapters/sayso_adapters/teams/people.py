@@ -11,7 +11,7 @@ from sayso_adapters.teams.text import Json
 from sayso_core.outbox.platform import ChatError, Finding, Unreachable
 from sayso_core.people.person import Account
 
-_SELECT = "$select=id,mail,userPrincipalName,userType,accountEnabled"
+_SELECT = "$select=id,displayName,mail,userPrincipalName,userType,accountEnabled"
 _REMEMBER_REFUSAL = 60
 _RECHECK_WITHIN = 1.0
 _DEACTIVATED = "is deactivated in Teams"
@@ -71,7 +71,9 @@ class Graph:
                 self._api.report(refusal)
             raise
         mail, upn = dig(user, "mail"), dig(user, "userPrincipalName")
-        return account(user["id"], mail, upn, conversation, self._connector.service_url)
+        return account(
+            user["id"], mail, upn, conversation, self._connector.service_url, dig(user, "displayName")
+        )
 
     async def check(self, user: str) -> None:
         """Raises `Unreachable` if the account was disabled or deleted, which Teams never announces.

@@ -11,7 +11,7 @@ from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
 from sayso_core.people.errors import FormError, read_party
 from sayso_core.people.groups import all_groups, is_group
 from sayso_core.people.identity import learn, lose, member, miss
-from sayso_core.people.person import Account, Person, person, whois
+from sayso_core.people.person import Account, Person, name_of, person, whois
 from sayso_core.people.reach import Find, Lookups, accounts
 from sayso_core.protocol.decision import Reviewer
 from sayso_core.requests.assign import MAX_HANDOVERS
@@ -46,7 +46,10 @@ class Directory:
         if (zone, via) != (account.zone, account.via):
             learn(change, replace(account, zone=zone, via=via))
         weigh = self._calls.platforms[event.platform].weigh
-        return who, Reader(who.id, who.zone(change.setup.zone), change.now, weigh)
+        setup, name = change.setup, partial(name_of, change)
+        return who, Reader(
+            who.id, who.zone(setup.zone), change.now, weigh, name=name, link_hosts=setup.link_hosts
+        )
 
     async def colleague(self, event: Interaction, input: str, kept: str | None = None) -> Colleague:
         """Whom a form's picker or line names, if anyone. Checked first, so that a typo loses no request.

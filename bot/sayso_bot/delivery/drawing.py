@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sayso_core.change import R
 from sayso_core.outbox.notices import ENDINGS, INBOX, REMINDER, WAITING, Notice
@@ -54,7 +54,20 @@ async def draw(
     if topic == WAITING:
         return notices.waiting_message(sections, first, reader, more=len(queue) > len(sections))
     batch = (await _load(store, Batch, [topic])).get(topic)
+    await _read_names(store, reader, [row.request for row in first.rows[:1]])
     return notices.batch_message(batch, first, reader) if batch else None
+
+
+def naming(names: Mapping[str, str]) -> Callable[[str], str]:
+    return lambda email: names.get(email, email)
+
+
+async def _read_names(
+    store: Store, reader: Reader, requests: Iterable[Request], also: str | None = None
+) -> None:
+    emails = {email for request in requests for email in request.named()}
+    people = await _load(store, Person, [*emails, *filter(None, [also])])
+    reader.name = naming({email: who.called() for email, who in people.items()})
 
 
 def plain_reader(store: Store, who: Person) -> Reader:
@@ -83,6 +96,9 @@ async def inbox_view(store: Store, who: Person, reader: Reader) -> View:
         latest(f"recent:{who.id}"),
         latest(f"decided-for:{who.id}"),
         store.change(lambda change: given_by(change, who.id)),
+    )
+    await _read_names(
+        store, reader, [row.request for row in (*recent.rows, *theirs.rows)], who.preferences.deputy
     )
     return inbox(who, pending, groups, recent, theirs, given, reader, stop)
 

@@ -10,7 +10,7 @@ from redis.exceptions import RedisError
 
 from sayso_bot.delivery.calls import Calls
 from sayso_bot.delivery.directory import Directory
-from sayso_bot.delivery.drawing import draw
+from sayso_bot.delivery.drawing import draw, naming
 from sayso_bot.logs import where
 from sayso_bot.metrics import Metrics
 from sayso_bot.tasks import Tasks
@@ -106,7 +106,7 @@ class Delivery:
             if isinstance(step, Send):
                 return await self._send(progress, record, step)
             if isinstance(step, Redraw):
-                return await self._redraw(record, step, lease.after_click and isinstance(record, Request))
+                return await self._redraw(progress, record, step, lease.after_click)
             if isinstance(step, Unreached):
                 return partial(_report, step=step)
             await self._directory.find(step, progress)
@@ -130,19 +130,25 @@ class Delivery:
                 maybe_sent_at=began if getattr(error, "maybe_done", False) else None,
             )
 
-    def _reader(self, who: Person, email: str, platform: str, shrink: int) -> Reader:
+    def _reader(self, who: Person, email: str, platform: str, shrink: int, progress: Progress) -> Reader:
         weigh = self._calls.platforms[platform].weigh
-        return Reader(email, who.zone(self._store.setup.zone), self._store.now(), weigh, shrink)
+        setup = self._store.setup
+        reader = Reader(email, who.zone(setup.zone), self._store.now(), weigh, shrink)
+        reader.name, reader.link_hosts = naming(progress.names), setup.link_hosts
+        return reader
 
-    async def _redraw(self, record: WithOutbox, step: Redraw, urgent: bool) -> Result:
+    async def _redraw(
+        self, progress: Progress, record: WithOutbox, step: Redraw, after_click: bool
+    ) -> Result:
+        urgent = after_click and isinstance(record, Request)
         posted, ref, version = step.card, step.card.ref, record.outbox.card_version
 
         async def update() -> None:
-            reader = self._reader(step.who, posted.person, posted.platform, posted.shrink)
+            reader = self._reader(step.who, posted.person, posted.platform, posted.shrink, progress)
             if isinstance(record, Notice) and record.topic.startswith(BLANKING):
                 view: View | None = blanked()
             elif posted.moved:
-                view = moved(record.ask.title if isinstance(record, Request) else "Sayso")
+                view = moved(record if isinstance(record, Request) else None)
             else:
                 view = await draw(self._store, record, step.who, reader)
             if view:
@@ -173,7 +179,7 @@ class Delivery:
             return partial(results.posted, outgoing=new, ref=found, card_version=-1) if found else _nothing
 
         async def post() -> Result:
-            reader = self._reader(step.who, new.person, new.platform, new.shrink)
+            reader = self._reader(step.who, new.person, new.platform, new.shrink, progress)
             if (view := await draw(self._store, record, step.who, reader, new=True)) is None:
                 return partial(_finish_empty, outgoing=new, card_version=record.outbox.card_version)
             ref = await platform.post(account, view, tag)

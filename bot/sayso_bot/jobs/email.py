@@ -6,7 +6,7 @@ import ssl
 import threading
 from concurrent.futures import Future
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
@@ -98,9 +98,9 @@ async def send(transactions: Transactions, relay: Relay, name: str) -> None:
     who = await transactions.run(lambda change: try_email(change, name.partition(":")[2]), name)
     if who is None:
         return
-    if view := await drawing.digest_view(
-        transactions.store, who, drawing.plain_reader(transactions.store, who)
-    ):
+    # An email outlives retention and erasure, in places that the chat's rules do not reach.
+    reader = replace(drawing.plain_reader(transactions.store, who), quotes_payloads=False)
+    if view := await drawing.digest_view(transactions.store, who, reader):
         try:
             await _deliver(relay, compose(view, relay.sender, who.id), who.id)
         except OSError as error:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from sayso_core.change import Change
 from sayso_core.outbox.owed import IN_USE_FOR, Outgoing, PostedCard, WithOutbox
 from sayso_core.people.groups import next_hours
-from sayso_core.people.person import Account, Person, whois
+from sayso_core.people.person import Account, Person, name_of, whois
 from sayso_core.people.reach import Find, Lookups, Platforms, accounts
+from sayso_core.requests.request import Request
 
 
 @dataclass
@@ -47,6 +48,8 @@ class Progress(Lookups):
     """The outgoing messages that have been looked for in the chat's history."""
     put_off: set[object] = field(default_factory=set)
     """The keys of the steps that must wait for a later delivery."""
+    names: dict[str, str] = field(default_factory=dict)
+    """What the people on a request's card are called. It is read with the plan, which saves a trip."""
 
 
 def step_key(step: Step) -> object:
@@ -78,6 +81,8 @@ def plan(change: Change, record: WithOutbox, platforms: Platforms, progress: Pro
             steps.append(step)
     ready = (card for card in outbox.stale() if redraw_at(change, record, card) <= change.now)
     steps += [Redraw(card, whois(change, card.person)) for card in ready]
+    if steps and isinstance(record, Request):
+        progress.names = {email: name_of(change, email) for email in record.named()}
     return [step for step in steps if step_key(step) not in progress.put_off]
 
 

@@ -38,6 +38,8 @@ def learn(change: Change, account: Account) -> Person:
         sweep_queue(change, known.id)
     if before and before.account and not account.zone:
         account = replace(account, zone=before.account.zone)
+    if before and before.account and before.account.user == account.user and not account.name:
+        account = replace(account, name=before.account.name)
     known.same_as = None
     known.reach[account.platform] = Reach(account=account, checked=change.now)
     change.put(Login(id=f"{account.platform}:{account.user}", email=account.email))

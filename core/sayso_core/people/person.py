@@ -12,6 +12,7 @@ from sayso_core.change import Change
 from sayso_core.model import Model, Party
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.people.hours import Hours, opening
+from sayso_core.text import clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class Account:
     zone: str = ""
     aliases: tuple[str, ...] = ()
     """Their other addresses, in lower case."""
+    name: str = ""
+    """What the platform calls them. They may have chosen it themselves."""
 
 
 class Preferences(Model):
@@ -77,6 +80,13 @@ class Person(WithOutbox):
     email_at: float | None = None
     """When to try to send the last digest by email."""
     email_tries: int = 0
+
+    def called(self) -> str:
+        """Their name, or else their address. A name that could pass for an address or a group is not used."""
+        for reach in self.reach.values():
+            if reach.account and (name := reach.account.name.strip()) and "@" not in name:
+                return clip(name, 60)
+        return self.id
 
     def away(self, now: float) -> bool:
         return (self.preferences.away_until or 0) > now
@@ -146,6 +156,10 @@ def whois(change: Change, email: str) -> Person:
     if found and found.same_as:
         email, found = found.same_as, change.read(Person, found.same_as)
     return found or Person(id=email, created=change.now)
+
+
+def name_of(change: Change, email: str) -> str:
+    return whois(change, email).called()
 
 
 def person(change: Change, email: str) -> Person:

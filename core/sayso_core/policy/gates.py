@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StringC
 from sayso_core.model import GROUP_NAME, NAME, Count, Duration, Email, Line, Model, Party, Reviewers
 from sayso_core.people.groups import GroupTable, is_group
 from sayso_core.policy.standing import MAX_WORDS, Standing
+from sayso_core.policy.titles import check_title
 from sayso_core.policy.words import is_named
 from sayso_core.protocol.ask import OnReject, Style, Trigger
 from sayso_core.text import clip
@@ -160,6 +161,7 @@ class BatchRules(Model):
 
 
 class Gate(Model):
+    title: Annotated[Line, AfterValidator(check_title)] | None = None
     kind: Literal["send", "spend", "delete", "speak"] | None = None
     tool: Line | None = None
     review_by: date | None = None

@@ -50,6 +50,8 @@ class Terms(Model):
     remind_after: float | None = None
     on_timeout: Literal["halt", "escalate", "proceed"] = "halt"
     valid_for: float = DEFAULT_VALIDITY
+    title: str | None = None
+    """The gate's template, which is filled in from the payload as it is when drawn."""
     reversal: str | None = None
     fail_line: str | None = None
     because: str | None = None
@@ -92,6 +94,7 @@ def conditions(ask: Ask, gate: Gate | None) -> Terms:
         terms.valid_for = min(gate.valid_for, ask.valid_for or gate.valid_for)
         terms.remind_after = gate.remind_after or ask.remind_after
         terms.reversal = gate.reversal or ask.reversal
+        terms.title = None if ask.question else gate.title
         terms.fail_line = gate.fail_line
         terms.labels = {verb: (label.text, label.style) for verb, label in gate.labels.items()}
         terms.decline_reasons = gate.decline_reasons

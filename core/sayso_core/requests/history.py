@@ -76,7 +76,7 @@ def name_action(change: Change, request: Request) -> None:
     else:
         what = {"title": ask.title}
     request.action = short_hash(request.agent, ask.gate or "", _canonical(what))
-    request.content = short_hash(request.action, _canonical(gist))
+    request.content = short_hash(request.action, _canonical(gist), *map(str, ask.place()))
 
 
 def _undescribed(payload: Any) -> Any:

@@ -205,6 +205,14 @@ class Request(WithOutbox):
         seated = (person for seat in self.seats for person in (*seat.people(), *seat.looking))
         return [*seated, *self.left, *filter(None, [self.sampled_for])]
 
+    def named(self) -> set[str]:
+        """Everyone whom a card may mention."""
+        people = {self.ask.author, *self.terms.reviewers, *self.readers()}
+        people.update(party for seat in self.seats for party in seat.trail)
+        if self.earlier:
+            people.add(self.earlier.reviewer)
+        return {party for party in people if party and not is_group(party)}
+
     def can_wait_until(self, at: float, seat: Seat) -> bool:
         """Whether a seat need not be announced before then: time is left after that, or others are there."""
         if self.deadline is None or at + self.time_to_answer() <= self.deadline:

@@ -5,20 +5,11 @@ from itertools import chain
 
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
-from sayso_core.text import clip, one_line
-from sayso_core.views.card import (
-    button,
-    context,
-    deadline,
-    menu_item,
-    origin,
-    reasons,
-    standing,
-    what,
-    with_deadline,
-    with_note,
-    words,
-)
+from sayso_core.text import clip
+from sayso_core.views.card import button, deadline, menu_item, reasons, standing, with_deadline, with_note
+from sayso_core.views.content import context, origin, what, words
+from sayso_core.views.headline import title
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note
 
@@ -60,13 +51,13 @@ def covered_items(batch: Batch, arg: str) -> Iterator[tuple[str, int]]:
             yield batch.items[int(at)], int(revision)
 
 
-def _about(request: Request) -> list[Block]:
-    return [*context(request), *origin(request)]
+def _about(request: Request, reader: Reader) -> list[Block]:
+    return [*context(request, reader), *origin(request, reader)]
 
 
 def _in_common(items: Sequence[Request], reader: Reader) -> tuple[list[Block], list[Block]]:
     """What is said once above the items: the context that all have, if short, and the open ones' deadline."""
-    first, *others = map(_about, items)
+    first, *others = (_about(item, reader) for item in items)
     common = (block for block in first if all(block in other for other in others))
     due: list[Block] = [deadline(item, reader) for item in items if item.waits_for(reader.email)]
     return reader.whole(common, reader.room * 0.25) or [], due[:1] if all(d == due[0] for d in due) else []
@@ -78,11 +69,13 @@ def _item(
     """One item's blocks, and whether they show all of it. An answered item stays, so that nothing shifts."""
 
     def content() -> Iterator[Block]:
-        own = (block for block in _about(request) if block not in shared)
-        return chain(what(request, _leading(batch, request)), own, words(request))
+        own = (block for block in _about(request, reader) if block not in shared)
+        return chain(what(request, reader, _leading(batch, request)), own, words(request, reader))
 
-    name, number = request.ask.title, request.position + 1
-    heading = Heading(f"Item {number}" if name == batch.title else clip(one_line(f"{number}. {name}"), 250))
+    name, number = title(request), request.position + 1
+    heading = Heading(
+        f"Item {number}" if name == readable_line(batch.title) else clip(f"{number}. {name}", 250)
+    )
     foot, live = standing(request, reader), request.waits_for(reader.email)
     if live and (due := deadline(request, reader)) not in shared:
         foot.insert(0, due)
@@ -99,9 +92,9 @@ def _item(
         return [heading, *blocks, *foot, *buttons], True
     label, style = ("Review all", "primary") if live else ("Show all", "plain")
     review = button(request, "page", label, style, "0")
-    partial = Note(("Only the beginning is shown.",), "warning")
-    beginning = next(reader.pages(content(), 0.2 * reader.room))
-    excerpt = reader.whole(beginning, room - reader.weigh(partial)) or []
+    partial = Note(("Only the beginning and the end are shown.",), "warning")
+    payload = what(request, reader, _leading(batch, request))
+    excerpt = reader.on_one_screen().ends(payload, min(room - reader.weigh(partial), 0.4 * reader.room))
     buttons = [Buttons([review, *others, pass_on]), *reasons(request)] if live else [Buttons([review])]
     return [heading, *excerpt, partial, *foot, *buttons], False
 

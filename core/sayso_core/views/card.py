@@ -1,25 +1,29 @@
 """A request as a card, and as pages when the card cannot hold it."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 from typing import Any, cast
 
-from sayso_core.payload import changes, rows, spell
 from sayso_core.people.groups import is_group
 from sayso_core.requests.request import Request, Seat, Verdict
 from sayso_core.requests.revoke import may_revoke
 from sayso_core.requests.rollback import WARNING
 from sayso_core.requests.silence import may_go_ahead
-from sayso_core.text import clip, one_line, visible
-from sayso_core.views.pages import Reader
+from sayso_core.text import clip, one_line
+from sayso_core.views.content import context, origin, what, words
+from sayso_core.views.headline import headline, title
+from sayso_core.views.literal import readable_line
+from sayso_core.views.pages import Reader, screens
 from sayso_core.views.standing import offer
-from sayso_core.views.view import Action, Block, Button, Buttons, Field, Moment, Note, Style, View
+from sayso_core.views.view import Action, Block, Button, Buttons, Moment, Note, Style, View
 
 CLOSING_ROOM = 0.15
 """Left free on an open card for what closing adds to it."""
-EXCERPT = 0.15
+CARD_SCREENS = 2
+"""A longer card has pages, each of one screen."""
+EXCERPT = 0.7
 CHOICE_BUTTONS = 4
 _FILE_STATES = {
     None: "is on its way",
@@ -28,16 +32,7 @@ _FILE_STATES = {
 }
 
 
-def field(label: str, value: str, payload: bool = False) -> Field:
-    """Several lines go in a box, where they cannot pass for further fields."""
-    return Field(one_line(label), visible(value), "\n" in value or len(value) > 300, payload)
-
-
-def preview(request: Request) -> str:
-    return one_line(" · ".join(filter(None, [request.ask.title, request.ask.target])))
-
-
-_label = lru_cache(maxsize=256)(one_line)  # Nearly every card has the same few buttons.
+_label = lru_cache(maxsize=256)(readable_line)  # Nearly every card has the same few buttons.
 
 
 def button(request: Request, verb: str, label: str, style: str = "plain", arg: str = "") -> Button:
@@ -51,67 +46,6 @@ def menu_item(request: Request, verb: str, label: str, arg: str = "") -> Button:
     item = button(request, verb, label, arg=arg)
     item.in_menu = True
     return item
-
-
-def what(request: Request, first: Sequence[str] = ()) -> Iterator[Block]:
-    """The target and the whole payload. The labels in `first` lead."""
-    ask = request.ask
-    if ask.target:
-        yield field("Target", ask.target)
-    values: Any = rows(ask.payload)
-    if first:
-        values = sorted(values, key=lambda row: first.index(row[0]) if row[0] in first else len(first))
-    for label, value in values:
-        yield field(label, spell(value), payload=True)
-    for file in ask.attachments:
-        yield field("Attachment", f"{file.name}, {file.size:,} bytes, SHA-256 {file.sha256}")
-    if request.edited:
-        said = changes(request.edited.original, ask.payload)
-        yield field(f"Edited by {request.edited.by}", "\n".join(said) or "back to the original")
-    if (earlier := request.earlier) and earlier.private:
-        yield field(f"Declined before by {earlier.reviewer}", "the same action, asked for someone else")
-    elif earlier:
-        yield field(f"Declined before by {earlier.reviewer}", earlier.guidance or "no reason given")
-        if earlier.title:
-            yield field("What was declined", earlier.title)
-        since = "Changed since, before the edit" if request.edited else "Changed since"
-        yield field(since, "\n".join(earlier.changes) or "nothing in the payload")
-
-
-def context(request: Request) -> list[Block]:
-    terms = request.terms
-    notes = {
-        "Why": request.ask.why,
-        "To undo": terms.reversal,
-        "Check": terms.fail_line,
-        "Step": terms.steps,
-        "Why you": terms.because,
-    }
-    return [field(label, text) for label, text in notes.items() if text]
-
-
-def words(request: Request, most: int = 10_000) -> Iterator[Block]:
-    """What reviewers and the agent have said."""
-    for vote in request.votes:
-        if vote.guidance:
-            yield field(f"Reply from {vote.reviewer}", clip(vote.guidance, most))
-        if vote.note:
-            yield field(f"Note from {vote.reviewer}", clip(vote.note, most))
-    if request.verdict and request.verdict.answer is not None:
-        yield field("Answer", clip(str(request.verdict.answer), most))
-    if request.claim and request.claim.note:
-        yield field("Agent's note", clip(request.claim.note, most))
-
-
-def origin(request: Request) -> Iterator[Block]:
-    """Who asks. Agents write most of it, so it is content: it can be paged but never cut."""
-    ask, run = request.ask, request.ask.run
-    parts = [f"Asked by {request.agent}" + (f" for {ask.author}" if ask.author else "")]
-    if run:
-        parts += [" ".join(filter(None, [run.workflow, run.version])), f"run {run.id}"]
-        parts += [f"case {run.case}" if run.case else "", run.url or ""]
-    line = one_line(" · ".join(filter(None, parts)))
-    yield Note((line,), "quiet") if len(line) <= 200 else Field("Origin", line)
 
 
 def deadline(request: Request, reader: Reader) -> Note:
@@ -143,9 +77,9 @@ def standing(request: Request, reader: Reader) -> list[Block]:
         return _closed(request, reader)
     seat, notes = request.seat(reader.email), list[Block]()
     if seat is None:
-        return [Note((request.left.get(reader.email, "Waits for someone else."),))]
+        return [Note((_said(request.left.get(reader.email, "Waits for someone else."), reader),))]
     if why := _why_you(seat, reader.email):
-        notes.append(Note((clip(one_line(why), 400),)))
+        notes.append(Note((_said(why, reader),)))
     if request.rechecked:
         notes.append(Note((f"Sayso lost some of its records. {WARNING}",), "warning"))
     if request.ran_at:
@@ -155,8 +89,13 @@ def standing(request: Request, reader: Reader) -> list[Block]:
     if request.terms.quorum > 1:
         yes = [vote.reviewer for vote in request.votes if vote.approved]
         count = f"{len(yes)} of {request.terms.quorum} approvals" + (f": {', '.join(yes)}" if yes else "")
-        notes.append(Note((clip(("You approved. " if seat.voted else "") + count, 400),)))
+        notes.append(Note((_said(("You approved. " if seat.voted else "") + count, reader),)))
     return notes
+
+
+def _said(sentence: str, reader: Reader) -> str:
+    """One of our own sentences about people."""
+    return clip(readable_line(reader.with_names(sentence)), 400)
 
 
 def _why_you(seat: Seat, email: str) -> str:
@@ -184,19 +123,19 @@ def _why_you(seat: Seat, email: str) -> str:
 def _files_note(request: Request, email: str, missing: list[int]) -> Note:
     states = request.outbox.files.get(email, {})
     said = (
-        f"{clip(one_line(request.ask.attachments[at].name), 40)} {_FILE_STATES[states.get(at)]}"
+        f"{clip(readable_line(request.ask.attachments[at].name), 40)} {_FILE_STATES[states.get(at)]}"
         for at in missing
     )
     return Note((f"You can approve once you can open every file: {'; '.join(said)}.",), "warning")
 
 
-def outcome(request: Request, verdict: Verdict) -> str:
+def outcome(request: Request, verdict: Verdict, reader: Reader) -> str:
     """How a request ended, with the names of the people who decided it."""
     status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
     who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
     names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
     under = ", under a standing approval" if verdict.standing else ""
-    return clip(f"{status} by {' and '.join(names)}", 400) + under if verdict.reviewer else status
+    return _said(f"{status} by {' and '.join(names)}", reader) + under if verdict.reviewer else status
 
 
 def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Block]:
@@ -209,7 +148,7 @@ def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Bl
 def _closed(request: Request, reader: Reader) -> list[Block]:
     verdict, claim = request.verdict, request.claim
     assert verdict
-    parts: tuple[str | Moment, ...] = (f"{outcome(request, verdict)} · ", reader.moment(verdict.at))
+    parts: tuple[str | Moment, ...] = (f"{outcome(request, verdict, reader)} · ", reader.moment(verdict.at))
     if not verdict.reviewer:
         parts += (f". {clip(verdict.reason, 300)}",)
     good = verdict.status == "approved"
@@ -217,7 +156,12 @@ def _closed(request: Request, reader: Reader) -> list[Block]:
     notes: list[Block] = [Note(parts, "quiet" if request.revoked else tone)]
     if revoked := request.revoked:
         who = revoked.reviewer or f"the {revoked.by}"
-        notes.append(Note((f"Revoked by {who} before it was claimed · ", reader.moment(revoked.at)), "bad"))
+        notes.append(
+            Note(
+                (f"Revoked by {_said(who, reader)} before it was claimed · ", reader.moment(revoked.at)),
+                "bad",
+            )
+        )
     elif request.paused and not claim:
         notes.append(Note((one_line(f"{request.paused} It cannot be claimed until that ends."),), "warning"))
     notes += revoke_button(request, reader)
@@ -257,14 +201,15 @@ def answers(request: Request, email: str, whole: bool) -> list[Button]:
     if not ask.question:
         edit = [button(request, "edit", "Edit…")] if ask.editable else []
         return [button(request, "approve", "Approve", "primary"), decline, reply, *edit, with_note(request)]
-    labels = [one_line(str(choice)) for choice in ask.choices or ()]
+    labels = [readable_line(str(choice)) for choice in ask.choices or ()]
     if 0 < len(labels) <= CHOICE_BUTTONS and all(len(text) <= 24 for text in labels):
         return [*(button(request, "answer", text, arg=str(at)) for at, text in enumerate(labels)), decline]
     return [button(request, "answer", "Answer…", "primary"), decline]
 
 
-def _content(request: Request) -> Iterator[Block]:
-    return chain(what(request), context(request), words(request), origin(request))
+def _content(request: Request, reader: Reader, literal: bool = False) -> Iterator[Block]:
+    payload = what(request, reader, literal=literal)
+    return chain(payload, context(request, reader), words(request, reader), origin(request, reader))
 
 
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
@@ -283,43 +228,47 @@ def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
 
 
 def _excerpt(request: Request, reader: Reader, room: float) -> list[Block]:
-    """The payload's beginning. Why, at what cost and who asks follow it if they are short."""
-    warning = Note(("This card shows only the beginning.",), "warning")
+    """The payload's beginning and end. Why, at what cost and who asks follow if they are short."""
+    warning = Note(("This card shows only the beginning and the end.",), "warning")
     room -= reader.weigh(warning)
-    start = reader.whole(next(reader.pages(what(request), EXCERPT * reader.room)), room) or []
-    room -= reader.weight(start)
-    said = list(words(request, 300))
-    rest = reader.whole(chain(context(request), said, origin(request)), min(room, reader.room / 2))
-    return [*start, warning, *(rest or reader.whole(said, room) or [])]
+    said = list(words(request, reader, 300))
+    about = chain(context(request, reader), said, origin(request, reader))
+    rest = reader.whole(about, room / 2) or reader.whole(said, room * 0.7) or []
+    ends = reader.on_one_screen().ends(what(request, reader), min(room - reader.weight(rest), EXCERPT))
+    return [*ends, warning, *rest]
 
 
 def card(request: Request, reader: Reader, closes: bool = True) -> View:
-    """A request as one view: whole if it fits, or else its beginning. One that `closes` is redrawn then."""
+    """A request as one view: whole if it fits, or else its two ends. One that `closes` is redrawn then."""
     foot = _foot(request, reader, whole=True)
     room = reader.room * (1 - CLOSING_ROOM if closes and not request.verdict else 1) - reader.weight(foot)
-    blocks = reader.whole(_content(request), room)
-    if blocks is None:
+    blocks = reader.whole(_content(request, reader), room)
+    if blocks is None or screens(blocks) > CARD_SCREENS:
         foot = _foot(request, reader, whole=False)
         blocks = _excerpt(request, reader, reader.room - reader.weight(foot))
-    return View(one_line(request.ask.title), with_deadline(blocks, foot), preview(request))
+    # A closed card notifies nobody, so its title will do as a summary.
+    return View(title(request), with_deadline(blocks, foot), "" if request.verdict else headline(request))
 
 
-def page(request: Request, reader: Reader, number: int) -> View:
-    """One page of everything that the card would hold. The last one has the answers."""
+def page(request: Request, reader: Reader, number: int, literal: bool = False) -> View:
+    """One page of all that the card would hold, or of the `literal` payload. The last has the answers."""
+    reader, verb = reader.on_one_screen(), "whole" if literal else "page"
     back = button(request, "card", "Close")
     foot = _foot(request, reader, whole=True)
-    turn = [button(request, "page", label, arg="99999") for label in ("Previous", "Next")]
+    turn = [button(request, verb, label, arg="99999") for label in ("Previous", "Next")]
     spare = reader.weight([*foot, Buttons([*turn, back]), Note(("Page 99999 of 99999",))])
-    pages = list(reader.pages(_content(request), max(reader.room - spare, 0.1 * reader.room)))
+    pages = list(
+        reader.pages(_content(request, reader, literal), max(reader.room - spare, 0.1 * reader.room))
+    )
     number = max(0, min(number, len(pages) - 1))
     last = number == len(pages) - 1
-    turn = [button(request, "page", "Previous", arg=str(number - 1))] if number else []
-    turn += [] if last else [button(request, "page", "Next", "primary", str(number + 1))]
+    turn = [button(request, verb, "Previous", arg=str(number - 1))] if number else []
+    turn += [] if last else [button(request, verb, "Next", "primary", str(number + 1))]
     blocks = [*pages[number], Note((f"Page {number + 1} of {len(pages)}",), "quiet"), Buttons([*turn, back])]
-    return View(one_line(request.ask.title), blocks + foot if last else blocks, preview(request))
+    return View(title(request), blocks + foot if last else blocks, headline(request))
 
 
-def moved(title: str) -> View:
+def moved(request: Request | None) -> View:
     """What is left of a message once a newer one has taken its place."""
     note = Note(("A newer message below takes the place of this one.",), "quiet")
-    return View(one_line(title), [note], one_line(title))
+    return View(title(request), [note], headline(request)) if request else View("Sayso", [note], "Sayso")

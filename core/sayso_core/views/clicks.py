@@ -15,10 +15,12 @@ from sayso_core.requests.request import Request
 from sayso_core.requests.revoke import take_back
 from sayso_core.requests.seats import forbidden
 from sayso_core.requests.timers import tick
-from sayso_core.text import clip, one_line, plural
+from sayso_core.text import clip_middle, plural
 from sayso_core.views import forms
 from sayso_core.views.batch_page import covered_items
 from sayso_core.views.card import button, card, page
+from sayso_core.views.headline import headline
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.review import Review, Turn, keep_in_place, on_screen, review_of, skip, turn
 from sayso_core.views.standing import STAND, grant
@@ -124,7 +126,7 @@ class Click:
             keep_in_place(self.change, self.event, review)
             return Reply(dialog=on_screen(dialog, screen))
         done = _DONE.get(self.event.action.verb)
-        said = f"{done}: {clip(one_line(request.ask.title), 60)}"
+        said = f"{done}: {clip_middle(headline(request), 120)}"
         return self._turn(screen, Note((said,), "plain" if done == "Declined" else "good") if done else None)
 
     def _approve_page(self, screen: str) -> Reply | Turn:
@@ -193,11 +195,12 @@ class Click:
                 entitled(*who)
                 request.send_files(reader.email, self.event.platform)
                 request.update(self.change)
-            case "page":
+            case "page" | "whole":
                 tick(self.change, request)
                 # Pages of two versions must not add up to one approval.
                 current = action.revision == request.revision
-                return page(request, reader, int(action.arg[:6]) if current and action.arg.isdigit() else 0)
+                number = int(action.arg[:6]) if current and action.arg.isdigit() else 0
+                return page(request, reader, number, literal=action.verb == "whole")
             case _:
                 tick(self.change, request)
         return None
@@ -257,7 +260,7 @@ class Click:
             "verb": self.event.action.verb[:20],
         }
         request.log(self.change, "click_refused", revision=request.revision, reason=reason, **details)
-        return reason
+        return readable_line(self.reader.with_names(reason))
 
 
 def _appeared(review: Review, request: Request) -> float:

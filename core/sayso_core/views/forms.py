@@ -10,7 +10,10 @@ from sayso_core.requests.request import Request
 from sayso_core.text import clip, one_line
 from sayso_core.typed import Unclear
 from sayso_core.typed.values import as_text, hint, read_value
-from sayso_core.views.card import button, what
+from sayso_core.views.card import button
+from sayso_core.views.content import what
+from sayso_core.views.headline import title
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import PICKED, Action, Block, Button, Input, Note, Style, View
 
@@ -28,7 +31,7 @@ class Colleague(NamedTuple):
 
 def _form(request: Request, verb: str, send: str, blocks: list[Block], style: Style = "primary") -> View:
     submit = Button(send, Action(verb, request.id, request.revision), style)
-    return View(one_line(request.ask.title), blocks, submit=submit)
+    return View(title(request), blocks, submit=submit)
 
 
 def reply_form(request: Request) -> View:
@@ -39,7 +42,7 @@ def reply_form(request: Request) -> View:
 
 def note_form(request: Request, reader: Reader) -> View:
     """The form stands in its card's place, so it repeats the payload, unless that took pages to read."""
-    shown = reader.whole(what(request), 0.45 * reader.room)
+    shown = reader.whole(what(request, reader), 0.45 * reader.room)
     payload = (
         shown if shown is not None else [Note(("This is for the whole request that you have just read.",))]
     )
@@ -81,7 +84,7 @@ def corrected(form: View, sent: Mapping[str, str], errors: Mapping[str, str]) ->
 
 
 def _options(choices: list[Any]) -> dict[str, str]:
-    return {str(index): one_line(str(choice)) for index, choice in enumerate(choices)}
+    return {str(index): readable_line(str(choice)) for index, choice in enumerate(choices)}
 
 
 class _Editable(NamedTuple):
@@ -131,7 +134,7 @@ def edit_form(request: Request, reader: Reader) -> View:
         advice = f"Too long to edit here: {names}. Use Reply… to say what to change."
         blocks.append(Note((advice,), "warning"))
     if not any(isinstance(block, Input) for block in blocks):
-        return View(one_line(request.ask.title), blocks)
+        return View(title(request), blocks)
     blocks.append(Note(("You approve in the next step, on the edited card.",), "quiet"))
     return _form(request, "edit", "Save", blocks)
 

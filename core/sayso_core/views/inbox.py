@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sayso_core.people.person import Person
 from sayso_core.requests.request import Request, Verdict
-from sayso_core.text import plural
+from sayso_core.text import clip_middle, plural
 from sayso_core.views.card import outcome, revoke_button
+from sayso_core.views.headline import headline
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
 from sayso_core.views.notices import FEW
 from sayso_core.views.pages import Reader
@@ -91,10 +92,12 @@ def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
         "policy": " by a rule",
         "timeout": " with no answer",
     }
-    how = outcome(request, verdict) + ("" if verdict.reviewer else others.get(verdict.by, ""))
+    how = outcome(request, verdict, reader) + ("" if verdict.reviewer else others.get(verdict.by, ""))
     how += ", then revoked" if request.revoked else ""
     words = f" (“{short(verdict.guidance)}”)" if verdict.guidance else ""
-    return Note((f"{how}: {short(request.ask.title)}{words} · ", reader.moment(verdict.at)), "quiet")
+    return Note(
+        (f"{how}: {clip_middle(headline(request), 100)}{words} · ", reader.moment(verdict.at)), "quiet"
+    )
 
 
 def _settings(who: Person, reader: Reader) -> list[Block]:

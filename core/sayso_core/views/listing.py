@@ -7,7 +7,9 @@ from typing import NamedTuple
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.requests.silence import may_go_ahead
-from sayso_core.text import clip, one_line, plural
+from sayso_core.text import clip, plural
+from sayso_core.views.headline import headline
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Moment, Note
 
@@ -32,7 +34,7 @@ class Listing:
 
 
 def short(text: str, most: int = 80) -> str:
-    return clip(one_line(text), most)
+    return clip(readable_line(text), most)
 
 
 def line(row: Row, reader: Reader) -> Note:
@@ -41,7 +43,7 @@ def line(row: Row, reader: Reader) -> Note:
     if row.batch and row.size > 1:
         what = [short(row.batch.title), plural(row.size, "item")]
     else:
-        what = [short(request.ask.title), short(request.ask.target or "", 40)]
+        what = [headline(request, values=reader.quotes_payloads)]
     facts = " · ".join(filter(None, [*what, request.agent]))
     end: tuple[str | Moment, ...] = ()
     if request.paused and not request.verdict:

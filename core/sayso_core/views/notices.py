@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sayso_core.outbox.notices import REMINDER, WAITING
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.queue import QueueKey, Section, size_of
 from sayso_core.text import clip, plural
-from sayso_core.views.card import deadline, origin
+from sayso_core.views.card import deadline
+from sayso_core.views.content import origin
+from sayso_core.views.headline import headline
+from sayso_core.views.headline import title as title_of
 from sayso_core.views.listing import Listing, line, lines, review_button, short, waits
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note, View
@@ -55,11 +59,11 @@ def batch_message(batch: Batch, items: Listing, reader: Reader) -> View:
     if not items.rows:
         return View(title, [Note(("Nothing here waits for you.",), "quiet")], title)
     summary = f"{plural(items.total, 'item')} {_LEAD[batch.plan.type]}"
-    labelled = items.rows[0].request.ask.title != batch.title
+    labelled = title_of(items.rows[0].request) != title
     first = (
         lines(items, reader, reader.room / 2, FEW) if labelled else [deadline(items.rows[0].request, reader)]
     )
-    asker = reader.whole(origin(items.rows[0].request), reader.room / 4) or []
+    asker = reader.whole(origin(items.rows[0].request, reader), reader.room / 4) or []
     return View(
         title, [Note((summary,)), *first, *asker, review_button(batch.id, batch.id)], f"{title} · {summary}"
     )
@@ -68,8 +72,8 @@ def batch_message(batch: Batch, items: Listing, reader: Reader) -> View:
 def reminder(due: Listing, reader: Reader) -> View:
     row, *others = due.rows
     alone = not others and row.size == due.total
-    name = row.batch.title if row.batch and row.size > 1 else row.request.ask.title
-    title = f"Reminder: {short(name) if alone else waits(due.total).lower()}"
+    name = short(row.batch.title) if row.batch and row.size > 1 else headline(row.request)
+    title = f"Reminder: {name if alone else waits(due.total).lower()}"
     button = review_button(row.request.batch or row.request.id if alone else "", REMINDER)
     return View(title, [*lines(due, reader, reader.room / 2, FEW), button], title)
 
@@ -77,8 +81,11 @@ def reminder(due: Listing, reader: Reader) -> View:
 def ending(status: str, ended: Listing, reader: Reader) -> View:
     """Word that requests expired, or reached nobody."""
     request, batch, size = ended.rows[0]
-    name = batch.title if batch and size > 1 else request.ask.title
-    what = short(name) if size == ended.total else plural(ended.total, "request")
+    # The operator's contact is told too, and has no business with payloads.
+    concerned = all(reader.email in (*row.request.readers(), row.request.ask.author) for row in ended.rows)
+    reader = replace(reader, quotes_payloads=concerned)
+    name = short(batch.title) if batch and size > 1 else headline(request, values=concerned)
+    what = name if size == ended.total else plural(ended.total, "request")
     title = f"{status.capitalize()}: {what}"
     if ended.total == 1 and request.verdict:
         told = [clip(request.verdict.reason, 600), f"The agent {request.agent} has been told."]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from pydantic import Field
@@ -11,14 +12,16 @@ from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import IN_USE_FOR
 from sayso_core.outbox.platform import Interaction
 from sayso_core.people.groups import is_group
+from sayso_core.people.person import name_of
 from sayso_core.requests.answer import look_at
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.queue import Section, in_turn, size_of
 from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
-from sayso_core.text import one_line, plural
+from sayso_core.text import plural
 from sayso_core.views.batch_page import PER_PAGE, batch_page
 from sayso_core.views.card import card
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader, screens
 from sayso_core.views.view import WHOLE_QUEUE, Action, Block, Button, Buttons, Note, View
 
@@ -94,6 +97,7 @@ def skip(change: Change, person: str, screen: str, first: str) -> None:
 def review_screen(change: Change, turn: Turn, queue: Sequence[Section]) -> View:
     """Draw the screen, moving on if its page is done, and note what the person has now been shown."""
     reader, review = turn.reader, review_of(change, turn.reader.email, turn.screen)
+    reader.name = partial(name_of, change)
     sections = [section for section in queue if turn.screen in (WHOLE_QUEUE, turn.owner, section.key.batch)]
     read = {id for section in sections for _, id in section.first}
     review.skipped = [id for id in review.skipped if id in read]
@@ -175,7 +179,7 @@ def _page(
             if approve and fit == most and screens([*frame, *more]) <= (2 if most <= FEWEST_ITEMS else 1):
                 blocks, count, buttons = more, fit, approve
                 break
-        view = View(one_line(batch.title), blocks)
+        view = View(readable_line(batch.title), blocks)
         view.blocks += [SCROLL_UP] if buttons and screens([*frame, *blocks]) > IN_SIGHT else []
     else:
         share = _room(short, frame) / short.room

@@ -18,6 +18,7 @@ from sayso_core.typed.addresses import bare
 from sayso_core.typed.clock import read_clock
 from sayso_core.typed.zones import read_zone
 from sayso_core.views.forms import colleague_inputs
+from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Input, Note, View
 
@@ -36,7 +37,7 @@ def describe(who: Person, reader: Reader) -> list[Note]:
         f"Digest at {wishes.digest_time:%H:%M} ({reader.zone}), {days}" if wishes.digest else "No digest",
         "Also by email" if wishes.digest_email else "",
         f"Hours: {wishes.hours} ({reader.zone})" if wishes.hours else "",
-        f"Deputy: {wishes.deputy}" if wishes.deputy else "",
+        f"Deputy: {readable_line(reader.name(wishes.deputy))}" if wishes.deputy else "",
     ]
     notes = [Note((" · ".join(filter(None, parts)),), "quiet")]
     if who.digest_at:
@@ -46,7 +47,11 @@ def describe(who: Person, reader: Reader) -> list[Note]:
 
 def describe_leave(who: Person, reader: Reader) -> str:
     wishes = who.preferences
-    deputy = f"Your deputy is {wishes.deputy}." if wishes.deputy else "You have no deputy."
+    deputy = (
+        f"Your deputy is {readable_line(reader.name(wishes.deputy))}."
+        if wishes.deputy
+        else "You have no deputy."
+    )
     if not who.away(reader.now):
         return deputy
     return f"Away until {when((wishes.away_until or 0) - 1, reader.zone)}. {deputy}"

@@ -46,6 +46,14 @@ class Moment:
 
 
 @dataclass(slots=True)
+class Link:
+    """Opens an address on a host that the operator trusts."""
+
+    url: str
+    text: str
+
+
+@dataclass(slots=True)
 class Heading:
     """Starts a section or a list item, with a rule above it."""
 
@@ -61,13 +69,15 @@ class Field:
     boxed: bool = False
     payload: bool = False
     """Neighbours that have this are drawn as one panel, so that no key can pass for a line of the card's."""
+    prose: bool = False
+    """A boxed value is set in the ordinary font."""
 
 
 @dataclass(slots=True)
 class Note:
     """One paragraph."""
 
-    parts: tuple[str | Moment, ...]
+    parts: tuple[str | Moment | Link, ...]
     tone: Literal["plain", "quiet", "good", "bad", "warning"] = "plain"
 
 

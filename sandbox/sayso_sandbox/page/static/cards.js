@@ -32,7 +32,8 @@ export const prose = (text) => markdown(cardDates(text).replace(/(?<!\n)\n(?!\n)
 
 function run(inline) {
   if (typeof inline === "string") return cardDates(inline);
-  return el(`span${textLooks(inline)}`, cardDates(inline.text));
+  const node = el(`span${textLooks(inline)}`, cardDates(inline.text));
+  return inline.selectAction?.type === "Action.OpenUrl" ? link(inline.selectAction.url, node) : node;
 }
 
 const CONTROLS = {
