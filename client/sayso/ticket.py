@@ -204,17 +204,14 @@ class AsyncTicket:
         A claim that nobody waits for is given back, or it would spend the approval on nothing.
         """
         session, message = self._connection.session(), messages.Claim(mid=mint(), id=self.id)
-        give_back = messages.Report(
-            mid=mint(), id=self.id, claim=message.mid, outcome="unknown", started=False
-        )
         try:
             receipt = await session.call_while_running(message, BOT_PATIENCE)
         except (asyncio.CancelledError, Unavailable):
-            await _last_word(self, give_back)
+            await _last_word(self, _unused(self, message.mid))
             raise
         if receipt is None or receipt.error:
             # The claim, or a copy that was sent again, may still be in the queue.
-            await session.send_last(give_back.encode())
+            await give_back(self, message.mid)
             return receipt
         if receipt.decision is not None:
             raise NotApproved(receipt.decision)
@@ -278,6 +275,15 @@ async def withdrawn_if_interrupted(ticket: AsyncTicket) -> AsyncIterator[None]:
     except asyncio.CancelledError:
         await _last_word(ticket, messages.Cancel(mid=mint(), id=ticket.id))
         raise
+
+
+async def give_back(ticket: AsyncTicket, claim: str) -> None:
+    """Return a claim whose action will never start, so that the approval can be claimed again."""
+    await ticket._connection.session().send_last(_unused(ticket, claim).encode())
+
+
+def _unused(ticket: AsyncTicket, claim: str) -> messages.Report:
+    return messages.Report(mid=mint(), id=ticket.id, claim=claim, outcome="unknown", started=False)
 
 
 async def _last_word(ticket: AsyncTicket, message: messages.About) -> None:

@@ -13,7 +13,9 @@ from pygal.style import Style
 
 from sayso_bot.operating.report.figures import DAY, HOUR, OUTCOMES, Figures
 
-COLOURS = dict(zip(OUTCOMES, ("#1f6fb2", "#9cc7e8", "#d1495b", "#edae49", "#6b5b95", "#b9bfc6"), strict=True))
+COLOURS = dict(
+    zip(OUTCOMES, ("#1f6fb2", "#2a9d8f", "#9cc7e8", "#d1495b", "#edae49", "#6b5b95", "#b9bfc6"), strict=True)
+)
 WIDE, NARROW = 880, 340
 """Each chart is drawn at both widths, so that its text can be read on a phone."""
 MOST_BARS = 62

@@ -19,7 +19,8 @@ from sayso_store.store import Store
 HOUR, DAY = 3600, 86400
 BY_PERSON, BY_RULE, DECLINED = "Approved by a person", "Approved by a rule", "Declined"
 UNANSWERED, REFUSED, WITHDRAWN = "Nobody answered", "Refused", "Withdrawn"
-OUTCOMES = (BY_PERSON, BY_RULE, DECLINED, UNANSWERED, REFUSED, WITHDRAWN)
+STANDING = "Standing approval"
+OUTCOMES = (BY_PERSON, STANDING, BY_RULE, DECLINED, UNANSWERED, REFUSED, WITHDRAWN)
 _BY_STATUS = {"declined": DECLINED, "refused": REFUSED, "cancelled": WITHDRAWN}
 _RELEVANT = re.compile(r'{"at":"[^"]*","event":"(?:decided|voted|shown|sent|revoked)"')
 
@@ -74,8 +75,9 @@ class Figures:
                 self.revoked += 1
 
     def _decided(self, at: float, event: Event) -> None:
-        gate, status, by_person = event.get("gate", ""), event["status"], event["by"] == "reviewer"
-        approval = BY_PERSON if by_person else BY_RULE
+        gate, status = event.get("gate", ""), event["status"]
+        by_person = event["by"] == "reviewer" and not event.get("standing")
+        approval = BY_PERSON if by_person else STANDING if event.get("standing") else BY_RULE
         outcome = approval if status == "approved" else _BY_STATUS.get(status, UNANSWERED)
         self.hours[int(at // HOUR)][outcome] += 1
         self.gates[gate][outcome] += 1

@@ -13,7 +13,7 @@ from sayso.integrations.mcp.lines import LOST, Message, Writer, encode, id_of, r
 from sayso.integrations.mcp.tools import Tools, add_notice
 from sayso.integrations.withdrawal import withdraw
 from sayso.session import mint
-from sayso.ticket import AsyncTicket
+from sayso.ticket import AsyncTicket, Claim, give_back
 from sayso_core.model import short_hash
 from sayso_core.protocol.decision import Decision
 
@@ -171,11 +171,7 @@ class GatedCalls:
         try:
             ticket = await asyncio.shield(card.asking)
             card.decision = await ticket.wait()
-            # An approval is not claimed for a host that has cancelled, until it calls again.
-            while card.caller is None:
-                card.called.clear()
-                await card.called.wait()
-            outcome = Permit(ticket, await ticket.begin())
+            outcome = Permit(ticket, await _claim_for_caller(ticket, card))
         except Exception as error:
             outcome = refusal(error).message
             await withdraw(card.asking)
@@ -188,8 +184,6 @@ class GatedCalls:
         elif request:
             arguments = with_edits(request["params"].get("arguments") or {}, card.shown, outcome.arguments)
             await self._forward(request, _Approved(content, outcome, arguments))
-        else:
-            self._report(outcome, "Not run: the host gave up just before.", Exception())
 
     def _release(self, card: _Card) -> Message | None:
         request, card.caller = card.caller, None
@@ -235,3 +229,15 @@ class GatedCalls:
 
 def _state(part: Message) -> str:
     return short_hash(json.dumps(part.get("requestState"), default=str))
+
+
+async def _claim_for_caller(ticket: AsyncTicket, card: _Card) -> Claim:
+    """Spend an approval only while a host waits for the call. One may give up during a pause."""
+    while True:
+        while card.caller is None:
+            card.called.clear()
+            await card.called.wait()
+        claim = await ticket.begin()
+        if card.caller:
+            return claim
+        await give_back(ticket, claim.id)
