@@ -42,7 +42,7 @@ async def test_approve_stands_only_under_the_last_page(world):
     assert "Approved" in told(await world.chat.press(pages[-1], "Approve"))
     assert (await ticket.wait()).payload["body"] == LINES
     closed = await world.redrawn(card, "Approved")
-    assert closed.buttons == ("Show all",)
+    assert closed.buttons == ("Revoke", "Show all")
     assert "Approve" not in (await read_to_the_end(world, closed, "Show all"))[-1].buttons
 
 

@@ -10,7 +10,7 @@ from sayso.integrations.calls import Approvals
 from sayso.integrations.mcp import progress
 from sayso.integrations.mcp.calls import GatedCalls
 from sayso.integrations.mcp.tools import Tools, add_notice, allow_notice
-from world import eventually
+from world import ANA, eventually
 
 
 class Lines(asyncio.Queue):
@@ -103,3 +103,26 @@ def test_a_structured_result_with_a_notice_fits_the_listed_schema(schema):
     add_notice(result, "Changed.")
     assert result["structuredContent"] == {"paid": 60, "sayso_notice": "Changed."}
     jsonschema.validate(result["structuredContent"], tool.get("outputSchema", {}))
+
+
+async def test_a_host_that_gives_up_during_a_pause_spends_nothing(slack_world):
+    world, server = slack_world, Lines()
+    calls = GatedCalls(Approvals(world.sayso, {}), "run", Lines(), server, Tools())
+    await calls.call(call())
+    card = await world.chat.message(ANA, "Refund")
+    calls.cancel(1)
+    await world.chat.press(card, "Approve")
+    await world.command("pause", "--reason", "A drill")
+    await calls.call(call())
+
+    async def told_to_wait():
+        receipts = await world.store.redis.call("KEYS", "sayso:*:re:*")
+        return any([b"A drill" in await world.store.redis.call("GET", key) for key in receipts])
+
+    await eventually(told_to_wait)
+    calls.cancel(1)
+    await world.command("resume")
+    await eventually(lambda: world.events(kind="claim_released"))
+    await calls.call(call())
+    assert await server.get() == call()
+    await calls.close()
