@@ -14,6 +14,7 @@ from harness.processes import until
 from chaos.agent import read_journal
 from chaos.checker import Card, Evidence
 from chaos.deployment import Deployment
+from chaos.erasing import Eraser
 from chaos.faults import Faults
 from chaos.pauses import Pauser, mark_pauses
 from chaos.reviewers import Reviewers
@@ -72,13 +73,17 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
         pausing = background.start(
             Pauser(deployment.store, seed).keep_pausing(0.3 if count <= SHORT else 4, enough)
         )
+        eraser = Eraser(deployment, seed)
         async with asyncio.TaskGroup() as group:
+            group.create_task(eraser.work(5 if count > SHORT else 0.1, end))
             for at, (lane, pause) in enumerate(lanes):
                 group.create_task(faults.work(lane, random.Random(f"{seed}:lane:{at}"), pause, end))
 
         enough.set()
         await pausing
         await shifts.stop()
+        await eraser.finish(faults.window)
+        faults.done.update({f"erasure {how}": runs for how, runs in eraser.runs.items()})
         await _settle(deployment, reviewers)
         await faults.watches.stop(SETTLE_SECONDS)
         twins = await _touch_twins(deployment, reviewers)
@@ -90,6 +95,7 @@ async def run(folder: Path, seed: int, count: int, rate: float, planted: bool = 
             _allow_for_loss(
                 evidence, [part(seed, n).key for n in range(count) if asked_by_window(n)], faults.window[0]
             )
+        await eraser.check(evidence)
     tears = await tear(folder, 1 if count <= SHORT else TEARS)
     evidence.log_problems += tears.violations
     return Result(
@@ -158,7 +164,9 @@ async def _gather(deployment: Deployment, reviewers: Reviewers, seed: int, count
     for (platform, _, _), (key, card) in reviewers.cards.items():
         stories[key].cards.append(Card(platform, card.text, card.buttons))
     events = await _events(deployment)
-    key_of = {event["request"]: event["ask"]["key"] for event in events if event["event"] == "asked"}
+    # The log no longer has the key of an erased request.
+    key_of = {note["id"]: key for key, story in stories.items() for note in story.noted("submitted")}
+    key_of |= {event["request"]: event["ask"]["key"] for event in events if "ask" in event}
     members, evidence.pauses = set[str](), mark_pauses(events)
     for event in events:
         if event["event"] == "group_changed":
