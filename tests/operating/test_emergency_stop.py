@@ -95,6 +95,9 @@ async def test_an_operator_pauses_from_the_chat_and_a_reviewer_revokes_on_the_ca
     assert (await world.redrawn(card, "Revoked by Ana")).buttons == ()
     with pytest.raises(NotApproved, match="revoked"):
         await run(ticket)
+    await approved(world, "Second")
+    from_inbox = await world.chat.press(await world.chat.inbox(ANA), "Revoke")
+    assert "Revoked: Second" in told(from_inbox)
 
     assert "Only the operators" in (await typed(world, ANA, "pause")).text
     assert "Pause agents…" not in (await world.chat.inbox(ANA)).buttons

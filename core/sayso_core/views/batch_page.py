@@ -37,7 +37,7 @@ def batch_page(
         blocks += drawn
         room -= reader.weight(drawn)
         count += 1
-        if whole and request.waits_for(reader.email):
+        if whole and request.waits_for(reader.email) and not request.paused:
             covered.append(f"{request.position}.{request.revision}")
     approve = Button("Approve this page", Action("approve_page", batch.id, 0, ",".join(covered)), "primary")
     return blocks, count, [approve] if covered else []
@@ -85,7 +85,9 @@ def _item(
         button(request, "approve", "Approve", "primary"),
         menu_item(request, "pass", "Pass to…"),
     )
-    row = Buttons([approve, *others, *edit, with_note(request), pass_on])
+    row = Buttons(
+        [*others, pass_on] if request.paused else [approve, *others, *edit, with_note(request), pass_on]
+    )
     buttons = [row, *reasons(request)] if live else []
     room -= reader.weight([heading, *foot, *buttons])
     if (blocks := reader.whole(content(), room)) is not None and len(heading.text) < 250:
