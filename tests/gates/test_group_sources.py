@@ -168,6 +168,7 @@ async def test_a_member_answers_from_the_inbox_and_the_author_sees_it_there_with
     assert (await ticket.wait()).reviewer == CY
     await world.settled()
     assert len(world.chat.messages(ANA)) == before
+    assert "Decided for you\nDeclined by Cy for @team" in (await world.chat.inbox(ANA)).text
 
 
 async def test_hours_are_set_in_settings_and_a_group_can_be_a_deputy_or_take_a_request(slack_world):

@@ -30,7 +30,7 @@ def test_one_member_is_asked_and_told_why():
     office.deliver()
     assert asked.fate == [BEN] and len(office.posts) == 1 and "your turn in @finance" in asked.card(BEN)
     asked.approve()
-    assert asked.decision.votes[0].acting_for == "@finance" and office.listed(f"recent:{ANA}")
+    assert asked.decision.votes[0].acting_for == "@finance" and office.listed(f"decided-for:{ANA}")
 
 
 def test_the_member_with_the_fewest_open_requests_is_asked_and_equals_take_turns():

@@ -30,6 +30,9 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
     request.paused, request.extra_time = None, 0
     if told := more.get("told"):
         more["told"] = whois(change, told).id
+    if (reviewer := more.get("reviewer")) and request.ask.author not in (None, reviewer):
+        author = whois(change, request.ask.author or "").id
+        more["decided_for"] = None if author == reviewer else author
     verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
     request.ran_at = None if request.ask.question else last_run(change, request)
     change.answers[request.agent, request.id] = decision(request)

@@ -66,6 +66,8 @@ class Verdict(Model):
     """Who gets a notice of an ending that nobody chose."""
     standing: str | None = None
     """The request on whose card the reviewer gave the standing approval that this is a use of."""
+    decided_for: str | None = None
+    """The author, where someone else decided it."""
 
 
 class Claimed(Model):
@@ -289,7 +291,7 @@ class Request(WithOutbox):
             lists["due:clock"] = tick
         if verdict := self.verdict:
             names = ["closed", *(f"recent:{person}" for seat in self.seats for person in seat.people())]
-            names += [f"recent:{self.ask.author}"] if self.ask.author and verdict.reviewer else []
+            names += [f"decided-for:{verdict.decided_for}"] if verdict.decided_for else []
             names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
             names += [f"{verdict.status}:{verdict.told}"] if verdict.told else []
             names += ["due:webhook"] if self.webhook == "due" else []
