@@ -52,7 +52,7 @@ def granted(*lines, by=ANA, **options):
     office.wait()
     first = ask(office, **options)
     stand(first, by)
-    assert first.fate == "approved"
+    assert first.fate == "approved" and f"Approved by {by}, and the same for 1 h" in first.card(by)
     office.wait(1)
     return office
 

@@ -78,7 +78,8 @@ def is_plain(request: Request) -> bool:
 def begin_grant(change: Change, request: Request, email: str, party: str) -> None:
     """Let the approval that this person has just given stand, and have the run's open requests looked at."""
     id, standing, ask = scope(request), request.terms.standing, request.ask
-    assert id and standing and ask.run and ask.gate
+    assert id and standing and ask.run and ask.gate and request.verdict
+    request.verdict.stands = True
     if old := change.get(Grant, id):
         end_grant(change, old, _lapse(change, old) or "a new one took its place")
     grant = Grant(

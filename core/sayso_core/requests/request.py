@@ -66,6 +66,8 @@ class Verdict(Model):
     """Who gets a notice of an ending that nobody chose."""
     standing: str | None = None
     """The request on whose card the reviewer gave the standing approval that this is a use of."""
+    stands: bool = False
+    """The reviewer gave a standing approval with it."""
     decided_for: str | None = None
     """The author, where someone else decided it."""
 

@@ -135,6 +135,8 @@ def outcome(request: Request, verdict: Verdict, reader: Reader) -> str:
     who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
     names = [v.reviewer + (f" for {v.acting_for}" if v.acting_for else "") for v in who]
     under = ", under a standing approval" if verdict.standing else ""
+    if verdict.stands and request.terms.standing:
+        under = f", and the same for {request.terms.standing.duration()}"
     return _said(f"{status} by {' and '.join(names)}", reader) + under if verdict.reviewer else status
 
 
