@@ -11,7 +11,7 @@ from sayso_core.protocol import keys
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.queue import QueueKey
-from sayso_store import counters
+from sayso_store import alarms, counters
 from sayso_store.connection import Script
 from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
 from sayso_store.recovery.soundness import LOG as LOG
@@ -113,11 +113,15 @@ class Writes:
         self.values: list[bytes] = []
         self.records: dict[str, Parsed | None] = {}
         self.wakes: list[tuple[str, bytes]] = []
+        self._soon = change.now + alarms.SOON
+        self._alarms: dict[str, float] = {}
         if change.events and not any(change.written.values()):
             # No record will bear this version, so a commit that is sent again would log its events twice.
             self.commands.append(("SETEX", ONCE + version, str(RECEIPT_SECONDS), "1"))
         for name, record in change.written.items():
             self._record(change, name, record, version)
+        for loop, at in self._alarms.items():
+            self.commands.append(alarms.ring(loop, at))
         for name, data in change.files.items():
             self._set(PREFIX + name, data)
         for (agent, id), answer in change.answers.items():
@@ -125,6 +129,10 @@ class Writes:
         while self.wakes and not defer_wakes:
             channel, message = self.wakes.pop(0)
             self._with_value(message, "PUBLISH", channel)
+
+    def _alarm(self, loop: str, at: float) -> None:
+        if at < self._alarms.get(loop, self._soon):
+            self._alarms[loop] = at
 
     def _with_value(self, value: bytes, *command: str) -> None:
         self.commands.append((*command, None))
@@ -138,6 +146,9 @@ class Writes:
 
     def _record(self, change: Change, name: str, record: Record | None, version: str) -> None:
         key, add = PREFIX + name, self.commands.append
+        if name.startswith("agent:"):
+            add(("SET", alarms.AGENTS_VERSION, version))
+            self._alarm(alarms.AGENTS, 0)
         if record is None:
             self.records[name] = None
             add(("DEL", key))
@@ -152,6 +163,7 @@ class Writes:
         if isinstance(record, WithOutbox):
             for lane, until in record.outbox.lanes.items():
                 add(("ZADD", LANES, until, lane))
+                self._alarm("outbox", until)
 
     def _lists(self, name: str, before: dict[str, float], after: dict[str, float]) -> None:
         add = self.commands.append
@@ -162,7 +174,9 @@ class Writes:
             # Taking due work moves its score behind the record's back, so those are always set again.
             if before.get(listed) != score or listed.startswith(("due:", "lane:")):
                 add(("ZADD", LIST + listed, score, name))
-                if listed.startswith("waiting:"):
+                if listed.startswith("due:"):
+                    self._alarm(listed[4:], score)
+                elif listed.startswith("waiting:"):
                     add(("SADD", WAITING, listed))
                 elif listed.startswith("queue:"):
                     add(("SADD", queue_index(QueueKey.of_list(listed)[0]), listed))

@@ -1,7 +1,7 @@
 """What the store needs of a Redis connection."""
 
 import hashlib
-from collections.abc import Awaitable
+from collections.abc import AsyncGenerator, Awaitable
 from typing import Any, Protocol
 
 from redis.exceptions import NoScriptError
@@ -21,6 +21,9 @@ class Connection(Protocol):
         """Whether a durable call may have a replica to wait for."""
 
     def call(self, *command: Arg, durable: bool = False, blocks: float = 0) -> Awaitable[Any]: ...
+
+    def subscribe(self, channel: str) -> AsyncGenerator[bytes | None, None]:
+        """Yields None once subscribed, then each message. Raises when the subscription breaks."""
 
 
 class StoreError(Exception):

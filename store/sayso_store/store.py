@@ -24,7 +24,7 @@ from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes,
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
 from sayso_store.locks import Locks
 from sayso_store.recovery.repair import recover
-from sayso_store.recovery.soundness import EXAMINE, LOADING
+from sayso_store.recovery.soundness import EXAMINE, LOADING, unchanged
 from sayso_store.recovery.witness import FOLDER, Mark, Witness
 
 T = TypeVar("T")
@@ -108,6 +108,8 @@ class Store:
 
     async def check_log(self) -> None:
         """Make the store safe if it has lost changes. Commits check too, so this is for an idle process."""
+        if await unchanged(self.redis, self.witness.mark.head):
+            return
         async with self._recovering:
             # A head that no replica has confirmed could be lost in a failover that loses nothing else.
             found = await self.damage(durable=True)

@@ -14,6 +14,7 @@ from sayso_core.requests.request import Request
 from sayso_core.requests.revoke import revoke_again
 from sayso_core.requests.rollback import LATEST, Cause, Rollback, note_rollback
 from sayso_core.transaction import apply
+from sayso_store import alarms
 from sayso_store.connection import Connection, Script
 from sayso_store.recovery.soundness import LOG, RESTORED, UNFINISHED
 from sayso_store.recovery.witness import Deed, Witness
@@ -56,6 +57,8 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
         page = [partial(_repeat, deed) for deed in deeds[start : start + TOGETHER]]
         await asyncio.gather(*(commit(partial(apply, transaction=rule)) for rule in page))
     await _FINISH.run(redis, durable=True)
+    # Agents and due work have gone back too.
+    await redis.call(*alarms.ring(alarms.ALL))
 
 
 def _repeat(deed: Deed, change: Change) -> None:

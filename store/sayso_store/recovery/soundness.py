@@ -1,7 +1,7 @@
 """Whether the store still has every change that was committed. Each commit checks this before it writes."""
 
 from sayso_core.protocol.keys import PREFIX
-from sayso_store.connection import Script
+from sayso_store.connection import Connection, Script
 
 LOG = PREFIX + "log"
 LOG_HEAD = PREFIX + "log-head"
@@ -42,3 +42,9 @@ return {{damage(ARGV[1], ARGV[2]) or '', head, id, call('TIME')}}
 """,
     writes=False,
 )
+
+
+async def unchanged(redis: Connection, seen: str) -> bool:
+    """Whether the log still ends at this head, with nothing amiss. It takes one command; `EXAMINE`, three."""
+    head, unfinished, restored = await redis.call("MGET", LOG_HEAD, UNFINISHED, RESTORED)
+    return (head or b"0:") == seen.encode() and unfinished in (None, b"0") and restored is None
