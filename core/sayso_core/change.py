@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from sayso_core.model import Model
+from sayso_core.model import Model, Stored
 from sayso_core.text import stamp
 
 
-class Record(Model):
+class Record(Stored):
     """Anything that the bot stores."""
 
     kind: ClassVar[str]

@@ -86,8 +86,7 @@ def weigh(block: Block) -> float:
         around = (240 if block.boxed else 80) + (0 if block.payload else 85)
         return (size(block.label) + size(block.value) + around) / BYTES
     if isinstance(block, Note):
-        parts = sum(size(p) + 50 if isinstance(p, str) else _part_cost(p) for p in block.parts)
-        return (parts + 200) / BYTES
+        return (sum(map(_part_cost, block.parts)) + 200) / BYTES
     if isinstance(block, Heading):
         cost = size(block.text) + 200
     elif isinstance(block, Buttons):
@@ -103,8 +102,9 @@ def weigh(block: Block) -> float:
 
 
 def _row_cost(front: list[Button], menu: list[Button]) -> int:
-    cost = sum(_caption_cost(button.label) + len(button.action.encode()) + 115 for button in front)
-    before = None
+    cost, before = 0, None
+    for button in front:
+        cost += _caption_cost(button.label) + len(button.action.encode()) + 115
     for at, button in enumerate(menu):
         verb, id, revision, arg, screen = button.action
         cost += _caption_cost(button.label) + len(verb + arg) + 70
@@ -115,7 +115,9 @@ def _row_cost(front: list[Button], menu: list[Button]) -> int:
     return cost
 
 
-def _part_cost(part: Moment | Link) -> int:
+def _part_cost(part: str | Moment | Link) -> int:
+    if isinstance(part, str):
+        return size(part) + 50
     return size(part.text) + 90 + (size(part.url) if isinstance(part, Link) else 0)
 
 

@@ -14,7 +14,7 @@ from sayso_core.outbox.platform import Call, File, Finding, Host, Outage, Rate, 
 from sayso_core.outbox.sources import Paced, Source
 from sayso_core.people.membership import Member
 from sayso_core.people.person import Account
-from sayso_core.views.view import Action, Block, View
+from sayso_core.views.view import Action, View
 
 # Each window is a little longer than Slack's, since calls do not arrive as evenly as they leave.
 _RATES: dict[Call, Rate] = {
@@ -109,8 +109,7 @@ class Slack:
             return ()
         return (_RATES[call],)
 
-    def weigh(self, block: Block) -> float:
-        return draw.weigh(block)
+    weigh = staticmethod(draw.weigh)
 
     async def find(self, email: str) -> Account:
         async with in_time():

@@ -96,7 +96,7 @@ class Page:
         self._quoted = False
 
     def add(self, block: Json) -> None:
-        self.end()
+        self._parts = self._spans = None
         self.blocks.append(block)
 
     def end(self) -> None:

@@ -42,7 +42,7 @@ def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet
             # What start-up made lives for ever, so the collector need not keep walking it.
             gc.freeze()
             # Nearly everything else dies with its request, so frequent collections find nothing.
-            gc.set_threshold(5000)
+            gc.set_threshold(30_000)
             await stop.wait()
 
     logs.configure(logging.WARNING if quiet else logging.INFO)

@@ -26,6 +26,8 @@ from sayso_core.requests.request import Request
 
 MOST_CARDS = 3
 """How many unanswered cards one agent may put before one person within `QUIET_FOR`."""
+_FOLLOWED = ("queue", "decided-for", REMINDER, *ENDINGS)
+"""The kinds of list from which notices are drawn."""
 
 
 class Unanswered(Record):
@@ -42,18 +44,21 @@ class Unanswered(Record):
 
 def announce(change: Change, request: Request) -> None:
     """Tell whoever has newly to answer a request, and bring the notices that count it up to date."""
-    _keep_to_hours(change, request)
     told, present = request.outbox.told, request.present_holders()
-    for person in [person for person in told if person not in present]:
-        del told[person]
-        if change.setup.pacing and (request.verdict is None or request.verdict.by == "reviewer"):
-            _note_answer(change, request, person)
+    if _keep_to_hours(change, request, present):
+        present = request.present_holders()
+    for person in list(told):
+        if person not in present:
+            del told[person]
+            if change.setup.pacing and (request.verdict is None or request.verdict.by == "reviewer"):
+                _note_answer(change, request, person)
     for person in present:
         if person not in told:
             told[person] = _tell(change, request, person)
     before, after = change.listed[request.name], request.lists()
     for listed in before.keys() ^ after.keys():
-        _follow_list(change, request, listed, entered=listed in after)
+        if listed.startswith(_FOLLOWED):
+            _follow_list(change, request, listed, entered=listed in after)
     if ("paused" in before) != ("paused" in after):
         for listed in (listed for listed in after if listed.startswith("queue:")):
             _follow_list(change, request, listed, entered=False)
@@ -74,18 +79,20 @@ def retell(change: Change, request: Request, person: str) -> None:
         change.put(request)
 
 
-def _keep_to_hours(change: Change, request: Request) -> None:
-    """Take back a card that would now arrive outside its reader's hours, as after an outage."""
-    outbox = request.outbox
-    for person in request.present_holders():
+def _keep_to_hours(change: Change, request: Request, present: list[str]) -> bool:
+    """Take back a card that would now arrive outside its reader's hours. Says if anyone was spared."""
+    outbox, spared = request.outbox, False
+    for person in present:
         cards = [new for new in outbox.outgoing if (new.kind, new.person) == ("card", person)]
         unsent = person not in outbox.told or (cards and outbox.told[person] == "card")
         if unsent and (begins := spare(change, request, person)):
+            spared = True
             for card in cards:
                 card.not_before = begins
                 # One that may have landed is still looked for.
                 if not outbox.maybe_sent_since:
                     outbox.outgoing.remove(card)
+    return spared
 
 
 def _tell(change: Change, request: Request, person: str) -> Told:

@@ -124,8 +124,12 @@ class Person(WithOutbox):
 
     def own_zone(self) -> str | None:
         """The zone that they have chosen, or else the one in their profile."""
-        profiles = (reach.account.zone for reach in self.reach.values() if reach.account)
-        return next((name for name in (self.preferences.zone, *profiles) if name and find_zone(name)), None)
+        if (chosen := self.preferences.zone) and find_zone(chosen):
+            return chosen
+        for reach in self.reach.values():
+            if reach.account and (name := reach.account.zone) and find_zone(name):
+                return name
+        return None
 
     def zone(self, default: str) -> tzinfo:
         return find_zone(self.own_zone() or default) or UTC

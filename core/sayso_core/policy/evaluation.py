@@ -1,6 +1,7 @@
 """The operator's rules applied to one ask: refuse it, approve it, or say whom to ask on what terms."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from sayso_core.change import Change
 from sayso_core.people.groups import is_group
@@ -18,6 +19,7 @@ from sayso_core.text import clip
 DOCTOR = "sayso.doctor"
 """Asks for the operator's test card, outside the rules. No real agent's name has a dot."""
 _ASK_FIELDS = ("why", "target", "reversal", "run", "author", "key", "attachments")
+_no_tier = cache(Tier)
 
 
 @dataclass
@@ -37,7 +39,7 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     terms = conditions(ask, gate)
     terms.rules = rules.version
     if gate is None:
-        name_people(change, terms, ask, gate, Tier())
+        name_people(change, terms, ask, gate, _no_tier())
         return Ruling(terms)
 
     _check_content(gate, ask)
@@ -120,7 +122,7 @@ def _fit(gate: Gate, ask: Ask) -> Fit:
 
 def _take_tier(terms: Terms, gate: Gate, fit: Fit) -> Tier:
     """Note in the terms which tier decides. With none, the gate's own reviewers do."""
-    tier = Tier() if fit.place is None else gate.tiers[fit.place]
+    tier = _no_tier() if fit.place is None else gate.tiers[fit.place]
     terms.tier, terms.condition = fit.place, None if fit.place is None else tier.brief
     return tier
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from sayso_core.change import Change
-from sayso_core.model import Model
+from sayso_core.model import Stored
 from sayso_core.people.groups import is_group
 from sayso_core.people.person import whois
 from sayso_core.policy.fields import Refused
@@ -22,7 +22,7 @@ MAX_QUORUM = 20
 _STRICTEST_FIRST = ["halt", "escalate", "proceed"]
 
 
-class Terms(Model):
+class Terms(Stored):
     """What the operator's rules and the agent's arguments came to."""
 
     rules: str = ""

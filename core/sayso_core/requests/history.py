@@ -133,6 +133,8 @@ def stop_after_two(change: Change, request: Request) -> None:
 def remember_answer(change: Change, request: Request) -> None:
     """Note a reviewer's approval or decline."""
     assert request.verdict
+    if not (request.declined or change.get(LastDecline, request.action)):
+        return
     past = _authors(change, request)
     if request.declined:
         new = Decline(
@@ -171,12 +173,13 @@ def earlier_decline(change: Change, request: Request, replaced: Request | None) 
 
 def _revised(change: Change, request: Request) -> Request | None:
     """The author's own declined request that this one follows, or else anyone's from the last day."""
+    if (anyones := change.get(LastDecline, request.action)) is None:
+        return None
     declines, lately = _authors(change, request).declines, declined_lately(change, request)
     last = [d for d in declines if d.round == declines[-1].round and (d.counts or lately)]
     if own := [decline for decline in last if decline.title == request.ask.title] or last:
         return change.get(Request, own[-1].request)
-    anyones = change.get(LastDecline, request.action)
-    return change.get(Request, anyones.request) if anyones and lately else None
+    return change.get(Request, anyones.request) if lately else None
 
 
 def _owners(request: Request) -> set[str]:

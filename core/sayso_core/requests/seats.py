@@ -10,13 +10,11 @@ from sayso_core.requests.request import Request, Seat
 
 def seat_of(change: Change, request: Request, email: str) -> Seat | None:
     """The seat that this person has, under any of their addresses; or else one of their groups'."""
+    if own := request.seat(email):
+        return own
     aliased = (seat for seat in request.seats if whois(change, seat.holder).id == email)
     theirs = (s for s in request.open_seats() if is_group(s.holder) and is_member(change, s.holder, email))
-    return (
-        request.seat(email)
-        or next(aliased, None)
-        or min(theirs, key=lambda s: group_size(change, s.holder), default=None)
-    )
+    return next(aliased, None) or min(theirs, key=lambda s: group_size(change, s.holder), default=None)
 
 
 def objection(change: Change, request: Request, seat: Seat, party: str) -> str | None:

@@ -158,8 +158,9 @@ class Click:
         who = (self.change, request, reader.email, action.revision)
         match action.verb:
             case "approve":
-                entitled(*who)
-                self._check_seen(appeared)
+                if self._just_appeared(appeared):
+                    entitled(*who)
+                    raise ClickRefused(TOO_SOON)
                 approve(*who)
             case "stand":
                 entitled(*who)

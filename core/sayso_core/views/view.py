@@ -98,8 +98,10 @@ class Buttons:
 
     def split(self) -> tuple[list[Button], list[Button]]:
         """Those in front and those in the menu. A menu of one would only cost a tap."""
-        front = [button for button in self.buttons if not button.in_menu]
-        menu = [button for button in self.buttons if button.in_menu]
+        front: list[Button] = []
+        menu: list[Button] = []
+        for button in self.buttons:
+            (menu if button.in_menu else front).append(button)
         return (front + menu, []) if len(menu) == 1 and len(front) < 6 else (front, menu)
 
 
