@@ -510,9 +510,9 @@ async def test_message_is_gone_only_after_three_misses(rig):
             await rig.teams.update(rig.ref._replace(id="1"), CLOSED)
 
 
-async def test_indentation_is_kept_and_tabs_in_it_are_four_spaces(rig):
+async def test_indentation_is_kept_and_a_tab_is_marked(rig):
     card = await rig.post(View("Code", [Field("File", "if a:\n    b  = 1\n\t\tc\td", boxed=True)]))
-    assert card.text == "Code\nFile\nif a:\n    b  = 1\n        c\td"
+    assert card.text == "Code\nFile\nif a:\n    b  = 1\n⇥   ⇥   c⇥   d"
 
 
 HOSTILE = [

@@ -23,7 +23,7 @@ async def test_invisible_characters_are_spelt_out(world):
     ticket, card = await world.ask("Pay\u202egnp.exe", {"to\u200b": "a\u2066b\x1b[2J"}, target="x\ny")
     for shown in ("Pay[U+202E]gnp.exe", "to[U+200B]", "a[U+2066]b[U+001B][2J"):
         assert shown in card.text
-    assert "Pay[U+202E]gnp.exe · x ↵ y" in card.notification
+    assert "Pay[U+202E]gnp.exe · x[U+000A]y" in card.notification
     await world.chat.press(card, "Approve")
     assert (await ticket.wait()).payload == {"to\u200b": "a\u2066b\x1b[2J"}
 

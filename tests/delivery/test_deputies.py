@@ -20,12 +20,12 @@ async def test_someone_away_is_covered_by_their_deputy(slack_world):
     world = slack_world
     await away(world, ANA, BEN)
     ticket, card = await world.ask(to=BEN)
-    assert "acting for Ana" in card.text and "is away" in card.text
+    assert f"acting for {ANA}" in card.text and "is away" in card.text
     await world.chat.press(card, "Approve")
     decision = await ticket.wait()
     assert (decision.reviewer, decision.votes[0].acting_for) == (BEN, ANA)
     assert [(e["reviewer"], e["acting_for"]) for e in await world.events(ticket, "voted")] == [(BEN, ANA)]
-    await world.redrawn(card, "Approved by Ben for Ana")
+    await world.redrawn(card, f"Approved by Ben for {ANA}")
     assert world.chat.messages(ANA) == []
 
 

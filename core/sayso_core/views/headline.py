@@ -47,7 +47,7 @@ def title(request: Request) -> str:
 def headline(request: Request, values: bool = True) -> str:
     """A request for notifications and lists. Without `values`, only a gate's title draws on the payload."""
     ask, name = request.ask, title(request)
-    facts = [_brief(ask.target, 50)] if ask.target else []
+    facts = [clip_middle(ask.target, 50)] if ask.target else []
     if values:
         where = [f"in {clip_middle(ask.folder, 40)}"] if ask.folder else []
         where += [f"on {clip(ask.server, 30)}"] if ask.server else []
