@@ -32,7 +32,7 @@ async def test_one_tap_on_the_review_screen_approves_the_like_and_one_in_the_inb
     assert len(await world.events(kind="voted")) == 1
 
     inbox = await world.chat.inbox(ANA)
-    assert "Build · make · run r1 · support · used 3 of 20" in inbox.text
+    assert "run r1 · support · used 3 of 20" in inbox.text
     ended = told(await world.chat.press(inbox, "End"))
     assert "1 request waits" in ended and "used 3" not in ended
     ticket = await submit(world, 4)

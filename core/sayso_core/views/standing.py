@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from sayso_core.change import Change
 from sayso_core.model import short_hash
-from sayso_core.payload import rows, spell
 from sayso_core.people.errors import ClickRefused
 from sayso_core.people.person import whois
 from sayso_core.requests.answer import approve, entitled
@@ -13,6 +12,7 @@ from sayso_core.requests.grants import Grant, begin_grant, grants_of, is_plain
 from sayso_core.requests.history import declined_lately
 from sayso_core.requests.request import Request, Seat
 from sayso_core.text import one_line, plural
+from sayso_core.views.headline import headline
 from sayso_core.views.listing import short
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note
@@ -98,10 +98,7 @@ def section(given: Sequence[Given], reader: Reader) -> list[Block]:
 def _line(given: Given, reader: Reader) -> Note:
     grant, request = given
     what = [short(grant.gate)]
-    if request and request.terms.standing:
-        ask, standing = request.ask, request.terms.standing
-        same = (spell(value) for at, value in rows(ask.payload) if not standing.frees(at))
-        what = [short(ask.title, 60), short(ask.target or next(same, ""), 60)]
-        what += [f"run {short(ask.run.id, 20)}"] if ask.run else []
+    if request and request.ask.run:
+        what = [headline(request, values=reader.quotes_payloads), f"run {short(request.ask.run.id, 20)}"]
     facts = " · ".join(filter(None, [*what, grant.agent]))
     return Note((f"{facts} · used {grant.used:,} of {grant.most:,} · until ", reader.moment(grant.until)))
