@@ -220,6 +220,7 @@ def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
         buttons = [*answers(request, reader.email, whole), menu_item(request, "pass", "Pass to…")]
         if (
             whole
+            and not request.paused
             and not request.files_missing(reader.email)
             and (offered := offer(request, request.seat(reader.email)))
         ):
