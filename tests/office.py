@@ -31,7 +31,7 @@ from sayso_core.requests.queue import QueueKey, Section
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
 from sayso_core.sweeps import Sweep, advance_sweep
-from sayso_core.transaction import apply
+from sayso_core.transaction import apply, final_lists
 from sayso_core.views.card import card
 from sayso_core.views.clicks import Click
 from sayso_core.views.listing import review_button
@@ -82,6 +82,10 @@ class Office:
         for name, record in change.written.items():
             self.records[name] = record and record.encode()
             self.lists[name] = record.lists() if record else {}
+            if isinstance(record, Request):
+                # The store counts on both, when it hands a request on without parsing it again.
+                assert final_lists(change, name, record) == self.lists[name]
+                assert Request.model_validate_json(self.records[name]) == record
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         self.events += [event for _, event in change.events]
         return result

@@ -83,6 +83,8 @@ class Change:
         self.written: dict[str, Record | None] = {}
         self.listed: dict[str, dict[str, float]] = {}
         """The lists that each record was on when it was read."""
+        self.placed: dict[str, dict[str, float]] = {}
+        """The `places` of each written request, once nothing more can change them."""
         self.events: list[tuple[str, dict[str, Any]]] = []
         """Audit events, each with the name of the record that it is about."""
         self.answers: dict[tuple[str, str], Model | None] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from sayso_core.change import Change
+from sayso_core.change import Change, Record
 from sayso_core.outbox.announce import announce
 from sayso_core.outbox.notices import INBOX, refresh
 from sayso_core.people.membership import follow_member
@@ -29,3 +29,10 @@ def apply(change: Change, transaction: Callable[[Change], T]) -> T:
             elif isinstance(record, Grant):
                 refresh(change, record.by, INBOX)
     return result
+
+
+def final_lists(change: Change, name: str, record: Record) -> dict[str, float]:
+    """The lists of a written record. After `apply`, only a request's outbox can have moved it."""
+    if name in change.placed and isinstance(record, Request):
+        return record.outbox_lists() | change.placed[name]
+    return record.lists()

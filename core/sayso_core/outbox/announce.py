@@ -55,7 +55,9 @@ def announce(change: Change, request: Request) -> None:
     for person in present:
         if person not in told:
             told[person] = _tell(change, request, person)
-    before, after = change.listed[request.name], request.lists()
+    name = request.name
+    before, after = change.listed[name], request.places()
+    change.placed[name] = after
     for listed in before.keys() ^ after.keys():
         if listed.startswith(_FOLLOWED):
             _follow_list(change, request, listed, entered=listed in after)

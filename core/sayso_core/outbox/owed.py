@@ -124,7 +124,7 @@ class Outbox(Stored):
 
     @property
     def owed(self) -> bool:
-        return bool(self.outgoing or self.stale())
+        return bool(self.outgoing or (self.posted and self.stale()))
 
 
 class WithOutbox(Record):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from sayso_core.change import Change
-from sayso_core.model import Model
+from sayso_core.model import Model, Stored
 from sayso_core.outbox.owed import ANY_DAY, WithOutbox
 from sayso_core.people.groups import is_group
 from sayso_core.policy.terms import Terms
@@ -19,7 +19,7 @@ UNCLAIMED = "unclaimed"
 """The list of approvals that have been neither claimed nor revoked, by when they go stale."""
 
 
-class Seat(Model):
+class Seat(Stored):
     """One reviewer's say, which can change hands."""
 
     holder: str
@@ -51,7 +51,7 @@ class Seat(Model):
         return self.asked if is_group(self.holder) else [self.holder]
 
 
-class Verdict(Model):
+class Verdict(Stored):
     """How a request ended."""
 
     status: Status
@@ -190,7 +190,11 @@ class Request(WithOutbox):
 
     def present_holders(self) -> list[str]:
         """The people who still have to answer, and may be told so now."""
-        return [person for seat in self.open_seats() if not seat.back_at for person in seat.people()]
+        people = []
+        for seat in () if self.verdict else self.seats:
+            if not (seat.voted or seat.back_at):
+                people += seat.people()
+        return people
 
     def open_seats(self) -> list[Seat]:
         return [] if self.verdict else [seat for seat in self.seats if not seat.voted]
@@ -200,19 +204,23 @@ class Request(WithOutbox):
 
     def seat(self, person: str) -> Seat | None:
         """The seat that a person has been asked for, or has opened as a member of its group."""
-        return next(
-            (s for s in self.seats if person == s.holder or person in s.asked or person in s.looking), None
-        )
+        for seat in self.seats:
+            if person == seat.holder or person in seat.asked or person in seat.looking:
+                return seat
+        return None
 
     def readers(self) -> list[str]:
         """Who has had, or may have, this request before them."""
-        seated = (person for seat in self.seats for person in (*seat.people(), *seat.looking))
+        seated: list[str] = []
+        for seat in self.seats:
+            seated += seat.people() + seat.looking
         return [*seated, *self.left, *filter(None, [self.sampled_for])]
 
     def named(self) -> set[str]:
         """Everyone whom a card may mention."""
         people = {self.ask.author, *self.terms.reviewers, *self.readers()}
-        people.update(party for seat in self.seats for party in seat.trail)
+        for seat in self.seats:
+            people.update(seat.trail)
         if self.earlier:
             people.add(self.earlier.reviewer)
         return {party for party in people if party and not is_group(party)}
@@ -239,8 +247,10 @@ class Request(WithOutbox):
 
     def files_missing(self, person: str) -> list[int]:
         """The positions of the attachments that this person cannot open yet."""
+        if not (files := self.ask.attachments):
+            return []
         states = self.outbox.files.get(person, {})
-        return [at for at in range(len(self.ask.attachments)) if states.get(at) != "arrived"]
+        return [at for at in range(len(files)) if states.get(at) != "arrived"]
 
     def send_files(self, person: str, platform: str) -> None:
         """Owe this person each attachment that they cannot open yet."""
@@ -279,42 +289,58 @@ class Request(WithOutbox):
             return self.claim.at + UNKNOWN_AFTER if self.claim and not self.claim.outcome else None
         if self.paused:
             return None
-        times = (
-            self.held_at,
-            self.remind_at,
-            self.deadline,
-            *(seat.back_at or seat.next_at for seat in self.open_seats()),
-        )
+        times = [self.held_at, self.remind_at, self.deadline]
+        for seat in self.seats:
+            if not seat.voted:
+                times.append(seat.back_at or seat.next_at)
         return min(filter(None, times), default=None)
 
     def lists(self) -> dict[str, float]:
-        lists = super().lists()
+        return self.outbox_lists() | self.places()
+
+    def places(self) -> dict[str, float]:
+        """The lists that it is on, apart from those of its outbox."""
+        lists = self._closed_lists(self.verdict) if self.verdict else self._open_lists()
         if tick := self.next_tick():
             lists["due:clock"] = tick
-        if verdict := self.verdict:
-            names = ["closed", *(f"recent:{person}" for seat in self.seats for person in seat.people())]
-            names += [f"decided-for:{verdict.decided_for}"] if verdict.decided_for else []
-            names += [f"sampled:{self.sampled_for}"] if self.sampled_for else []
-            names += [f"{verdict.status}:{verdict.told}"] if verdict.told else []
-            names += ["due:webhook"] if self.webhook == "due" else []
-            if self.claimable:
-                lists[UNCLAIMED] = self.valid_until()
-            return lists | dict.fromkeys(names, verdict.at)
-        gate = self.ask.gate or ""
-        names = ["open", f"open:{self.agent}", f"waiting:gate:{gate}"]
-        names += [f"run:{self.ask.run.id}"] if self.ask.run else []
-        names += ["paused"] if self.paused else []
+        return lists
+
+    def _closed_lists(self, verdict: Verdict) -> dict[str, float]:
+        at = verdict.at
+        lists = {"closed": at}
+        for seat in self.seats:
+            for person in seat.people():
+                lists[f"recent:{person}"] = at
+        if verdict.decided_for:
+            lists[f"decided-for:{verdict.decided_for}"] = at
+        if self.sampled_for:
+            lists[f"sampled:{self.sampled_for}"] = at
+        if verdict.told:
+            lists[f"{verdict.status}:{verdict.told}"] = at
+        if self.webhook == "due":
+            lists["due:webhook"] = at
+        if self.claimable:
+            lists[UNCLAIMED] = self.valid_until()
+        return lists
+
+    def _open_lists(self) -> dict[str, float]:
+        ask, agent, at = self.ask, self.agent, self.created
+        gate = ask.gate or ""
+        lists = {"open": at, f"open:{agent}": at, f"waiting:gate:{gate}": at}
+        if ask.run:
+            lists[f"run:{ask.run.id}"] = at
+        if self.paused:
+            lists["paused"] = at
         # A batch's items share a deadline, and keep their order.
-        turn = (self.deadline or NO_DEADLINE + self.created) + self.position / 10_000
+        turn = (self.deadline or NO_DEADLINE + at) + self.position / 10_000
         for seat in self.open_seats():
             for party in (seat.holder, *seat.asked):
-                names.append(f"waiting:reviewer:{party}")
-                lists[
-                    QueueKey(self.agent, self.outbox.told.get(party, ""), self.batch, gate).list_name(party)
-                ] = turn
+                lists[f"waiting:reviewer:{party}"] = at
+                queue = QueueKey(agent, self.outbox.told.get(party, ""), self.batch, gate)
+                lists[queue.list_name(party)] = turn
                 if party in seat.reminded:
                     lists[f"reminder:{party}"] = seat.reminded[party]
-        return lists | dict.fromkeys(names, self.created)
+        return lists
 
     def log(self, change: Change, event: str, **details: Any) -> None:
         run = self.ask.run and self.ask.run.id
