@@ -10,6 +10,7 @@ from asyncio.subprocess import PIPE
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from sayso_bot.demo.story import BURST
 from sayso_core.views.clicks import SEEN_AFTER
 
 
@@ -26,9 +27,10 @@ class Demo:
         real = {"REDIS_URL": f"redis://{elsewhere}", "SAYSO_URL": f"redis://real:secret@{elsewhere}"}
         real |= dict.fromkeys(["SLACK_API_URL", "HTTPS_PROXY", "http_proxy"], f"http://{elsewhere}")
         real |= {"TEAMS_CERTIFICATE": "missing.pem", "port": "none", "TMPDIR": str(self.scratch)}
+        self.env = os.environ | real
         self.process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "sayso_bot", "demo"),
-            env=os.environ | real,
+            env=self.env,
             cwd=self.folder,
             stdout=PIPE,
             stderr=PIPE,
@@ -69,12 +71,19 @@ async def demo(tmp_path):
 
 
 @pytest.mark.timeout(120)
-async def test_a_newcomer_answers_in_slack_and_teams_then_asks_from_their_own_script(demo):
+async def test_a_newcomer_follows_the_story_then_uses_a_script_and_the_commands(demo):
+    async def second_terminal(line):
+        source = (await demo.prints(r"\. \S+settings.sh"))[0]
+        return await asyncio.create_subprocess_shell(
+            f"{source} && {line}", env=demo.env, cwd=demo.folder, stdout=PIPE
+        )
+
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, errors = await browser.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         await page.goto((await demo.prints(r"Open (\S+)"))[1])
+        expect.set_options(timeout=30_000)
 
         def card(platform, words):
             return page.locator(f"[data-platform={platform}] article", has_text=words)
@@ -86,29 +95,40 @@ async def test_a_newcomer_answers_in_slack_and_teams_then_asks_from_their_own_sc
             await asyncio.sleep(SEEN_AFTER + 0.2)
             await button.click()
 
-        badge = page.locator("#people [aria-current] .count")
+        doctor = await second_terminal("sayso doctor")
         await approve("order 1042")
         await demo.prints("agent: approved, so order 1042 gets its 120.00 EUR back")
-        await expect(card("teams", "order 1042")).to_contain_text("Approved", timeout=30_000)
+        await expect(card("teams", "order 1042")).to_contain_text("Approved")
 
-        second = card("teams", "order 1043")
-        await second.get_by_role("button", name="Reply…").click()
-        await second.get_by_role("textbox").fill("Offer a <b>voucher</b> instead")
-        await second.get_by_role("button", name="Decline with reply").click()
-        await demo.prints("agent: no refund for order 1043.*Offer a <b>voucher</b> instead")
-        await expect(card("slack", "order 1043")).to_contain_text("<b>voucher</b>", timeout=30_000)
+        await page.locator("[data-platform=slack]").get_by_role("button", name="Review").click()
+        for count in range(1, len(BURST) + 1):
+            order = re.search(r"order \d+", await page.locator(".modal").inner_text())[0]
+            await page.locator(".modal").get_by_role("button", name="Offer a voucher instead").click()
+            await demo.prints(f"agent: no refund for {order}.*Offer a voucher instead")
+            if count < len(BURST):
+                await expect(page.locator(".modal")).not_to_contain_text(re.compile(f"Refund {order}\\s*Target"))
 
-        commands = (await demo.prints(r"export SAYSO_URL.*\n.*\n"))[0]
-        script = await asyncio.create_subprocess_shell(commands, stdout=PIPE)
-        await expect(badge).to_have_text("2", timeout=30_000)
+        await demo.prints("3 of 4")
+        await page.reload()
+        await page.locator("#people").get_by_text("Chloe").click()
+        await approve("invoice 2291")
+        await demo.prints("agent: paying the invoice")
+
+        await page.locator("#people").get_by_text("Ana").click()
+        await demo.prints("agent: cat shop/refunds.py: Approved")
+        await expect(card("slack", "shop/refunds.py")).to_contain_text("⟦90⟧")
+        script = await second_terminal((await demo.prints(r"python -c .*"))[0])
+        await approve("shop/refunds.py")
+        await demo.prints("That is the story")
+
         await approve("Delete the staging database")
-        await expect(badge).to_have_text("1")
         assert re.search(rb"(?i)approved", (await script.communicate())[0])
-        assert errors == []
+        assert b"Teams: " in (await doctor.communicate())[0]
+        assert (doctor.returncode, errors) == (0, [])
 
         await demo.ends_cleanly_at(signal.SIGINT)
 
 
 async def test_closing_the_terminal_leaves_nothing_behind(demo):
-    await demo.prints("agent: asking whoever is on duty in @finance")
+    await demo.prints("1 of 4")
     await demo.ends_cleanly_at(signal.SIGHUP)

@@ -53,7 +53,7 @@ def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet
 @app.command()
 def demo(port: Annotated[int, typer.Option(help="The page's port; any free one by default.")] = 0) -> None:
     """Try Sayso on this machine, with stand-ins for Slack and Teams."""
-    from sayso_bot.demo import demonstration
+    from sayso_bot.demo.deployment import demonstration
 
     until_stopped(lambda: demonstration(port), quiet=True)
 

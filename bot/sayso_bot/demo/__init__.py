@@ -1,0 +1,1 @@
+"""`sayso demo`: the real bot and client, with stand-ins for Slack and Teams."""
