@@ -15,9 +15,18 @@ with subprocess.Popen([sys.executable, "-m", "sayso_bot", "demo"], stdout=subpro
         address = next(found[1] for line in demo.stdout if (found := re.search(r"Open (\S+)", line)))
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1340, "height": 680}, device_scale_factor=1.25)
+            page = browser.new_page(viewport={"width": 1340, "height": 720}, device_scale_factor=1.25)
             page.goto(address)
-            expect(page.get_by_role("button", name="Approve")).to_have_count(2)
+            slack, teams = (page.locator(f"[data-platform={name}]") for name in ("slack", "teams"))
+            # The burst follows the first refund. Slack shows its message, and Teams the review screen.
+            slack.get_by_role("button", name="Decline", exact=True).click()
+            teams.get_by_role("button", name="Review").click()
+            for last in (
+                slack.get_by_role("button", name="Review"),
+                teams.get_by_role("button", name="Skip"),
+            ):
+                last.evaluate("button => button.closest('article').scrollIntoView({block: 'end'})")
+            expect(page.get_by_role("button", name=re.compile("new message"))).to_have_count(0)
             page.screenshot(path=PICTURE)
     finally:
         demo.terminate()

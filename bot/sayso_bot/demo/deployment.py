@@ -85,7 +85,10 @@ async def demonstration(port: int) -> AsyncIterator[None]:
         shell_file.write_text(_shell_script(real, values))
         people = ", ".join(who.email for who in PEOPLE)
         print(WELCOME.format(page=sandbox.url, shell_file=shlex.quote(str(shell_file)), people=people))
-        clients, story = [await stack.enter_async_context(AsyncSayso(url)) for url in (support, coder)], Tasks()
+        clients, story = (
+            [await stack.enter_async_context(AsyncSayso(url)) for url in (support, coder)],
+            Tasks(),
+        )
         stack.push_async_callback(story.stop)
         story.start(tell(*clients))
         yield
