@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sayso_core.people.person import Person
 from sayso_core.requests.request import Request, Verdict
-from sayso_core.text import clip_middle, plural
+from sayso_core.text import plural
 from sayso_core.views.card import outcome, revoke_button
 from sayso_core.views.headline import headline
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
@@ -95,9 +95,7 @@ def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
     how = outcome(request, verdict, reader) + ("" if verdict.reviewer else others.get(verdict.by, ""))
     how += ", then revoked" if request.revoked else ""
     words = f" (“{short(verdict.guidance)}”)" if verdict.guidance else ""
-    return Note(
-        (f"{how}: {clip_middle(headline(request), 100)}{words} · ", reader.moment(verdict.at)), "quiet"
-    )
+    return Note((f"{how}: {headline(request)}{words} · ", reader.moment(verdict.at)), "quiet")
 
 
 def _settings(who: Person, reader: Reader) -> list[Block]:
