@@ -1,4 +1,14 @@
-"""When each person's daily digest goes out, in the chat and by email."""
+"""When each person's daily digest goes out, in the chat and by email.
+
+- A time outside their hours, or else their groups', moves to when those begin on that day. That digest is
+  left out if the morning's waiting message has just come.
+- An hour that the clocks skip comes an hour later, and one that they repeat counts the first time.
+- A new hour counts from tomorrow if today's digest has gone out. Otherwise it counts today, at once if it has
+  passed.
+- After an outage there is one late digest, however many days were missed.
+- Each local day's digest is claimed in one commit, so several workers send one. An email can still arrive
+  twice, if a worker dies between sending and recording it.
+"""
 
 from datetime import datetime, time, timedelta
 
