@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import socket
 from asyncio.subprocess import DEVNULL, PIPE, Process
@@ -16,6 +17,7 @@ from redis.exceptions import RedisError
 ROOT = Path(__file__).resolve().parent.parent
 HOST = "127.0.0.1"
 PATIENCE, STOP_SECONDS = 120, 15
+REDIS = shutil.which("redis-server") or shutil.which("valkey-server") or "redis-server"
 
 
 class Failed(Exception):
@@ -116,7 +118,7 @@ async def redis_server(
     """Start a Redis on loopback, with its files in `home` and these lines in its redis.conf."""
     home.mkdir(exist_ok=True)
     (home / "redis.conf").write_text("\n".join([f"bind {HOST}", f"port {port}", 'save ""', *lines, ""]))
-    return await RedisServer(stack, home, "redis", ["redis-server", home / "redis.conf", *options]).start()
+    return await RedisServer(stack, home, "redis", [REDIS, home / "redis.conf", *options]).start()
 
 
 def reserve_port(stack: AsyncExitStack) -> int:
