@@ -14,7 +14,7 @@ OUTSIDER = "decided by a non-member"
 UNSTOPPED = "approved or claimed during a pause"
 KINDS = (LOST, CONTRADICTORY, TWICE, UNSTOPPED, OUTSIDER, LIVE, DOUBLED, BROKEN)
 MEANS = {"Approve": "approved", "Decline": "declined"}
-_STATUS = re.compile(r"\b(Approved|Declined|Cancelled|Expired)\b(?: by (\S+@example\.com))?")
+_STATUS = re.compile(r"\b(Approved|Declined|Cancelled|Expired)\b(?: by ((?:slack|teams)\d+))?")
 
 
 class Card(NamedTuple):
@@ -134,6 +134,7 @@ def _cards(story: Story) -> Iterator[tuple[str, str]]:
         if any(set(card.buttons) - allowed for card in story.cards):
             yield LIVE, f"it is {verdict['status']}"
             continue
-        said = {(s.lower(), by or None) for card in story.cards for s, by in _STATUS.findall(card.text)}
+        shown = (found for card in story.cards for found in _STATUS.findall(card.text))
+        said = {(status.lower(), f"{name}@example.com" if name else None) for status, name in shown}
         if (story.cards or story.logged("shown")) and said != {(verdict["status"], verdict.get("reviewer"))}:
             yield CONTRADICTORY, f"its cards say {said}, and the log says {verdict['status']}"

@@ -47,7 +47,8 @@ class Reviewers:
     def _notice(self, chat: Chat, card: Screen) -> None:
         place = chat.name, card.owner, card.id
         number = number_in(self.cards[place][0] if place in self.cards else card.text)
-        if number is None:
+        # Reminders and notices name the order too, but not who asked.
+        if number is None or not (place in self.cards or "Asked by" in card.text):
             return
         mine = part(self._seed, number)
         self.cards[place] = mine.key, card
