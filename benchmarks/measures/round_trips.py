@@ -83,7 +83,7 @@ def _targets(results: dict[str, Results]) -> Table:
     table = Table("Round trips against the targets")
     if (ours := results.get("sayso")) is None:
         return table
-    for peer, times in ((CALL_A_HUMAN, 2), (AWAITHUMANS, 25)):
+    for peer, times in ((CALL_A_HUMAN, 2.5), (AWAITHUMANS, 25)):
         if peer in results:
             table.at_least(f"Throughput against {peer}", ours.rate / results[peer].rate, times, "×")
     for leg in LEGS:

@@ -51,7 +51,7 @@ class Transactions:
 
         def whole(change: Change) -> tuple[T, Change, list[Work]]:
             if lease and lease.drawn_from:
-                self.store.spare(lease.drawn_from)
+                self.store.spare(lease.drawn_from, needed_now=True)
                 lease.drawn_from = None
             result = apply(change, transaction)
             return result, change, take_leases(change, self._platforms, after_click, lease)

@@ -162,9 +162,9 @@ class Store:
         """A change over the cached records, for reading only. They may be out of date."""
         return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
 
-    def spare(self, parsed: Parsed) -> None:
+    def spare(self, parsed: Parsed, needed_now: bool = False) -> None:
         """Give up a request as it was committed, so that one transaction need not parse it."""
-        if len(parsed.document) <= SPARE_BYTES and isinstance(parsed.record, Request):
+        if (needed_now or len(parsed.document) <= SPARE_BYTES) and isinstance(parsed.record, Request):
             self._spares[parsed.record.name] = parsed
             if len(self._spares) > SPARES:
                 del self._spares[next(iter(self._spares))]

@@ -59,7 +59,8 @@ def readable(text: str) -> str:
     """
     if "[" in text:
         text = unlike_marks(text)
-    if text.isascii():
+    # Our own separator is the only other character on most cards.
+    if text.isascii() or text.replace("·", "").isascii():
         return text if text.isprintable() else visible(text)
     return spelling_intact(_unicode().address.sub(lambda found: _address(found[0]), text))
 
