@@ -84,7 +84,7 @@ EXPECTED = {
         ("Which account?", None),
         ("What should it be called?", None),
     ],
-    "client.md": [("Refund order 1042", None), ("Pay invoice 77", "done"), ("Refund order 1043", "done")],
+    "client.md": [("Refund order 1042", None), ("Refund order 1043", "done"), ("Pay invoice 77", "done")],
 }
 
 
@@ -100,8 +100,24 @@ async def test_a_pages_snippets_run_in_order(name, agreeable):
 
 def test_no_page_has_snippets_that_nothing_runs():
     # tests/production/test_webhooks.py runs those of feed.md against the real bot.
-    apart = {"testing.md", "claude.md", "frameworks.md", "feed.md"}
+    apart = {"testing.md", "claude.md", "frameworks.md", "feed.md", "tutorial.md"}
     assert {page.name for page in PAGES if snippets(page, "python")} == EXPECTED.keys() | apart
+
+
+def test_the_tutorial_asks_about_one_refund_and_its_rule_passes_the_next(monkeypatch, capsys):
+    page, names = ROOT / "docs/tutorial.md", {}
+    fake = FakeSayso(author="ana@example.com", gates=snippets(page, "toml")[0])
+    monkeypatch.setattr(sayso, "Sayso", lambda author: fake)
+    large, small = snippets(page, "python")
+    fake.approve()
+    exec(large, names)
+    with pytest.raises(sayso.AlreadyRan):
+        exec(large, names)
+    exec(small, names)
+    with pytest.raises(sayso.NotApproved):
+        names["refund"](1044, 1001)
+    assert capsys.readouterr().out == "Refunded 120 on order 1042\nRefunded 20 on order 1043\n"
+    assert [decision.by for decision in fake.decisions("test")] == ["reviewer", "policy", "policy"]
 
 
 def test_the_test_on_the_testing_page_passes(fake_sayso):

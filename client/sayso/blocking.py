@@ -65,7 +65,10 @@ def _item(item: Item[AsyncTicket]) -> Item[Ticket]:
 
 
 class Sayso(Client):
-    """Asks people for approval. Safe in threads, after a fork, and inside a running event loop."""
+    """Asks people for approval. Safe in threads, after a fork, and inside a running event loop.
+
+    It blocks a loop that it is called in. `AsyncSayso` documents the methods.
+    """
 
     def __init__(self, url: str | None = None, author: str | None = None) -> None:
         """`url` and `author` default to SAYSO_URL and SAYSO_AUTHOR. Nothing connects yet."""

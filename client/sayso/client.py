@@ -41,12 +41,26 @@ class Client(ABC):
     def gate(self, name: str | None = None, /, **options: Unpack[GateOptions]) -> Callable[[F], F]: ...
 
     def gate(self, name: Any = None, /, **options: Any) -> Any:
-        """Put a function or method, sync or async, behind the gate of this name (by default, its own)."""
+        """Put a function or method, sync or async, behind the gate of this name (by default, its own).
+
+        The function keeps its signature, docstring and types. It gets a copy of the arguments as they were
+        when asked, in their own classes, so the card shows each object's class, as `(class)`, and its
+        private attributes. `self` and what `omit` names are neither shown nor copied. With `as_text`,
+        errors other than `NotApproved` are still raised, and the return type gains `str`.
+        """
         return gate(partial(self.aio._decided, whole=True), name, options)
 
 
 class AsyncSayso(Client):
-    """Asks people for approval. One client serves any number of tasks, loops, threads and forks."""
+    """Asks people for approval. One client serves any number of tasks, loops, threads and forks.
+
+    It holds two Redis connections for each event loop, however many requests it waits on. It needs no
+    `close`, unless you close a loop by hand: await that first. Testing a call without awaiting it raises.
+
+    With no bot running, `wait`, `cancel` and `claim` wait for one, and log one warning on the `sayso`
+    logger. `pending` and `decisions` need a bot too. Over HTTP the client obeys HTTPS_PROXY, HTTP_PROXY and
+    NO_PROXY, except for a bot on its own machine.
+    """
 
     def __init__(self, url: str | None = None, author: str | None = None) -> None:
         """`url` and `author` default to SAYSO_URL and SAYSO_AUTHOR. Nothing connects yet."""
@@ -102,7 +116,10 @@ class AsyncSayso(Client):
     async def revise(
         self, title: str, produce: Callable[[str | None], Any], **options: Unpack[Options]
     ) -> AsyncTicket:
-        """Ask about `produce(None)`, then about `produce(guidance)` if declined. Returns the last ticket."""
+        """Ask about `produce(None)`, then about `produce(guidance)` if declined. Returns the last ticket.
+
+        A card shows the earlier guidance if it has the same run or author, or its reviewers saw the first.
+        """
         keyed: Options = {**options, "key": options.get("key") or mint(), "replace": True}
 
         async def attempt(guidance: str | None) -> AsyncTicket:
@@ -112,7 +129,11 @@ class AsyncSayso(Client):
         return ticket
 
     async def batch(self, title: str, items: Iterable[Any], **options: Unpack[BatchOptions]) -> AsyncBatch:
-        """Ask about up to 200 alike items on one card. Returns once they are stored."""
+        """Ask about up to 200 alike items on one card. Returns once they are stored.
+
+        `release_at` is a datetime with a zone, or a duration. A batch whose trigger can no longer be met is
+        released when its last item closes. A reviewer sees only the items that are theirs.
+        """
         return await send_batch(self._connection, BatchDraft(title, items, options, self._draft))
 
     async def cancel_run(self, run: str, /) -> int:
@@ -130,7 +151,11 @@ class AsyncSayso(Client):
                 return list(found.values())
 
     async def reviewer(self, email: str) -> Reviewer:
-        """Whether this person is reachable, away and covered, without asking them anything."""
+        """Whether this person is reachable, away and covered, without asking them anything.
+
+        Covered means that they or a deputy would get the card now. If not, a request waits for their
+        return, if its deadline allows.
+        """
         try:
             message = messages.AskReviewer(mid=mint(), email=email)
         except ValueError as error:
@@ -142,6 +167,10 @@ class AsyncSayso(Client):
 
         Asking for the next acknowledges the last, so one that a crash or a `break` interrupts comes again.
         Ends once none has come for `wait` seconds; None follows for ever.
+
+        A new consumer starts as far back as retention reaches. Two processes with one name can see the same
+        decision, and only one can claim it. A decision is passed over, here and for webhooks, if its key is
+        asked again with `replace=True` before it was read or posted.
         """
         check_seconds(wait, "wait")
         session, done, quiet_since = self._connection.session(), None, time.monotonic()

@@ -45,7 +45,12 @@ class CommonOptions(TypedDict, Generic[Or], total=False):
 
 
 class Options(CommonOptions[Never], total=False):
-    """The options of `ask` and `submit`, which docs/agents/client.md describes."""
+    """The options of `ask` and `submit`, which docs/agents/client.md describes.
+
+    People are named by email, in any letter case. With no author, a request takes that of the last run of
+    its case. Where a key joins an earlier request, the card keeps the first call's `why`, `reversal`, `run`
+    and durations. `reveal` takes names or labels.
+    """
 
     target: str | None
     why: str | None

@@ -165,6 +165,10 @@ class AsyncTicket:
         It waits out a pause too, within `timeout`.
         Raises `NotApproved`, `AlreadyRan` or `OutcomeUnknown` instead of entering.
         `secrets` gives the hidden values, by label, to a ticket that `submit` did not return.
+
+        Without the secrets it raises ValueError and spends nothing. Nor is anything spent by a claim that
+        finds no bot, or is interrupted before it is granted. `timeout` does not bound the block. A failure
+        is reported with the exception's class, never its message.
         """
         async with Reporting(self, await self.begin(timeout, secrets)) as claim:
             yield claim

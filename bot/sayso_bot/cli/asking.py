@@ -100,7 +100,11 @@ def ask(
     reveal: Reveal = None,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none."""
+    """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none.
+
+    Nothing is claimed, so the same --key succeeds again until the approval goes stale. Ctrl-C or SIGTERM
+    exits 130, and withdraws a card that has no key. Put -- before a title that comes from a variable.
+    """
     from sayso import Sayso
     from sayso_core.protocol.decision import INTERNAL
 
@@ -134,7 +138,11 @@ def run_command(
     attachments: Files = None,
     reveal: Reveal = None,
 ) -> None:
-    """Ask, then run a command once and report how it ended. Exits with its status."""
+    """Ask, then run a command once and report how it ended. Exits with its status.
+
+    If the command does not run, the status is 1 for a request that was not approved, 2 for an error or a
+    key that already ran, 127 if there is no such program, and 130 after Ctrl-C or SIGTERM.
+    """
     import os
     import shutil
 

@@ -124,6 +124,9 @@ def mcp(
     """Put an MCP server behind the gate.
 
     Each tool call waits for an approval.
+
+    For a URL, the proxy obeys HTTPS_PROXY, follows no redirect and never sends a call twice. It exits if
+    the server ends the session, so that the host can start it again.
     """
     import asyncio
 

@@ -117,7 +117,12 @@ class Refusal:
 
 
 class Approvals:
-    """Asks about tool calls. `edits=False` is for hosts that cannot change a call's arguments."""
+    """Asks about tool calls. `edits=False` is for hosts that cannot change a call's arguments.
+
+    A replay of a call rejoins its card. A different call gets a new one, even under a repeated id. `run`
+    defaults to the framework's run, and a name in `editable` applies to the calls that have it. The outcome
+    is unknown where the framework does not show how the tool ended.
+    """
 
     def __init__(self, client: Client, options: Mapping[str, Any], edits: bool = True) -> None:
         if not isinstance(client, Client):

@@ -99,7 +99,13 @@ class Hook:
 def hooks(
     client: Client, matcher: str | None = None, wait: Span = "1h", **options: Unpack[CallOptions]
 ) -> dict[Any, list[Any]]:
-    """The value for `ClaudeAgentOptions(hooks=...)`. Without a `matcher`, every tool is gated."""
+    """The value for `ClaudeAgentOptions(hooks=...)`. Without a `matcher`, every tool is gated.
+
+    It registers all three events, sets `on_failure="block"`, and puts the SDK's timeout 10 seconds past
+    `wait`. A call is keyed by its session, tool-use id, tool and input, so the same event again rejoins its
+    card, and is denied once the approval is spent. A question that allows several options is answered in
+    text.
+    """
     match = import_module("claude_agent_sdk").HookMatcher
     hook = Hook(client, wait, **options)
     before = match(matcher=matcher, hooks=[hook], timeout=hook.wait + MARGIN, on_failure="block")

@@ -32,7 +32,15 @@ from sayso_core import exact_json
 
 
 class SaysoRunner:
-    """Like `Runner`, but asks about each call that needs approval and carries on."""
+    """Like `Runner`, but asks about each call that needs approval and carries on.
+
+    The card shows the model's arguments and the defaults in the tool's schema. One that the tool computes
+    reads `(not given)`.
+
+    The SDK turns a tool's errors into results. So the outcome is known only for your own function tools,
+    and not for those with a custom error message, a timeout, an output guardrail or an output schema, or in
+    a nested agent.
+    """
 
     def __init__(self, client: Client, **options: Unpack[CallOptions]) -> None:
         self._approvals = Approvals(client, options, edits=False)

@@ -20,7 +20,11 @@ Permits = dict[tuple[str | None, str | None], Permit]
 
 
 class SaysoApprovals(AbstractCapability[Any]):
-    """A capability that asks about each deferred call, waits for the answer and lets the run carry on."""
+    """A capability that asks about each deferred call, waits for the answer and lets the run carry on.
+
+    The card shows the validated arguments, with their defaults. The tool does not run if validation rejects
+    or changes an edit.
+    """
 
     def __init__(self, client: Client, **options: Unpack[CallOptions]) -> None:
         self._approvals = Approvals(client, options)

@@ -59,6 +59,8 @@ class FakeSayso(Sayso):
     """A `Sayso` whose reviewers follow a script; `aio` is its async twin.
 
     Each scripted answer goes to the oldest open request, or else to the next one that needs a person.
+
+    `gates` is the text of a gates file. A wait that nobody answers lasts `patience` seconds.
     """
 
     def __init__(self, author: str = "author@example.com", gates: str = "", patience: float = 3) -> None:

@@ -14,7 +14,18 @@ T = TypeVar("T")
 
 
 class SaysoGraph:
-    """Drives a compiled graph that has a checkpointer. Extra keywords go to the graph's own method."""
+    """Drives a compiled graph that has a checkpointer. Extra keywords go to the graph's own method.
+
+    `HumanInTheLoopMiddleware` works in either `interrupt_mode`. In `per_call` mode, an edit that breaks the
+    tool's schema raises LangChain's `ValidationError` and does not run; `resume` then tells the model so.
+    The tools of one `ToolNode` ask together, unless `max_concurrency=1` runs them in turn.
+
+    Sayso cannot see the action that follows a yes to a plain `interrupt`, so its outcome is unknown, and
+    the yes carries no words for the model. `OutcomeUnknown` is raised rather than retry the step that asked
+    or the one after it, or resume a node that paused again after a yes. `approval` needs neither rule.
+    Agent Inbox's `HumanInterrupt`, alone or in a list, must allow `accept`, and one of `respond` and
+    `ignore`.
+    """
 
     def __init__(self, client: Client, graph: Any, **options: Unpack[CallOptions]) -> None:
         self._approvals, self._graph = Approvals(client, options), graph

@@ -56,6 +56,10 @@ class GatedCalls:
     """Holds each tool call until it is approved, and reports how it ended.
 
     No id survives a host's retry, so a call is known by its tool and arguments until it has run.
+
+    A repeat that comes while the first still waits takes its place, and the first gets a tool error. A host
+    that asked for a task gets a JSON-RPC error in place of a tool error. After SIGKILL the cards stay until
+    they expire, and approving one runs nothing.
     """
 
     def __init__(self, approvals: Approvals, run: str, host: Writer, server: Writer, tools: Tools) -> None:
