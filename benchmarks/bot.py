@@ -37,12 +37,13 @@ class Bot:
         _, printed = await self.trial.run(*SAYSO, "agent", "add", "remote", "--http")
         return printed.strip().removeprefix("SAYSO_URL=")
 
-    async def agents(self, count: int) -> list[str]:
+    async def agents(self, count: int, first: int = 0) -> list[str]:
         """Add so many agents, and return their URLs."""
         # None overrides what the caller's own environment may hold.
         ours = settings.load(**self.trial.env, REDIS_URL=None, SAYSO_AUDIT_KEY=None)
         async with open_storage(ours) as storage:
-            return [storage.agent_url(*await add(storage.store, f"agent{n}", False)) for n in range(count)]
+            names = [f"agent{first + n}" for n in range(count)]
+            return [storage.agent_url(*await add(storage.store, name, False)) for name in names]
 
 
 async def serve(trial: Trial, platform: Mapping[str, str], pacing: bool = False, replicas: int = 1) -> Bot:

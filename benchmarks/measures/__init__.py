@@ -6,6 +6,7 @@ from benchmarks.measures.backlog import digests, open_requests, waiting
 from benchmarks.measures.coding import coding
 from benchmarks.measures.features import features
 from benchmarks.measures.groups import groups
+from benchmarks.measures.idle import idle
 from benchmarks.measures.large import large
 from benchmarks.measures.pacing import pacing
 from benchmarks.measures.round_trips import round_trips
@@ -15,6 +16,7 @@ from benchmarks.measures.start_up import start_up
 MEASURES = {
     "round-trips": round_trips,
     "waiting": waiting,
+    "idle": idle,
     "open": open_requests,
     "pacing": pacing,
     "attention": attention,

@@ -17,14 +17,13 @@ from sayso_store.backlog import caught_up
 from sayso_store.commit import list_key
 
 log = structlog.get_logger()
-LONGEST_PAUSE = 0.25
 PAGE = 100
 TURN_LEASE = 2.0
 """It only has to last until the commit, which takes a delivery's own lease."""
 
 
 async def turn(transactions: Transactions, kind: str, check_groups: Callable[[], Awaitable[None]]) -> float:
-    """Do the "clock" or "mail" work that is due, and return the seconds until it is worth looking again."""
+    """Do the "clock" or "outbox" work that is due, and return the seconds until more is."""
 
     async def work(name: str) -> None:
         try:
@@ -41,7 +40,7 @@ async def turn(transactions: Transactions, kind: str, check_groups: Callable[[],
 
     names, wait = await due.take(transactions.store, kind, lease=TURN_LEASE)
     await asyncio.gather(*map(work, names))
-    return 0 if names else min(wait, LONGEST_PAUSE)
+    return 0 if names else wait
 
 
 async def _revisit(transactions: Transactions, name: str, kind: str) -> None:

@@ -1,7 +1,7 @@
 """The bot, wired together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from sayso_bot.agents import api
 from sayso_bot.agents.intake import Intake
 from sayso_bot.agents.limits import Limits
 from sayso_bot.agents.queries import Queries
+from sayso_bot.alarms import Alarms, Turn
 from sayso_bot.delivery import platforms
 from sayso_bot.delivery.calls import Calls
 from sayso_bot.delivery.directory import Directory
@@ -29,6 +30,7 @@ from sayso_bot.storage import Storage, open_storage
 from sayso_bot.tasks import Tasks, forever
 from sayso_bot.transactions import Transactions
 from sayso_store import fitness, presence
+from sayso_store.alarms import AGENTS, PRESENCE
 from sayso_store.connection import StoreError
 from sayso_store.upgrade.steps import recall_actions
 
@@ -83,6 +85,8 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         async def drain() -> None:
             health.serving = False
             await loops.stop()
+            # Its blocked read would take a message that nobody here will deal with.
+            await reader.close()
             await groups.tasks.stop()
             await relay.close()
             await intake.tasks.stop(1)
@@ -101,18 +105,20 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             raise failure
         store.setup.serving_since = store.now()
         await intake.refresh()
-        await limits.refresh()
-        await _beat(storage, list(adapters))
-        turns: dict[str, Callable[[], Awaitable[float]]] = {
-            "agents": intake.refresh,
-            "limits": limits.refresh,
+        await presence.announce(store, adapters)
+        alarms = Alarms(store)
+        turns: dict[str, Turn] = {
+            "alarms": alarms.listen,
+            "agents": alarms.waking(AGENTS, intake.refresh),
             "queues": intake.read,
+            "newcomers": intake.read_newcomers,
             "take-over": intake.take_over,
-            "timers": partial(due_work.turn, transactions, "clock", groups.begin),
-            "outboxes": partial(due_work.turn, transactions, "outbox", groups.begin),
+            "timers": alarms.waking("clock", partial(due_work.turn, transactions, "clock", groups.begin)),
+            "outboxes": alarms.waking("outbox", partial(due_work.turn, transactions, "outbox", groups.begin)),
             "log": storage.watch_log,
             "gates": partial(gates.turn, store),
             "heartbeat": partial(_beat, storage, list(adapters)),
+            "presence": alarms.waking(PRESENCE, partial(presence.announce, store, list(adapters))),
         }
         for name, turn in turns.items():
             loops.start(forever(name, turn))
@@ -134,5 +140,5 @@ async def _beat(storage: Storage, served: list[str]) -> float:
     restarted = await asyncio.to_thread(storage.private.ensure) if storage.private else False
     if restarted:
         log.warning("private_redis_restarted")
-    await presence.announce(storage.store, served)
+    await presence.beat(storage.store, served)
     return 1

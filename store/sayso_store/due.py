@@ -1,5 +1,6 @@
 """Due work. Taking it only postpones it, so that what a dead replica took comes due again."""
 
+from sayso_store import alarms
 from sayso_store.commit import LANES, list_key
 from sayso_store.connection import Script
 from sayso_store.pacing import LONGEST_WAIT
@@ -17,7 +18,7 @@ local time = call('TIME')
 local now = time[1] + time[2] / 1e6
 local function first(key) return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or now + 3600 end
 local soonest = now + 3600
-if list == '{list_key("due:outbox")}' then
+if list == '{list_key("due:outbox")}' and call('EXISTS', '{LANES}') == 1 then
   local lanes = call('ZRANGE', '{LANES}', '-inf', now, 'BYSCORE', 'LIMIT', 0, 64)
   lanes[#lanes + 1] = call('ZRANGE', '{LANES}', now + {LONGEST_WAIT} + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1]
   for _, lane in ipairs(lanes) do
@@ -29,9 +30,13 @@ if list == '{list_key("due:outbox")}' then
   soonest = first('{LANES}')
 end
 if ARGV[4] == '1' then call('ZADD', list, 'NX', 0, '') end
-local names = call('ZRANGE', list, '-inf', now, 'BYSCORE', 'LIMIT', 0, ARGV[2])
-for _, name in ipairs(names) do call('ZADD', list, now + ARGV[3], name) end
-return {{time, tostring(math.min(soonest, first(list)) - now), names}}
+local names, due = {{}}, first(list)
+if due <= now then
+  names = call('ZRANGE', list, '-inf', now, 'BYSCORE', 'LIMIT', 0, ARGV[2])
+  for _, name in ipairs(names) do call('ZADD', list, now + ARGV[3], name) end
+  due = first(list)
+end
+return {{time, tostring(math.min(soonest, due) - now), names}}
 """)
 _POSTPONE = Script("redis.call('ZADD', ARGV[1], 'XX', ARGV[2], ARGV[3])")
 
@@ -51,3 +56,5 @@ async def take(
 async def postpone(store: Store, kind: str, name: str, until: float) -> None:
     """Set when a record's work is next due, unless it has left the list."""
     await _POSTPONE.run(store.redis, list_key(f"due:{kind}"), until, name)
+    if until < store.now() + alarms.SOON:
+        await store.redis.call(*alarms.ring(kind, until))

@@ -9,8 +9,8 @@ from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
 from sayso_core.protocol import keys
 from sayso_core.protocol.messages import ReadFeed
-from sayso_store import agents
 from sayso_store.audit.log import FIRST, Id, read_id, write_id
+from sayso_store.backlog import first_ids
 from sayso_store.commit import feed_key
 from sayso_store.store import Store
 
@@ -64,7 +64,9 @@ async def trim(store: Store, before: float) -> None:
         if cursor and cursor.moved <= idle_since:
             change.drop(cursor)
 
-    for agent in await agents.everyone(store):
-        await store.redis.call("XTRIM", feed_key(agent.id), "MINID", max(0, int(before * 1000)))
+    feeds = [feed_key(name.partition(":")[2]) for name in await store.names("agents")]
+    for key, oldest in (await first_ids(store.redis, feeds)).items():
+        if oldest < (kept := int(before * 1000)):
+            await store.redis.call("XTRIM", key, "MINID", kept)
     for name in await store.names("cursors", 10_000, high=idle_since):
         await store.change(partial(forget, name))

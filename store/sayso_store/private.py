@@ -107,6 +107,7 @@ class PrivateRedis:
     def ensure(self) -> bool:
         """Start the server, or adopt the one that is running. Returns whether it had to start it."""
         with self._in_turn(), (self.folder / "redis.lock").open("a") as alive:
+            adopted = self._user is not None
             if self._user is None:
                 self._user = (self.folder / "users.lock").open("a")
                 fcntl.flock(self._user, fcntl.LOCK_SH)
@@ -114,7 +115,7 @@ class PrivateRedis:
             if not _try_lock(alive):
                 self._mend_socket()
                 # Another process's server may be starting, or dying.
-                if self._child or self._answers(unless=lambda: _try_lock(alive)):
+                if adopted or self._answers(unless=lambda: _try_lock(alive)):
                     return False
                 if not _try_lock(alive):
                     raise StoreError(f"The private Redis does not answer. {self._log} may say why.")

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from redis.exceptions import ResponseError
 
 from sayso_core.protocol import keys
+from sayso_store.backlog import first_ids
 from sayso_store.commit import GROUP, QueueEntry
 from sayso_store.connection import Connection, Script
 
 ABANDONED_MS = 5000
-BLOCK_SECONDS = 0.5
+BLOCK_SECONDS = 2.0
 BEHIND_AFTER = 0.05
 """Seconds between two reads in which a backlog can have built up."""
 COUNT = 32
@@ -85,6 +86,12 @@ class Reader:
             for queue, found in rows or ()
             for id, fields in found
         ]
+
+
+async def occupied(redis: Connection, agents: Sequence[str]) -> list[str]:
+    """The agents who have a message that has not been committed."""
+    first = await first_ids(redis, list(map(keys.queue, agents)))
+    return [agent for agent in agents if keys.queue(agent) in first]
 
 
 async def abandoned(redis: Connection, agents: Sequence[str]) -> list[tuple[str, bytes]]:

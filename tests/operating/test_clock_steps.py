@@ -12,11 +12,17 @@ from world import ANA, eventually
 
 @pytest.fixture
 def step_back(monkeypatch):
-    """Redis cannot be told the time, so until this is called, the scripts that read it get an hour more."""
+    """Redis cannot be told the time, so until this is called, the scripts that read it get an hour more.
+
+    Expiries follow the real clock, so the next heartbeat finds its key's an hour away, as after a real step.
+    """
     real, ahead = Link.call, [3600]
+    steps = []
     shifted = "(function(t) return {tostring(t[1] + %d), t[2]} end)(call('TIME'))"
 
     async def call(link, name, *args, **options):
+        if name == "PEXPIRE" and steps:
+            await real(link, "PEXPIRE", args[0], steps.pop() * 1000)
         if name == "EVALSHA":
             raise NoScriptError
         if name == "EVAL":
@@ -25,7 +31,12 @@ def step_back(monkeypatch):
         return [int(reply[0]) + ahead[0], reply[1]] if name == "TIME" else reply
 
     monkeypatch.setattr(Link, "call", call)
-    return lambda: ahead.insert(0, 0)
+
+    def step():
+        steps.append(ahead[0])
+        ahead[0] = 0
+
+    return step
 
 
 async def test_cards_that_wait_and_new_ones_go_out_at_the_usual_pace(step_back, build):

@@ -31,7 +31,6 @@ class Receiver:
 
 @pytest.fixture
 async def receiver(monkeypatch):
-    monkeypatch.setattr("sayso_bot.jobs.worker.LONGEST_PAUSE", 0.02)
     monkeypatch.setattr("sayso_bot.jobs.worker.DRAIN_SECONDS", 0.1)
     made, app = Receiver(), web.Application()
     app.router.add_route("*", "/{path}", made.take)

@@ -1,5 +1,6 @@
 """Taking messages off the agents' queues. Everything on a queue is untrusted."""
 
+import asyncio
 import re
 from collections import Counter
 from contextlib import suppress
@@ -19,7 +20,7 @@ from sayso_core.model import explain
 from sayso_core.protocol import messages
 from sayso_core.protocol.messages import Command, Query
 from sayso_core.requests.receive import TooEarly, turn_away
-from sayso_store import agents, queues
+from sayso_store import agents, alarms, queues
 from sayso_store.commit import QueueEntry
 from sayso_store.connection import Connection
 from sayso_store.store import Taken
@@ -49,18 +50,33 @@ class Intake:
         self._in_hand: set[tuple[str, bytes]] = set()
         self._granted: object = None
         self._waiting: Counter[str] = Counter()
+        self._reading: list[str] = []
+        """The agents there were when the latest read began."""
+        self._changed = asyncio.Event()
 
     async def refresh(self) -> float:
         """Follow the list of agents, and give Redis their credentials whenever it may have lost them."""
-        known = await agents.everyone(self._store)
-        state = self._store.redis.connects, [(agent.id, agent.secret_hash) for agent in known]
+        redis = self._store.redis
+        state = await redis.call("GET", alarms.AGENTS_VERSION), redis.connects
         if state != self._granted:
+            known = await agents.everyone(self._store)
             await agents.restore(self._store, known)
-            self._granted = state
-        self.agents = [agent.id for agent in known]
-        return 0.5
+            self._granted, self.agents = state, [agent.id for agent in known]
+            self._changed.set()
+        return alarms.LOOK_EVERY
+
+    async def read_newcomers(self) -> float:
+        """Read the queues of the agents who were added while `read` was blocked, until it includes them."""
+        self._changed.clear()
+        if new := sorted(set(self.agents) - set(self._reading)):
+            # A reader's first read never blocks.
+            await self._take(await queues.Reader(self._store.redis).read(new))
+            return SOON
+        await self._changed.wait()
+        return 0
 
     async def read(self) -> float:
+        self._reading = self.agents
         ready = [agent for agent in self.agents if self._waiting[agent] < AT_ONCE]
         if not ready:
             return SOON
@@ -75,10 +91,11 @@ class Intake:
         return 0
 
     async def take_over(self) -> float:
-        for abandoned in await queues.abandoned(self._store.redis, self.agents):
+        busy = await queues.occupied(self._store.redis, self.agents)
+        for abandoned in await queues.abandoned(self._store.redis, busy):
             if abandoned not in self._in_hand:
                 await self._take(await queues.fetch(self._store.redis, *abandoned))
-        return 1
+        return 1 if busy else queues.ABANDONED_MS / 1000
 
     async def _take(self, entries: list[QueueEntry]) -> None:
         for entry in entries:

@@ -1,6 +1,7 @@
 """Running an agent's command, from its queue or over HTTP, within the limits on new requests."""
 
 import asyncio
+import time
 from collections import Counter
 
 from sayso_bot.transactions import Transactions
@@ -14,6 +15,8 @@ from sayso_store.locks import Locks
 
 AT_ONCE = 96
 """The commands that a replica takes from the queues at a time."""
+TRUSTED_FOR = 0.5
+"""Seconds after which the next new request has Redis's memory and its agent's use read again."""
 NEARLY_FULL = "Sayso's Redis is nearly out of memory and takes no new requests; ask its operator for more."
 
 
@@ -29,11 +32,15 @@ class Limits:
         self._near_limit = Locks()
         self._memory = fitness.Memory(0, 0)
         self._held: Counter[str] = Counter()
+        self._trusted_until = 0.0
+        self._outdated = True
+        self._measuring = asyncio.Lock()
 
-    async def refresh(self) -> float:
-        self._headroom.clear()
-        await self._measure()
-        return 0.5
+    async def _measure_if_outdated(self) -> None:
+        async with self._measuring:
+            if self._outdated:
+                await self._measure()
+                self._outdated = False
 
     async def _measure(self) -> None:
         redis = self._store.redis
@@ -50,19 +57,31 @@ class Limits:
             )
         return None
 
+    def _in_doubt(self, agent: str, size: int) -> bool:
+        return self._headroom.get(agent, 0) < size or bool(self._no_room(agent))
+
+    async def _refusal(self, agent: str) -> str | None:
+        """Why the agent has no room, which is measured again before it counts."""
+        if self._no_room(agent):
+            await self._measure()
+        return self._no_room(agent)
+
     async def admit(self, agent: str, message: Command, entry: QueueEntry | None = None) -> str | None:
         """Run the command, or return why its requests were turned away. Raises `TooEarly`, given an entry."""
         estimates = _estimates(message)
         size = len(estimates)
-        if size and self._no_room(agent):
-            await self._measure()
-            if reason := self._no_room(agent):
-                return await self._turn_away(agent, message, entry, reason)
-        self._held[agent] += sum(estimates)
-        if size and self._headroom.get(agent, 0) < size:
+        if size and (now := time.monotonic()) > self._trusted_until:
+            self._trusted_until, self._outdated = now + TRUSTED_FOR, True
+            self._headroom.clear()
+        if size and self._in_doubt(agent, size):
             async with self._near_limit[agent]:
-                if self._headroom.get(agent, 0) < size:
-                    free = self._max_open - await self._store.count(f"open:{agent}")
+                if self._in_doubt(agent, size):
+                    _, opened = await asyncio.gather(
+                        self._measure_if_outdated(), self._store.count(f"open:{agent}")
+                    )
+                    if reason := await self._refusal(agent):
+                        return await self._turn_away(agent, message, entry, reason)
+                    free = self._max_open - opened
                     self._headroom[agent] = free - AT_ONCE * size
                     if free < size:
                         reached = f"The agent {agent} has {self._max_open:,} open requests, its limit"
@@ -70,9 +89,11 @@ class Limits:
                             agent, message, entry, f"{reached}; cancel some or wait."
                         )
                     if self._headroom[agent] < size:
+                        self._held[agent] += sum(estimates)
                         await self.run(agent, message, entry, in_order=True)
                         return None
         self._headroom[agent] = self._headroom.get(agent, 0) - size
+        self._held[agent] += sum(estimates)
         await self.run(agent, message, entry, in_order=entry is None)
         return None
 

@@ -27,8 +27,8 @@ class Retention:
         # Batches come first, because their items wait for them.
         if removed := sum([await self._walk(listed, before) for listed in ("closed:batches", "closed")]):
             log.info("purged", records=removed)
-        # This forgets the gates and reviewers that nothing waits for.
-        await waiting.depths(store.redis)
+            # This forgets the gates and reviewers that nothing waits for.
+            await waiting.depths(store.redis)
 
     async def _walk(self, listed: str, before: float) -> int:
         """Purge the head of a list, stepping over the records that must stay. Returns how many went."""

@@ -21,6 +21,7 @@ from rq.timeouts import TimerDeathPenalty
 
 from sayso.transport.link import pool
 from sayso_bot import jobs
+from sayso_bot.alarms import Alarms, Turn
 from sayso_bot.jobs import Kind
 from sayso_bot.logs import describe
 from sayso_bot.settings import Settings
@@ -31,7 +32,7 @@ from sayso_store import due, presence
 from sayso_store.store import Store
 
 log = structlog.get_logger()
-LONGEST_PAUSE = 0.5
+RESTART_AFTER = 0.5
 DRAIN_SECONDS = 2
 Handler = Callable[[list[str]], Coroutine[Any, Any, None]]
 _handler: ContextVar[tuple[Handler, asyncio.AbstractEventLoop]] = ContextVar("handler")
@@ -87,7 +88,7 @@ class WorkerThread(threading.Thread):
                 # The dispatcher reports a Redis that is away or full.
                 with suppress(redis.RedisError):
                     _Worker(self.name, **self._options).work(logging_level="WARNING")
-                self.stopping.wait(LONGEST_PAUSE)
+                self.stopping.wait(RESTART_AFTER)
 
     def stop(self) -> None:
         """Let the worker finish its job, or hang up on its wait for one."""
@@ -104,7 +105,7 @@ async def _dispatch(store: Store, kind: Kind, queue: Queue) -> float:
     """Enqueue one job and wait until a worker has it, so that no backlog outlasts its lease."""
     names, wait = await due.take(store, kind.name, kind.together, kind.lease)
     if not names:
-        return min(wait, LONGEST_PAUSE)
+        return wait
     lease = int(kind.lease) + 1
     limits: dict[str, Any] = {"job_timeout": lease + 5, "ttl": lease, "result_ttl": 0, "failure_ttl": 3600}
     await asyncio.to_thread(lambda: queue.enqueue(perform, names, description=kind.name, **limits))
@@ -130,7 +131,7 @@ async def _keep_up(store: Store, name: str, work: Callable[[], Awaitable[object]
     mine, wait = await due.take(store, name, lease=jobs.UPKEEP_EVERY, recurring=True)
     if mine:
         await work()
-    return 0 if mine else min(wait, 5)
+    return 0 if mine else min(wait, jobs.UPKEEP_EVERY)
 
 
 @asynccontextmanager
@@ -139,18 +140,21 @@ async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[Non
     async with open_storage(settings, lasting) as storage:
         store, loops, tasks = storage.store, Tasks(), Tasks()
         await presence.announce_worker(store)
-        turns = {"heartbeat": partial(presence.announce_worker, store)}
+        alarms = Alarms(store)
+        loops.start(forever("alarms", alarms.listen))
+        loops.start(forever("heartbeat", partial(presence.announce_worker, store)))
+        turns: dict[str, Turn] = {}
         for name, work in jobs.upkeep(store, settings).items():
             turns[name] = partial(_keep_up, store, name, work)
         connection, threads = redis.Redis.from_pool(pool(storage.url, redis)), []
         for kind in jobs.kinds(Transactions(store), settings):
             queue = Queue(f"sayso-{kind.name}", connection, serializer=JSONSerializer)
-            turns[kind.name] = partial(_dispatch, store, kind, queue)
+            turns[kind.name] = alarms.waking(kind.name, partial(_dispatch, store, kind, queue))
             threads.append(WorkerThread(queue.name, storage.url, partial(_handle, kind, tasks)))
             threads[-1].start()
         for name, turn in turns.items():
             loops.start(forever(name, turn))
-        log.info("worker_ready", jobs=list(turns)[1:])
+        log.info("worker_ready", jobs=list(turns))
         try:
             yield
         finally:
