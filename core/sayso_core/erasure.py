@@ -1,6 +1,6 @@
 """Erasing what agents and people wrote in a request. Who decided it, how and when, stays."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from sayso_core.model import short_hash
 from sayso_core.outbox.notices import INBOX, Notice, refresh
 from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
+from sayso_core.protocol.decision import By
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.close import amend, cancel, decision
 from sayso_core.requests.grants import Grant, end_grant, scope
@@ -27,14 +28,24 @@ UNFINISHED = "erasures"
 
 
 class Erasure(Record):
-    """Some of the requests and batches of an erasure that is under way. The next one finishes it."""
+    """Some of the requests and batches of an erasure that is under way. It never holds the text."""
 
     kind: ClassVar[str] = "erasure"
     requests: list[str] = Field(default_factory=list)
     batches: list[str] = Field(default_factory=list)
+    followers: list[str] = Field(default_factory=list)
+    """The names of other requests, whose cards quote one of these."""
+    due: float = 0
+    """When the worker finishes it, unless the command has."""
 
     def lists(self) -> dict[str, float]:
-        return {UNFINISHED: 0}
+        return {UNFINISHED: self.due}
+
+    def steps(self) -> list[tuple[str, Callable[[Change, str], None]]]:
+        """Each record that it erases from, with the transaction for that."""
+        batches = [(f"{Batch.kind}:{id}", erase_batch) for id in self.batches]
+        requests = [(f"{Request.kind}:{id}", erase_request) for id in self.requests]
+        return [*((name, forget_earlier) for name in self.followers), *batches, *requests]
 
 
 class _BriefDecline(LastDecline):
@@ -58,9 +69,21 @@ def words_in(request: Request) -> list[Any]:
     return [*words_of(request.ask.model_dump(mode="json")), request.as_asked(), note, *said]
 
 
-def begin(change: Change, erasure: Erasure) -> None:
+def begin(change: Change, erasure: Erasure, by: By = "operator") -> None:
     change.put(erasure)
-    change.log(erasure, "erased", by="operator", requests=erasure.requests, batches=erasure.batches or None)
+    change.log(erasure, "erased", by=by, requests=erasure.requests, batches=erasure.batches or None)
+
+
+def begin_again(change: Change, lost: Erasure) -> None:
+    """Have the worker repeat an erasure that a rollback may have undone."""
+    again = lost.model_copy(update={"due": 0})
+    change.put(again) if change.get(Erasure, lost.id) else begin(change, again, "system")
+
+
+def put_off(change: Change, name: str, seconds: float) -> None:
+    if erasure := change.get(Erasure, name.partition(":")[2]):
+        erasure.due = change.now + seconds
+        change.put(erasure)
 
 
 def erase_request(change: Change, name: str) -> None:
@@ -75,6 +98,8 @@ def erase_request(change: Change, name: str) -> None:
     if (id := scope(request)) and (grant := change.get(Grant, id)):
         end_grant(change, grant, "a request that it covers was erased")
         change.drop(grant)
+    if request.ask.run and request.ask.run.case:
+        forget_case(change, case_name(request.agent, request.ask.run.case))
     _blank(request)
     request.update(change)
     if cancelled:

@@ -30,3 +30,16 @@ class Search:
     def may_find(self, json: str) -> bool:
         """False if the text cannot be in this JSON of ours, which then need not be parsed."""
         return self._in_json in _fold(json)
+
+
+class NoText(Search):
+    """Finds nothing. It stands in where only the ids of an erasure are still known."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+
+    def finds(self, value: Any) -> bool:
+        return False
+
+    def may_find(self, json: str) -> bool:
+        return False

@@ -7,11 +7,12 @@ from operator_desk import as_json, audited, entries, note, rewrite
 from formats.frozen import thaw
 from sayso import AlreadyRan, NotApproved, OutcomeUnknown, Run, Unavailable
 from sayso_bot.jobs.aging import age_content
-from sayso_bot.operating import erasing
+from sayso_core.protocol.keys import ALIVE
 from sayso_core.retention import purge
 from sayso_store.audit import chain
 from sayso_store.audit.rewrite import Rewrite
 from sayso_store.connection import StoreError
+from sayso_store.erasing import leftovers
 from world import ANA, eventually
 
 NAME = "Quillon"
@@ -157,7 +158,7 @@ async def test_an_ask_that_is_still_queued_is_turned_away(slack_world):
     assert await kept.wait()
 
 
-@pytest.mark.parametrize("owner, step", [(erasing, "_blank_messages"), (Rewrite, "stream")])
+@pytest.mark.parametrize("owner, step", [(leftovers, "clear"), (Rewrite, "stream")])
 async def test_an_interrupted_erasure_is_finished_by_the_next(slack_world, monkeypatch, owner, step):
     world = slack_world
     await world.ask("Mail", {"iban": "DE-7731"}, attachments=[("a.txt", NAME.encode())])
@@ -244,7 +245,9 @@ async def test_what_cannot_be_erased_is_named(slack_world):
     await world.command("audit", "archive", "--before", "2999-01-01", "--archive", there)
     (world.folder / "data" / "replaced-1.zip").touch()
     ran = await world.command("erase", NAME, "--yes")
-    assert ran.status == 1 and all(words in ran.out for words in ("--archive", "Backups", "replaced-1.zip"))
+    assert ran.status == 1 and all(
+        words in ran.out for words in ("--archive", "Backup files", "replaced-1.zip")
+    )
     assert (await world.command("erase", NAME, "--yes", "--archive", there)).status == 0
     assert NAME not in "".join(path.read_text() for path in there.iterdir())
     ran = await world.command("erase", "support", "--yes", "--archive", there)
@@ -266,3 +269,44 @@ async def test_content_leaves_the_log_by_itself(slack_world):
     rows = await audited(world, "--decisions")
     assert [(row["title"], row["reviewers"]) for row in rows] == [(None, [ANA])] * 2
     assert await verifies(world, earlier)
+
+
+async def test_a_restore_does_not_bring_back_what_was_erased(slack_world):
+    world, file = slack_world, slack_world.folder / "sayso.zip"
+    await approved(world, NAME, key="paid")
+    await world.command("audit", "archive", "--before", "2999-01-01")
+    still_open, _ = await world.ask(NAME, attachments=[("a.txt", NAME.encode())])
+    kept, _ = await world.ask("Deploy")
+    await world.settled()
+    await world.stop()
+    await world.sayso.submit(f"Queued for {NAME}")
+    await world.command("backup", file)
+    await erase(world, running=False)
+    await world.store.redis.call("DEL", ALIVE)
+    assert (await world.command("restore", file)).status == 0
+    await world.start()
+    await world.settled()
+    assert await holding(world, NAME) == [] and await head(world)
+    assert (await still_open.wait()).status == "cancelled" and not (await world.request(kept)).erased
+
+
+async def test_the_worker_repeats_an_erasure_that_redis_has_lost(slack_world):
+    world, call = slack_world, slack_world.store.redis.call
+    ticket, _ = await world.ask(NAME)
+    await world.settled()
+    await world.stop()
+    snapshot = {key: await call("DUMP", key) for key in await call("KEYS", "sayso:*")}
+    await erase(world, running=False)
+    await call("FLUSHALL")
+    for key, value in snapshot.items():
+        if value:
+            await call("RESTORE", key, 0, value)
+    await world.start()
+    async with world.worker():
+        await eventually(lambda: erased_again(world))
+    await world.settled()
+    assert (await world.request(ticket)).erased and await holding(world, NAME) == []
+
+
+async def erased_again(world):
+    return await world.events(kind="erased") and not await world.store.count("erasures")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from sayso_bot.jobs import aging, archiving, digest, email, retention, webhook
+from sayso_bot.jobs import aging, archiving, digest, email, erasures, retention, webhook
 from sayso_bot.settings import Settings
 from sayso_bot.transactions import Transactions
 from sayso_store import due
@@ -42,7 +42,8 @@ def kinds(transactions: Transactions, settings: Settings) -> list[Kind]:
 def upkeep(store: Store, settings: Settings) -> dict[str, Callable[[], Awaitable[None]]]:
     """The work that makes room in Redis. It is no RQ job, because a full Redis refuses to enqueue one."""
     work: dict[str, Callable[[], Awaitable[None]]] = {
-        "retention": retention.Retention(store, settings.sayso_retention).sweep
+        "retention": retention.Retention(store, settings.sayso_retention).sweep,
+        "erasures": partial(erasures.finish_due, Transactions(store), settings),
     }
     if settings.archive_lasts:
         work["archive"] = partial(archiving.archive_old_days, store, settings)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Set
+from contextlib import suppress
 from pathlib import Path
 
 from redis.exceptions import ResponseError
@@ -32,22 +33,39 @@ end
 """)
 
 
-def _in_message(search: Search, body: bytes) -> bool:
+def asks_in(entry: QueueEntry) -> list[str]:
+    """The seeds of what a message asks for: a request, or a batch and then its items."""
+    with suppress(ValueError):
+        match messages.parse(entry.body):
+            case messages.Submit(seed=seed):
+                return [seed]
+            case messages.SubmitBatch(seed=seed, items=items):
+                return [seed, *(item.seed for item in items)]
+    return []
+
+
+def _in_message(search: Search, ids: Set[str], entry: QueueEntry) -> bool:
     try:
-        message = messages.parse(body)
+        message = messages.parse(entry.body)
     except ValueError:
-        return search.finds([body, messages.salvage(body)])
+        return search.finds([entry.body, messages.salvage(entry.body)])
+    if ids and any(messages.ticket_id(entry.agent, seed) in ids for seed in asks_in(entry)):
+        return True
     if isinstance(message, messages.Submit):
         return search.finds([words_of(message.ask.model_dump(mode="json")), message.files])
     if isinstance(message, messages.SubmitBatch):
         return search.finds(
             [message.title, *(words_of(i.ask.model_dump(mode="json")) for i in message.items)]
         )
-    return isinstance(message, messages.Report) and search.finds(message.note)
+    return (
+        isinstance(message, messages.Report)
+        and bool(message.note)
+        and (message.id in ids or search.finds(message.note))
+    )
 
 
-async def queued(redis: Connection, search: Search) -> AsyncIterator[QueueEntry]:
-    """The messages that hold the text and that no bot has dealt with."""
+async def queued(redis: Connection, search: Search, ids: Set[str]) -> AsyncIterator[QueueEntry]:
+    """The messages that no bot has dealt with, and that hold the text or content of these requests."""
     async for page in names(redis, "queue:*", "stream"):
         for name in page:
             after = b"0-0"
@@ -55,8 +73,10 @@ async def queued(redis: Connection, search: Search) -> AsyncIterator[QueueEntry]
                 while entries := await redis.call("XRANGE", PREFIX + name, b"(" + after, last, "COUNT", 8):
                     after = entries[-1][0]
                     for id, fields in entries:
-                        if _in_message(search, fields[1]):
-                            yield QueueEntry(name.partition(":")[2], id, fields[1])
+                        if _in_message(
+                            search, ids, entry := QueueEntry(name.partition(":")[2], id, fields[1])
+                        ):
+                            yield entry
 
 
 async def unqueue(redis: Connection, entry: QueueEntry) -> None:
@@ -64,8 +84,10 @@ async def unqueue(redis: Connection, entry: QueueEntry) -> None:
 
 
 async def set_aside(redis: Connection, search: Search) -> list[bytes]:
-    """The ids of the unreadable messages that hold the text."""
+    """The ids of the unreadable messages that hold the text. Where that is not known, any may."""
     entries = await redis.call("XRANGE", SET_ASIDE, "-", "+")
+    if not search.text:
+        return [id for id, _ in entries]
     return [id for id, fields in entries if search.finds([fields[1::2], messages.salvage(fields[-1])])]
 
 
@@ -77,7 +99,7 @@ async def clear(redis: Connection, search: Search, ids: Set[str]) -> None:
         lives = await asyncio.gather(*(redis.call("TTL", PREFIX + name) for name in page))
         for key in (PREFIX + name for name, life in zip(page, lives, strict=True) if life >= 0):
             text = (await redis.call("GET", key) or b"").decode()
-            if search.may_find(text) or not ids.isdisjoint(_ID.findall(text)):
+            if search.may_find(text) or (":re:" in key and not ids.isdisjoint(_ID.findall(text))):
                 await _DELETE.run(redis, key)
 
 

@@ -15,6 +15,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sayso_core.change import Change
+from sayso_core.erasure import Erasure
 from sayso_core.model import Model
 from sayso_core.people.agent import Agent
 from sayso_core.policy.pauses import Pause
@@ -38,7 +39,7 @@ class Mark(NamedTuple):
 
 
 class Deed(NamedTuple):
-    """A claim, a pause, or the revoking of an approval or of an agent's secret. No rollback may undo one."""
+    """What no rollback may undo: a claim, a pause, an erasure, or the revoking of an approval or a secret."""
 
     at: float
     agent: str
@@ -48,6 +49,7 @@ class Deed(NamedTuple):
     secret_hash: str = ""
     revoked: Verdict | None = None
     pause: Pause | None = None
+    erasure: Erasure | None = None
 
 
 class _Pauses(Model, extra="ignore"):
@@ -96,6 +98,8 @@ class Witness:
                 self._append(Deed(change.now, request.agent, request.id, key))
             elif event["event"] == "revoked" and isinstance(request := change.written[name], Request):
                 self._append(Deed(change.now, request.agent, request.id, revoked=request.revoked))
+            elif event["event"] == "erased" and isinstance(erasure := change.written[name], Erasure):
+                self._append(Deed(change.now, "", erasure=erasure))
             elif event["event"] in ("agent_rotated", "agent_removed") and (before := stored(name)):
                 agent = Agent.model_validate_json(before)
                 self._append(Deed(change.now, agent.id, secret_hash=agent.secret_hash))
@@ -110,19 +114,20 @@ class Witness:
     def _append(self, deed: Deed) -> None:
         if self._path is None:
             return
-        path = self._path.with_suffix(".deeds")
+        # Erasures are kept for good, since a backup of any age would bring their content back.
+        path = self._path.with_suffix(".erasures" if deed.erasure else ".deeds")
         with (
             suppress(OSError),
             open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file,
         ):
             # The line break comes first, so that a line that a crash cut short does not spoil this one.
             file.write(b"\n" + to_json(deed))
-            if file.tell() > DEEDS_BYTES:
+            if file.tell() > DEEDS_BYTES and not deed.erasure:
                 path.replace(path.with_suffix(".older"))
 
     def deeds(self, since: float, until: float) -> list[Deed]:
         deeds = []
-        for path in map(self._path.with_suffix, (".older", ".deeds")) if self._path else ():
+        for path in map(self._path.with_suffix, (".older", ".deeds", ".erasures")) if self._path else ():
             with suppress(OSError):
                 for line in path.read_bytes().splitlines():
                     with suppress(ValidationError):
