@@ -8,6 +8,7 @@ from benchmarks.measures.features import features
 from benchmarks.measures.groups import groups
 from benchmarks.measures.idle import idle
 from benchmarks.measures.large import large
+from benchmarks.measures.libraries import libraries
 from benchmarks.measures.pacing import pacing
 from benchmarks.measures.round_trips import round_trips
 from benchmarks.measures.rules import replay
@@ -28,4 +29,5 @@ MEASURES = {
     "audit": audit,
     "replay": replay,
     "features": features,
+    "libraries": libraries,
 }

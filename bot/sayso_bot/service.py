@@ -75,9 +75,6 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         relay = api.ClientRoutes(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
-        delivering = Tasks()
-        delivering.start(delivery.serve())
-        stack.push_async_callback(delivering.stop)
         stack.push_async_callback(clicks.tasks.stop)
         for adapter in adapters.values():
             stack.push_async_callback(adapter.close)
@@ -92,7 +89,6 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             await intake.tasks.stop(1)
             # Clicks still count after this. Their cards are left to another replica, or the next start.
             await delivery.finish(DRAIN_SECONDS)
-            await delivering.stop()
 
         requests = api.Requests(access, transactions, limits, queries, relay.session)
         routes = [*health.routes(), *requests.routes(), *relay.routes()]

@@ -24,20 +24,19 @@ TOGETHER = 50
 
 
 class Transactions:
-    """Given `platforms`, it leases outboxes and queues their work. Any other process leaves them due."""
+    """Given `platforms`, it leases outboxes and has their work delivered. Others leave them due."""
 
     def __init__(
         self, store: Store, metrics: Metrics | None = None, platforms: Platforms | None = None
     ) -> None:
         self.store = store
-        self.leased: asyncio.Queue[Work] = asyncio.Queue()
-        """The work that delivery should do at once."""
+        self.deliver: Callable[[Work], object] = _leave
         self._platforms = platforms
         self._metrics = metrics
         self._locks = Locks()
 
     def stop_leasing(self) -> None:
-        self._platforms = None
+        self._platforms, self.deliver = None, _leave
 
     async def run(
         self,
@@ -67,7 +66,7 @@ class Transactions:
                 self._locks.release(name)
         for each in work:
             each.lease.drawn_from = change.stored[each.lease.name]
-            self.leased.put_nowait(each)
+            self.deliver(each)
         if lease and not lease.drawn_from and (delivered := change.stored.get(lease.name)):
             self.store.spare(delivered)
         self._observe(change)
@@ -93,6 +92,10 @@ class Transactions:
                 self._metrics.decisions.labels(event["status"], event["by"]).inc()
                 if event["by"] == "reviewer" and "standing" not in event:
                     self._metrics.to_answer.observe(event["waited"])
+
+
+def _leave(work: Work) -> None:
+    """Do nothing, so that another process takes the work when its lease runs out."""
 
 
 def _on(transaction: Callable[[Change, str], T], name: str, change: Change) -> T:

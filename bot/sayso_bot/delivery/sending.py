@@ -61,17 +61,13 @@ class Delivery:
         self._directory = directory
         self._metrics = metrics
         self._uploading = 0
-
-    async def serve(self) -> None:
-        """Start each piece of work as soon as it is leased."""
-        while True:
-            self._tasks.start(self._deliver(await self._transactions.leased.get()))
+        transactions.deliver = lambda work: self._tasks.start(self._deliver(work))
 
     async def finish(self, patience: float) -> None:
         """Wait so many seconds for the work in hand, and for what follows from it. Cancel the rest."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while self._tasks or not self._transactions.leased.empty():
+                while self._tasks:
                     await asyncio.sleep(0.01)
         self._transactions.stop_leasing()
         await self._tasks.stop()
