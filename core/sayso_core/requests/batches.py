@@ -52,9 +52,11 @@ class Batch(Record):
 def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) -> None:
     """Open a batch that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, message.seed)
+    ids = [ticket_id(agent, item.seed) for item in message.items]
     if old := change.get(Batch, id):
         # A refusal binds nothing, so those items are asked again. The others only rejoin.
-        items = [] if old.message == message.mid else change.all(Request, old.items)
+        # "Approve this page" names items by position, so no other item may take one's place.
+        items = [] if old.message == message.mid or old.items != ids else change.all(Request, old.items)
         if not any(item.verdict and item.verdict.status == "refused" for item in items):
             return
         change.answers[agent, id] = None
@@ -63,7 +65,6 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
     refusal = None
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."
-    ids = [ticket_id(agent, item.seed) for item in message.items]
     about: dict[str, Any] = {"title": message.title, "run": first.run, "gate": first.gate, "plan": plan}
     change.put(Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=ids, **about))
     for position, item in enumerate(message.items):
@@ -90,12 +91,12 @@ def settle_batches(change: Change) -> None:
     """Halt, count and release the batches whose items this change has decided."""
     decided = _newly_decided(change)
     for request, batch in decided:
-        if request.declined:
+        if request.declined or (request.revoked and request.revoked.reviewer):
             halt(change, batch)
     # A cancellation halts nothing, so one more look finds all that the halts have closed.
     for request, batch in decided and _newly_decided(change):
         batch.undecided = [id for id in batch.undecided if id != request.id]
-        batch.approved += request.approved
+        batch.approved += request.approved and not request.revoked
         change.put(batch)
     for record in list(change.written.values()):
         if isinstance(record, Batch):
