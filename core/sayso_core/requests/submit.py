@@ -24,6 +24,7 @@ from sayso_core.requests.history import (
     stop_after_two,
 )
 from sayso_core.requests.request import Excerpt, Request
+from sayso_core.requests.rollback import recheck
 from sayso_core.text import clip, span
 
 BACKLOG_AFTER = 1.0
@@ -117,6 +118,7 @@ def submit(
 
 def release(change: Change, request: Request) -> None:
     """Decide a request that was held, now that no withdrawal of it can be waiting in the queue."""
+    recheck(change, request)
     request.held_at = None
     change.put(request)
     try:
@@ -135,10 +137,12 @@ def _asks_anew(old: Request, mid: str, ask: Ask) -> bool:
 
 
 def ruling_for(change: Change, request: Request) -> Ruling:
-    """What the rules, and earlier declines, make of a new request. Raises `Refused`."""
+    """What the rules, earlier declines and a rollback make of a new request. Raises `Refused`."""
     if not request.ask.question:
         stop_after_two(change, request)
     caution = "A person declined the same action within a day." if declined_lately(change, request) else None
+    if request.rechecked:
+        caution = "It was open when Sayso lost changes, so no rule may approve it."
     return evaluate(change, request.agent, request.ask, caution)
 
 
