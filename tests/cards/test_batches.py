@@ -176,7 +176,7 @@ async def test_the_message_and_the_inbox_warn_that_items_go_ahead(slack_world):
     await world.gates('[gates.g]\non_timeout = "proceed"\nexpires_in = "1h"')
     _, screen = await start(world, gate="g")
     await press(world, screen, "Approve")
-    await world.chat.message(ANA, "2 items", "goes ahead unless you decline")
+    await world.chat.message(ANA, "2 items", "Goes ahead unreviewed unless you decline")
     assert "goes ahead unless you decline" in (await world.chat.inbox(ANA)).text
 
 

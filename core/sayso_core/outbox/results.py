@@ -9,6 +9,7 @@ from sayso_core.people.digest import EXTRA, digest_arrived
 from sayso_core.people.person import Person
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
+from sayso_core.requests.silence import may_go_ahead
 
 SMALLEST = 4
 """How many times a refused card is halved before giving up."""
@@ -51,12 +52,16 @@ def posted(change: Change, record: WithOutbox, outgoing: Outgoing, ref: Ref, car
 
 
 def _warned(change: Change, batch: Batch, person: str) -> None:
-    """Count a batch's message as showing the items that may go ahead, since it says that they will."""
-    first = change.all(Request, batch.undecided[:1])
-    for item in (
-        change.all(Request, batch.undecided) if first and first[0].terms.on_timeout == "proceed" else ()
-    ):
-        if item.waits_for(person):
+    """Count a batch's message as showing a person's items, if it says that they go ahead.
+
+    The message has the deadline of the first of them. Without that warning, only the review screen counts.
+    """
+    if not any(item.terms.on_timeout == "proceed" for item in change.all(Request, batch.undecided[:1])):
+        return
+    theirs = [item for item in change.all(Request, batch.undecided) if item.waits_for(person)]
+    first = min(theirs, key=lambda item: (item.deadline or 0, item.position), default=None)
+    if first and may_go_ahead(first) and not first.paused:
+        for item in theirs:
             item.outbox.shown.setdefault(person, change.now)
             change.put(item)
 

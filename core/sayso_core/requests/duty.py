@@ -85,6 +85,10 @@ def wait_for_hours(change: Change, request: Request, seat: Seat, begins: float) 
     if request.can_wait_until(begins, seat):
         return True
     if request.deadline is None or begins > request.latest_start():
+        if request.terms.on_timeout == "proceed" and not request.terms.hurried:
+            # The gate would have waited, and the silence of someone who is off duty is no consent.
+            request.terms.hurried = True
+            request.update(change)
         return False
     # By whole minutes, so that a batch's items still share a deadline.
     left = min(request.deadline - change.now // 60 * 60, request.terms.expires_in or 0)

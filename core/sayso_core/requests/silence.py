@@ -3,6 +3,7 @@
 from sayso_core.change import Change
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.ledger import used_up
+from sayso_core.policy.pauses import time_paused
 from sayso_core.requests.history import declined_lately
 from sayso_core.requests.request import Request
 
@@ -28,7 +29,10 @@ def silence_approves(change: Change, request: Request) -> bool:
     informed = [
         at for who, at in request.outbox.shown.items() if request.seat(who) and not request.files_missing(who)
     ]
-    long_enough = any(change.now - at >= (terms.expires_in or 0) / 2 for at in informed)
+    # A paused card says that it waits, so a pause is no time to object.
+    pauses = [pause for pause in in_force(change).pauses if pause.covers(request.agent, name)]
+    warned_for = (change.now - at - time_paused(pauses, at, change.now) for at in informed)
+    long_enough = any(seconds >= (terms.expires_in or 0) / 2 for seconds in warned_for)
     return (
         long_enough and not declined_lately(change, request) and not used_up(change, name, gate, terms.amount)
     )
