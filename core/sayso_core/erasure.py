@@ -8,6 +8,8 @@ from pydantic import Field
 from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
 from sayso_core.outbox.notices import INBOX, Notice, refresh
+from sayso_core.people.groups import is_group, members_of
+from sayso_core.people.person import whois
 from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.decision import By
@@ -95,7 +97,9 @@ def erase_request(change: Change, name: str) -> None:
     revoke(change, request, "operator")
     retire_key(change, request)
     change.files |= {file_name(request.id, index): None for index in range(len(request.ask.attachments))}
+    inboxes = _listed_for(change, request)
     if (id := scope(request)) and (grant := change.get(Grant, id)):
+        inboxes.add(grant.by)
         end_grant(change, grant, "a request that it covers was erased")
         change.drop(grant)
     if request.ask.run and request.ask.run.case:
@@ -106,11 +110,18 @@ def erase_request(change: Change, name: str) -> None:
         change.answers[request.agent, request.id] = decision(request)
     else:
         amend(change, request)
-    for person in request.readers():
-        # An inbox lists recent requests, and shows them until it is next drawn.
-        if inbox := change.get(Notice, f"{person}/{INBOX}"):
-            inbox.outbox.card_version += 1
-            change.put(inbox)
+    # An inbox shows what it listed until it is next drawn, however long ago that was.
+    for inbox in change.all(Notice, (f"{person}/{INBOX}" for person in sorted(inboxes))):
+        inbox.outbox.card_version += 1
+        change.put(inbox)
+
+
+def _listed_for(change: Change, request: Request) -> set[str]:
+    """Whose inbox may have listed a request: its readers', its author's, and those of its groups' members."""
+    held = (party for seat in request.seats for party in (seat.holder, *seat.trail))
+    groups = set(filter(is_group, [*request.terms.reviewers, *held]))
+    members = (email for group in groups for email in members_of(change, group) or ())
+    return {whois(change, email).id for email in (*request.named(), *members)} | set(request.readers())
 
 
 def _blank(request: Request) -> None:
