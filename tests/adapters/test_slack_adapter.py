@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from sayso_adapters.slack import Slack, api, draw, inbound
 from sayso_adapters.slack.auth import NEEDED_SCOPES, OPTIONAL_SCOPES
+from sayso_adapters.slack.groups import GROUPS_SCOPE
 from sayso_adapters.slack.manifest import manifest
 from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import (
@@ -174,7 +175,7 @@ async def test_oauth_and_proxy_variables_do_not_divert_a_local_bot(mode, monkeyp
 
 def test_manifest_asks_for_the_scopes_in_use_and_has_an_http_form():
     template = json.loads((Path(__file__).parents[2] / "manifests/slack.json").read_text())
-    assert set(template["oauth_config"]["scopes"]["bot"]) == {*NEEDED_SCOPES, *OPTIONAL_SCOPES}
+    assert set(template["oauth_config"]["scopes"]["bot"]) == {*NEEDED_SCOPES, *OPTIONAL_SCOPES, GROUPS_SCOPE}
     http = manifest("https://bot.example.com/", template)
     assert json.dumps(http).count('"https://bot.example.com/slack/events"') == 3
     assert not http["settings"]["socket_mode_enabled"]

@@ -11,7 +11,7 @@ async def test_one_reminder_comes_half_way_and_leads_to_the_request(world):
     assert await ticket.wait()
     await world.settled()
     card, second = world.chat.messages(ANA)
-    assert (card.buttons, second.id) == ((), reminder.id)
+    assert (card.buttons, second.id) == (("Revoke",), reminder.id)
 
 
 async def test_a_batchs_reminder_and_its_expiry_name_the_batch(slack_world):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from typer.testing import CliRunner
 
-from sayso import AsyncSayso
+from sayso import AsyncSayso, NotApproved
 from sayso_bot import settings
 from sayso_bot.cli import app
 from sayso_bot.jobs.retention import Retention
@@ -23,8 +23,9 @@ async def test_a_new_agent_cannot_inherit_a_removed_ones_approvals(slack_world):
     assert refused.status == 1 and "sayso agent rotate support" in refused.err
 
     url = (await slack_world.command("agent", "rotate", "support")).out.strip().removeprefix("SAYSO_URL=")
-    async with AsyncSayso(url, ANA) as back, back.ticket(ticket.id).claim() as claim:
-        assert claim.payload == {"amount": "120.00"}
+    with pytest.raises(NotApproved, match="revoked by the operator"):
+        async with AsyncSayso(url, ANA) as back, back.ticket(ticket.id).claim():
+            pass
 
 
 async def test_an_interrupted_removal_can_be_run_again(slack_world):

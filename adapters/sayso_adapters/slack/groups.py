@@ -13,9 +13,9 @@ _LIST = Rate("slack:usergroups", ((20, 60.5),))
 # The rest of Slack's 100 is for newcomers who click, which cannot wait.
 _PROFILE = Rate("slack:profiles", ((75, 60.5),))
 _AT_ONCE, _EACH_POLL = 5, 25
-_SCOPE = "usergroups:read"
+GROUPS_SCOPE = "usergroups:read"
 _FIXES = {
-    "missing_scope": f"The Slack app lacks the scope {_SCOPE}. Add it, and reinstall the app.",
+    "missing_scope": f"The Slack app lacks the scope {GROUPS_SCOPE}. Add it, and reinstall the app.",
     "plan_upgrade_required": "Slack has user groups only on a paid plan. Name the members in another way.",
 }
 
@@ -60,10 +60,10 @@ class UserGroups:
 
     async def _list(self) -> list[Json]:
         api = self._workspace.api
-        if api.scopes is not None and _SCOPE not in api.scopes:
+        if api.scopes is not None and GROUPS_SCOPE not in api.scopes:
             # Each answer lists the scopes, so this notices one that has been added since.
             await api.ask("auth.test")
-            if api.scopes is not None and _SCOPE not in api.scopes:
+            if api.scopes is not None and GROUPS_SCOPE not in api.scopes:
                 raise Refused("usergroups.list", "missing_scope")
         return list((await api.ask("usergroups.list", include_users="true"))["usergroups"])
 

@@ -22,7 +22,7 @@ def report(
     ),
     folder: Archive = None,
 ) -> None:
-    """Write one HTML page of outcomes, waits, interruptions and changes."""
+    """Write one HTML page of outcomes, waits and interruptions."""
     from sayso_bot.cli.progress import reading
     from sayso_bot.operating.export import moment
     from sayso_bot.operating.report.figures import Figures, gather

@@ -107,7 +107,7 @@ def cancel(
     agent: Agent = None,
     as_json: shell.AsJson = False,
 ) -> None:
-    """Withdraw a request, or all of a run, and revoke unclaimed approvals."""
+    """Withdraw a request or a run, and revoke unclaimed approvals."""
     if (id is None) == (run is None) or (id is not None and agent is not None):
         shell.fail("Give either an id, or --run RUN. --agent goes with --run.", 2)
     from sayso_bot.operating import cancelling

@@ -68,7 +68,8 @@ class _Worker(SimpleWorker):
                         return super().dequeue_any(*args, **options)
                 raise StopRequested
             finally:
-                thread.waiting = False
+                with thread.hanging_up:
+                    thread.waiting = False
 
 
 class WorkerThread(threading.Thread):
@@ -80,6 +81,8 @@ class WorkerThread(threading.Thread):
         self._options: Any = {"connection": self._redis, "serializer": JSONSerializer, "worker_ttl": 30}
         self._handler = handle, asyncio.get_running_loop()
         self.stopping, self.waiting = threading.Event(), False
+        self.hanging_up = threading.Lock()
+        """Keeps a hang-up from cutting off what the worker does after its wait, such as signing off."""
 
     def run(self) -> None:
         _handler.set(self._handler)
@@ -94,8 +97,9 @@ class WorkerThread(threading.Thread):
         """Let the worker finish its job, or hang up on its wait for one."""
         self.stopping.set()
         for _ in range(int(10 * DRAIN_SECONDS) + 10):
-            if self.waiting:
-                self._redis.connection_pool.disconnect()
+            with self.hanging_up:
+                if self.waiting:
+                    self._redis.connection_pool.disconnect()
             self.join(0.1)
             if not self.is_alive():
                 return

@@ -213,4 +213,6 @@ class SlackChat(App):
     def _outcome(self, click: Click, ack: Json | None, errors: Mapping[str, str] | None = None) -> Outcome:
         # An empty acknowledgement closes a submitted form, even one that the bot has just updated.
         dialog = click.dialog and self._views.showing.get(click.dialog.id)
-        return Outcome(ack is not None, "\n".join(click.notices), dialog or click.home, errors or {})
+        # A form with errors stays in front of the Home tab, even if that was redrawn meanwhile.
+        screen = dialog or (None if errors else click.home)
+        return Outcome(ack is not None, "\n".join(click.notices), screen, errors or {})
