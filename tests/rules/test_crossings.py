@@ -117,6 +117,17 @@ def test_items_go_ahead_only_if_their_batchs_message_said_so():
     assert fates(unwarned + warned) == ["expired"] * 2 + ["approved"] * 2
 
 
+def test_no_item_goes_ahead_behind_one_that_takes_the_warning_off_the_message():
+    office = Office(*PROCEED)
+    office.ask({"n": 2}).decline()
+    first, *rest = office.batch([{"n": n} for n in (1, 2, 3)])
+    office.deliver()
+    first.approve()
+    assert "ahead" not in message_of(rest[:1])
+    office.wait(HOUR)
+    assert fates(rest) == ["expired"] * 2
+
+
 def test_a_batchs_message_that_says_paused_is_no_warning():
     office = Office(*PROCEED)
     office.delivering = False

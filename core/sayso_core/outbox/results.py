@@ -54,16 +54,16 @@ def posted(change: Change, record: WithOutbox, outgoing: Outgoing, ref: Ref, car
 def _warned(change: Change, batch: Batch, person: str) -> None:
     """Count a batch's message as showing a person's items, if it says that they go ahead.
 
-    The message has the deadline of the first of them. Without that warning, only the review screen counts.
+    It has the deadline of the first that is open, so it warns of none behind one that will not go ahead.
     """
     if not any(item.terms.on_timeout == "proceed" for item in change.all(Request, batch.undecided[:1])):
         return
     theirs = [item for item in change.all(Request, batch.undecided) if item.waits_for(person)]
-    first = min(theirs, key=lambda item: (item.deadline or 0, item.position), default=None)
-    if first and may_go_ahead(first) and not first.paused:
-        for item in theirs:
-            item.outbox.shown.setdefault(person, change.now)
-            change.put(item)
+    for item in sorted(theirs, key=lambda item: (item.deadline or 0, item.position)):
+        if item.paused or not may_go_ahead(item):
+            return
+        item.outbox.shown.setdefault(person, change.now)
+        change.put(item)
 
 
 def redrawn(change: Change, record: WithOutbox, card: PostedCard, card_version: int) -> None:
