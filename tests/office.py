@@ -78,7 +78,8 @@ class Office:
         """Run a transaction as the bot does. The work that it leases waits for `deliver`."""
         change = Change(self.now, self.setup, self.records.get, self._sizes)
         result = apply(change, transaction)
-        self._leased += take_leases(change, dict.fromkeys(self.platforms, 10 * 365 * DAY), False, lease)
+        own = {lease.name: lease} if lease else {}
+        self._leased += take_leases(change, dict.fromkeys(self.platforms, 10 * 365 * DAY), False, own)
         for name, record in change.written.items():
             self.records[name] = record and record.encode()
             self.lists[name] = record.lists() if record else {}

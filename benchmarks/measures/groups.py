@@ -68,7 +68,7 @@ class Team:
         def whole(change: Change) -> list[Work]:
             change.now = self.now
             apply(change, transaction)
-            return take_leases(change, {"chat": float("inf")}, False, lease)
+            return take_leases(change, {"chat": float("inf")}, False, {lease.name: lease} if lease else {})
 
         self._leased += await self.store.change(whole)
 

@@ -1,8 +1,9 @@
 """Running transactions: one commit each, with a lease on every outbox that it leaves owing."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import TypeVar
 
 import structlog
@@ -44,16 +45,17 @@ class Transactions:
         *locks: str,
         entry: QueueEntry | None = None,
         after_click: bool = False,
-        lease: Lease | None = None,
+        leases: Mapping[str, Lease] = MappingProxyType({}),
     ) -> T:
-        """Commit a transaction. Calls that name the same lock run in order. `lease` is renewed or ended."""
+        """Commit a transaction. Calls that name the same lock run in order. `leases` are renewed or ended."""
 
         def whole(change: Change) -> tuple[T, Change, list[Work]]:
-            if lease and lease.drawn_from:
-                self.store.spare(lease.drawn_from, needed_now=True)
-                lease.drawn_from = None
+            for lease in leases.values():
+                if lease.drawn_from:
+                    self.store.spare(lease.drawn_from, needed_now=True)
+                    lease.drawn_from = None
             result = apply(change, transaction)
-            return result, change, take_leases(change, self._platforms, after_click, lease)
+            return result, change, take_leases(change, self._platforms, after_click, leases)
 
         held = []
         try:
@@ -67,8 +69,9 @@ class Transactions:
         for each in work:
             each.lease.drawn_from = change.stored[each.lease.name]
             self.deliver(each)
-        if lease and not lease.drawn_from and (delivered := change.stored.get(lease.name)):
-            self.store.spare(delivered)
+        for name, lease in leases.items():
+            if not lease.drawn_from and (delivered := change.stored.get(name)):
+                self.store.spare(delivered)
         self._observe(change)
         return result
 

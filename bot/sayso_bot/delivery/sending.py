@@ -39,6 +39,9 @@ from sayso_store.pacing import Wait
 log = structlog.get_logger()
 Result = Callable[[Change, WithOutbox], object]
 """What a step leaves to be recorded."""
+Round = tuple[Work, list[Result]]
+TOGETHER = 16
+"""The most rounds that one commit records."""
 FILE_TRIES = 3
 UPLOAD_BYTES = 2 * MAX_FILE_BYTES
 """The most that a replica uploads at once."""
@@ -61,6 +64,8 @@ class Delivery:
         self._directory = directory
         self._metrics = metrics
         self._uploading = 0
+        self._ended: dict[str, Round] = {}
+        """The rounds that will be recorded together, by their record's name."""
         transactions.deliver = lambda work: self._tasks.start(self._deliver(work))
 
     async def finish(self, patience: float) -> None:
@@ -79,22 +84,42 @@ class Delivery:
             found = [await self._take(lease, record, steps[0])]
         else:
             found = await asyncio.gather(*(self._take(lease, record, step) for step in steps))
+        if len(self._ended) == TOGETHER or lease.name in self._ended:
+            self._ended = {}
+        ended = self._ended
+        ended[lease.name] = work, found
+        if len(ended) == 1:
+            # Rounds that end in the same turn of the event loop share the first one's commit.
+            await asyncio.sleep(0)
+            if self._ended is ended:
+                self._ended = {}
+            await self._record(list(ended.values()))
 
+    async def _record(self, rounds: list[Round]) -> None:
         def keep(change: Change) -> None:
-            if current := change.get(type(record), record.id):
-                change.put(current)
-                for result in found:
-                    result(change, current)
+            for (_, record, _), found in rounds:
+                if current := change.get(type(record), record.id):
+                    change.put(current)
+                    for result in found:
+                        result(change, current)
 
+        leases = {work.lease.name: work.lease for work, _ in rounds}
         # A card that has gone out is worth waiting for Redis: forgotten, it could be sent twice.
         give_up = self._store.now() + 4 * LEASE
         while True:
             try:
-                return await self._transactions.run(keep, lease.name, lease=lease)
+                return await self._transactions.run(keep, *sorted(leases), leases=leases)
             except RedisError:
                 if self._store.now() > give_up:
                     raise
                 await asyncio.sleep(0.25)
+            except Exception:
+                if len(rounds) == 1:
+                    raise
+                # One record's fault must not cost the others their results.
+                for each in rounds:
+                    self._tasks.start(self._record([each]))
+                return None
 
     async def _take(self, lease: Lease, record: WithOutbox, step: Step) -> Result:
         began, progress = self._store.now(), lease.progress

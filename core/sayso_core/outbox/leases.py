@@ -1,6 +1,7 @@
 """Leases on outboxes. One delivery at a time works on each, and another takes over if it dies."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Work(NamedTuple):
 
 
 def take_leases(
-    change: Change, platforms: Platforms | None, after_click: bool, own: Lease | None
+    change: Change, platforms: Platforms | None, after_click: bool, own: Mapping[str, Lease]
 ) -> list[Work]:
     """Plan for each outbox that the change has written. With no `platforms`, leave it to another process."""
     work = []
@@ -48,7 +49,7 @@ def take_leases(
         if isinstance(record, WithOutbox) and (
             record.outbox.due or record.outbox.lanes or record.outbox.owed
         ):
-            lease = own if own and own.name == name else Lease(name, after_click)
+            lease = own.get(name) or Lease(name, after_click)
             if steps := _take(change, record, lease, platforms):
                 work.append(Work(lease, record, steps))
     return work
