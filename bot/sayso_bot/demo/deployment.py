@@ -40,7 +40,7 @@ operator's commands, use a second terminal:
 
     . {shell_file}
     python -c 'from sayso import Sayso; print(Sayso().ask("Delete the staging database").reason)'
-    sayso list      # or: stats, audit, groups, pause, resume, doctor
+    sayso list      # or: stats, audit, groups, doctor, pause --reason Drill, resume
 
 The people here are {people}.
 Ctrl-C stops the demo and forgets everything."""
