@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Never, TypedDict, TypeVar
 
 from sayso.session import mint
-from sayso_core.masks import mask
+from sayso_core.masks import mask, masks_plainly
 from sayso_core.model import explain, short_hash
 from sayso_core.payload import Unshowable, choice_label, snapshot
 from sayso_core.protocol.ask import MAX_FILE_BYTES, MAX_FILES, SEALED_TEXT, Ask, Run
@@ -80,7 +80,7 @@ def draft(
     `secret` gives the agent's own, if there is something to seal. For `whole`, see `snapshot`.
     """
     given = {**options, "title": title}
-    if ours := sorted(given.keys() & {"types", "seals", "locked"}):
+    if ours := sorted(given.keys() & {"types", "seals", "plain_masks", "locked"}):
         raise ValueError(f"{ours[0]}: unknown name; check the spelling or remove it")
     reveal = given.pop("reveal", None) or ()
     reveal = [reveal] if isinstance(reveal, str) else reveal
@@ -99,6 +99,8 @@ def draft(
         ask.check()
     except ValueError as error:
         raise ValueError(explain(error)) from None
+    if masked := [guessed[at] for at, kind in types.items() if kind == "masked"]:
+        ask.plain_masks = all(map(masks_plainly, masked))
     if guessed:
         ask.seals = _seals(guessed, secret(), ask.key)
     seed = short_hash(ask.key, ask.fingerprint()) if ask.key else mint()

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from sayso_core.credentials import Hint, could_be_credential, hint_of
 
 MASK = re.compile(r"\[hidden [0-9]{1,6}\]")
+PLAIN_RUN = r"[\w./+=&?~-]*+"
+"""What an allowlist's final star takes, in ASCII."""
 Span = tuple[int, int]
 
 _FORMAT_CLUES = (
@@ -89,6 +91,12 @@ def unmask(text: str, original: str) -> str:
     """Put the credentials of `original` into its masked text, which a reviewer may have edited."""
     credentials = mask(original).credentials
     return MASK.sub(lambda found: credentials.get(found[0], found[0]), text)
+
+
+def masks_plainly(text: str) -> bool:
+    """Whether each mask in this text, once it is masked, stands for a `PLAIN_RUN`. A typed one does not."""
+    hidden = "".join(mask(text).credentials.values())
+    return not MASK.search(text) and re.fullmatch(PLAIN_RUN, hidden, re.ASCII) is not None
 
 
 def masks_in_place(text: str) -> bool:

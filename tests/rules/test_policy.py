@@ -57,6 +57,23 @@ def test_allowlists_match_whole_values_and_every_member():
         assert office.fate({"to": "x@acme.com"} | other) == "refused", other
 
 
+@pytest.mark.parametrize(
+    ("url", "fate"),
+    [
+        ("https://acme.com/pub/a?token=abc123def", "approved"),
+        ("https://acme.com/pub/token=%2e%2e%2f%2e%2e%2f%2e%2e%2fadmin", "refused"),
+        ("https://acme.com/pub/a?token=abc123*", "refused"),
+        ("https://acme.com/pub/[hidden 1]?token=abc123def", "refused"),
+        ("https://acme.com/pub[hidden 1]", "refused"),
+        ("token=abc123def", "refused"),
+    ],
+)
+def test_a_mask_gets_nothing_past_an_allowlist(url, fate):
+    office = Office('allow.url = ["https://acme.com/pub/*", "token=/*"]', 'tiers = [{ decide = "approve" }]')
+    payload = {"url": url, "header": "Bearer abc123def456"}
+    assert office.fate(payload) == office.fate(payload, reveal=["url", "header"]) == fate
+
+
 @settings(max_examples=400)
 @given(st.lists(st.text("a-/", max_size=2), min_size=2, max_size=4), st.text("a-/", max_size=9))
 def test_a_pattern_matches_what_trying_every_split_would(texts, value):

@@ -99,11 +99,10 @@ def _check_content(gate: Gate, ask: Ask) -> None:
         values = [getattr(ask, field) or None] if own else values_at(ask.payload, place)
         if any(value in (None, {}) or not str(value).strip() for value in values):
             raise Refused(f"The gate {ask.gate} requires {field}; ask again with it.", place)
-    masked = "masked" in ask.types.values()
     for field, patterns in gate.allow.items():
         for value in values_at(ask.payload, field):
             text = text_of(value)
-            if isinstance(value, dict) or not matches(text, patterns, masked):
+            if isinstance(value, dict) or not matches(text, patterns, ask.plain_masks):
                 what = f"{clip(text, 100)} as" if text else "a missing"
                 raise Refused(f"The gate {ask.gate} does not allow {what} {field}.", field)
 

@@ -4,22 +4,21 @@ import re
 from functools import lru_cache
 
 from sayso_core.change import Change
-from sayso_core.masks import MASK
+from sayso_core.masks import MASK, PLAIN_RUN
 from sayso_core.people.groups import is_group, is_member
 from sayso_core.policy.words import MAX_VALUE, surely
 
 _STAR = r"[\w.+'=-]{0,128}"
 """A star stands for one word: it cannot swallow a second address, another host or a step up a path."""
-_FINAL_STAR = r"[\w./+=&?~-]*+"
 
 
-def matches(value: str, patterns: list[str], masked: bool = False) -> bool:
+def matches(value: str, patterns: list[str], plain_masks: bool = False) -> bool:
     """Whether the whole value fits one of an allowlist's patterns."""
-    # A mask may stand for a slash, so only a final star can take it.
-    text = MASK.sub("/hidden", value) if masked else value
-    return len(text) <= MAX_VALUE and any(
+    # Only a final star can take a mask: nothing else in a pattern fits both of these signs.
+    texts = [MASK.sub(sign, value) for sign in "/~"] if plain_masks else [value]
+    return len(value) <= MAX_VALUE and any(
         # Here ** is only two stars, but in a command it must take no more than it does in a tier.
-        _compile(pattern).fullmatch(text) and (" **" not in pattern or surely(value, pattern))
+        all(map(_compile(pattern).fullmatch, texts)) and (" **" not in pattern or surely(value, pattern))
         for pattern in patterns
     )
 
@@ -33,7 +32,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
     # leave the stars after it no better off.
     stars = [f"(?>{_STAR}?{text})" for text in later[:-1]] + [_STAR + text for text in later[-1:]]
     guard = r"(?!.*\.\.)" if "*" in pattern else ""
-    body = guard + first + "".join(stars) + (_FINAL_STAR if pattern.endswith("*") else "")
+    body = guard + first + "".join(stars) + (PLAIN_RUN if pattern.endswith("*") else "")
     return re.compile(body, re.ASCII | (re.IGNORECASE if "@" in pattern else 0))
 
 

@@ -74,7 +74,9 @@ def likeness(ask: Ask, payload: Any, standing: Standing) -> str | None:
     Each ask salts its seals afresh and some secrets have none, so no hidden value equals another.
     """
     free = AROUND.keys() & standing.vary
-    rest = ask.model_dump(mode="json", exclude={"payload", "types", "seals", *_OF_ONE_ASK, *free})
+    rest = ask.model_dump(
+        mode="json", exclude={"payload", "types", "seals", "plain_masks", *_OF_ONE_ASK, *free}
+    )
     sealed = any(at in ask.seals for at, name in SEALED_TEXT.items() if name not in free)
     if sealed or any(MASK.search(part or "") for part in ask.place()):
         return None

@@ -88,6 +88,8 @@ class Ask(Model):
     """The type behind each value that travels as text, by label, such as ``{"amount": "decimal"}``."""
     seals: dict[str, Seal] = Field(default_factory=dict)
     """What binds each value that Sayso hid by its own guess, by label. See `seals`."""
+    plain_masks: bool = False
+    """Whether the payload has masks, and all hide only what an allowlist's final star would take."""
     locked: Annotated[str, StringConstraints(max_length=MAX_LOCKED)] | None = None
     """An HTTP agent's hidden values, encrypted with its credential, for its claim. Never logged."""
     target: Annotated[str, StringConstraints(max_length=1000)] | None = None

@@ -29,7 +29,7 @@ def _fields(model: type[Model], *without: str) -> dict[str, Any]:
     }
 
 
-_ASK: dict[str, Any] = _fields(Ask, "types", "seals", "locked") | {
+_ASK: dict[str, Any] = _fields(Ask, "types", "seals", "plain_masks", "locked") | {
     "payload": (Payload | None, None),
     "attachments": (list[Upload], Field(default_factory=list)),
     "reveal": (list[str], Field(default_factory=list, description="Names that only look like secrets.")),
