@@ -92,7 +92,7 @@ def webhook(
 
 @group.command()
 def remove(name: str) -> None:
-    """Revoke a credential, and the agent's open requests and unclaimed approvals."""
+    """Revoke a credential, with its open requests and approvals."""
     from sayso_bot.operating.cancelling import remove_agent
 
     stopped = shell.with_store(lambda _, transactions: remove_agent(transactions, name))
