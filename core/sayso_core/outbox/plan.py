@@ -61,10 +61,14 @@ def step_key(step: Step) -> object:
 def plan(change: Change, record: WithOutbox, platforms: Platforms, progress: Progress) -> list[Step]:
     """The steps that can be taken now. Drops the messages that have lost their point."""
     outbox, steps = record.outbox, list[Step]()
-    for lost in [card for card in outbox.stale() if card.platform not in platforms]:
-        # Nobody can redraw or click it. Should its platform come back, a click adopts it again.
-        outbox.posted.remove(lost)
-        _send_elsewhere(record, lost.person)
+    stale = []
+    for card in outbox.stale():
+        if card.platform in platforms:
+            stale.append(card)
+        else:
+            # Nobody can redraw or click it. Should its platform come back, a click adopts it again.
+            outbox.posted.remove(card)
+            _send_elsewhere(record, card.person)
     seen: set[int] = set()
     # Routing one message can add others, so the list is read afresh each time.
     while new := next((new for new in outbox.outgoing if new.number not in seen), None):
@@ -79,11 +83,12 @@ def plan(change: Change, record: WithOutbox, platforms: Platforms, progress: Pro
             outbox.outgoing.remove(new)
         elif step not in steps:
             steps.append(step)
-    ready = (card for card in outbox.stale() if redraw_at(change, record, card) <= change.now)
-    steps += [Redraw(card, whois(change, card.person)) for card in ready]
+    for card in stale:
+        if redraw_at(change, record, card) <= change.now:
+            steps.append(Redraw(card, whois(change, card.person)))
     if steps and isinstance(record, Request):
         progress.names = {email: name_of(change, email) for email in record.named()}
-    return [step for step in steps if step_key(step) not in progress.put_off]
+    return [step for step in steps if step_key(step) not in progress.put_off] if progress.put_off else steps
 
 
 def redraw_at(change: Change, record: WithOutbox, card: PostedCard) -> float:
