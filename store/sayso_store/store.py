@@ -6,6 +6,7 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
@@ -149,11 +150,11 @@ class Store:
             fresh: Versions = {}
             result: T
             try:
-                moved, result = await self._attempt(rule, entry, fresh, checked)
-                while moved:
+                fought, result = await self._attempt(rule, entry, fresh, checked)
+                while fought is not None:
                     # Rules that fight over one record take turns, or each round would let only one through.
-                    async with self._contended[moved]:
-                        moved, result = await self._attempt(rule, entry, fresh, checked)
+                    async with self._contended[fought] if fought else nullcontext():
+                        fought, result = await self._attempt(rule, entry, fresh, checked)
                 return result
             except _Damaged:
                 await self.check_log()
@@ -176,8 +177,11 @@ class Store:
         fresh: Versions,
         checked: bool,
         counted: Mapping[tuple[str, ...], list[int]] = MappingProxyType({}),
-    ) -> tuple[str, Any]:
-        """Run the rule once and commit. Returns the name of a record that had moved, or else the result.
+    ) -> tuple[str | None, Any]:
+        """Run the rule once and commit. Returns None and the result, unless records had moved.
+
+        Then it returns the name of one that is fought over, which the rule wrote or which has moved twice, or
+        else "". A record that many only read, such as the rules, must not make them queue when it changes.
 
         `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
         Only recovery and an upgrade commit without having the store `checked` for damage.
@@ -222,11 +226,14 @@ class Store:
         if reply[0] == DAMAGED:
             raise _Damaged
         if reply[0] == STALE:
+            fought = ""
             for key, seen, document in reply[2:]:
                 name = key.decode()
+                if name in change.written or name in fresh:
+                    fought = name
                 fresh[name] = seen.decode(), document
                 self._remember(name, *fresh[name])
-            return name, None
+            return fought, None
         if reply[0] != DONE:
             raise Taken
         if failure:
@@ -243,7 +250,7 @@ class Store:
             await asyncio.gather(
                 *(self.redis.call("PUBLISH", *wake) for wake in writes.wakes), return_exceptions=True
             )
-        return "", result
+        return None, result
 
     def _remember(self, name: str, version: str, document: bytes | None) -> None:
         if old := self._cache.pop(name, None):
