@@ -42,6 +42,16 @@ for _ = 1, {COUNT} do
 end
 return {{1, rows}}
 """)
+# ARGV: a queue and ids. Returns how many of the ids it looked for, and the entries that it found.
+_FETCH = Script(f"""
+local found, bytes = {{}}, 0
+for at = 2, #ARGV do
+  local entry = redis.call('XRANGE', ARGV[1], ARGV[at], ARGV[at])[1]
+  if entry then found[#found + 1], bytes = entry, bytes + #entry[2][2] end
+  if bytes > {READ_BYTES} or #found == {COUNT} then return {{at - 1, found}} end
+end
+return {{#ARGV - 1, found}}
+""")
 # Messages that may be waiting themselves are left out, or a burst of them would go through one at a time.
 _CAUSES = Script("""
 local ids, waits = {}, {claim = true, lookup = true, cancel = true}
@@ -94,17 +104,17 @@ async def occupied(redis: Connection, agents: Sequence[str]) -> list[str]:
     return [agent for agent in agents if keys.queue(agent) in first]
 
 
-async def abandoned(redis: Connection, agents: Sequence[str]) -> list[tuple[str, bytes]]:
-    """The agent and id of each message that a replica read a while ago and has not committed."""
+async def abandoned(redis: Connection, agents: Sequence[str]) -> dict[str, list[bytes]]:
+    """For each agent, the ids of the messages that a replica read a while ago and has not committed."""
     options = (GROUP, GROUP, ABANDONED_MS, 0, "COUNT", 8 * COUNT, "JUSTID")
     replies = await asyncio.gather(*(redis.call("XAUTOCLAIM", keys.queue(name), *options) for name in agents))
-    return [(agent, id) for agent, reply in zip(agents, replies, strict=True) for id in reply[1]]
+    return {agent: reply[1] for agent, reply in zip(agents, replies, strict=True)}
 
 
-async def fetch(redis: Connection, agent: str, id: bytes) -> list[QueueEntry]:
-    """The message with this id, unless it has been committed."""
-    found = await redis.call("XRANGE", keys.queue(agent), id, id)
-    return [QueueEntry(agent, id, fields[1]) for _, fields in found]
+async def fetch(redis: Connection, agent: str, ids: Sequence[bytes]) -> tuple[list[QueueEntry], list[bytes]]:
+    """One read's worth of these messages, without any that have been committed, and the ids that are left."""
+    done, found = await _FETCH.run(redis, keys.queue(agent), *ids)
+    return [QueueEntry(agent, id, fields[1]) for id, fields in found], list(ids[done:])
 
 
 async def wait_for_earlier(redis: Connection, entry: QueueEntry) -> None:

@@ -92,9 +92,10 @@ class Intake:
 
     async def take_over(self) -> float:
         busy = await queues.occupied(self._store.redis, self.agents)
-        for abandoned in await queues.abandoned(self._store.redis, busy):
-            if abandoned not in self._in_hand:
-                await self._take(await queues.fetch(self._store.redis, *abandoned))
+        for agent, ids in (await queues.abandoned(self._store.redis, busy)).items():
+            while ids := [id for id in ids if (agent, id) not in self._in_hand]:
+                entries, ids = await queues.fetch(self._store.redis, agent, ids)
+                await self._take(entries)
         return 1 if busy else queues.ABANDONED_MS / 1000
 
     async def _take(self, entries: list[QueueEntry]) -> None:

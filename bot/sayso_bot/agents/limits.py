@@ -40,7 +40,7 @@ class Limits:
         async with self._measuring:
             if self._outdated:
                 await self._measure()
-                self._outdated = False
+                self._trusted_until, self._outdated = time.monotonic() + TRUSTED_FOR, False
 
     async def _measure(self) -> None:
         redis = self._store.redis
@@ -70,8 +70,8 @@ class Limits:
         """Run the command, or return why its requests were turned away. Raises `TooEarly`, given an entry."""
         estimates = _estimates(message)
         size = len(estimates)
-        if size and (now := time.monotonic()) > self._trusted_until:
-            self._trusted_until, self._outdated = now + TRUSTED_FOR, True
+        if size and not self._outdated and time.monotonic() > self._trusted_until:
+            self._outdated = True
             self._headroom.clear()
         if size and self._in_doubt(agent, size):
             async with self._near_limit[agent]:
