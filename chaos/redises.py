@@ -106,8 +106,15 @@ class Redises:
     async def force_failover(self) -> None:
         """Promote the replica. The old primary takes writes until a sentinel demotes it, seconds later."""
         old = await self.primary()
-        await until(lambda: self.sentinels[0].call("SENTINEL", "FAILOVER", SERVICE), "a failover to start")
-        await self.promoted(old)
+
+        async def moved() -> bool:
+            if await self.primary() != old:
+                return True
+            # Sentinel refuses while one is under way, and gives one up if the replica has only just started.
+            await self.sentinels[0].call("SENTINEL", "FAILOVER", SERVICE)
+            return False
+
+        await until(moved, "a failover")
 
 
 def _bulk(port: int) -> bytes:
