@@ -73,7 +73,7 @@ async def test_the_screen_leads_through_forms_and_skips_to_the_end(build, door):
 
 
 async def test_a_page_of_letters_holds_three_and_says_that_it_begins_above(world):
-    await world.sayso.batch("Renewals", [letter(n) for n in range(4)])
+    await world.sayso.batch("Renewals", [letter(n) for n in range(4)], editable=["body"])
     ana = Reviewer(world, await world.chat.message(ANA, "4 items"))
     assert "1–3 of 4" in await ana.press("Review")
     assert ana.screen.text.endswith("Scroll up to its first item before you approve it.")

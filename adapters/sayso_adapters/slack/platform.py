@@ -35,6 +35,7 @@ class Slack:
 
     name = NAME
     remember_for = 600.0
+    dialog_share = 2.0  # A modal takes 100 blocks to a message's 50, and 250 kB.
 
     def __init__(
         self,

@@ -48,6 +48,7 @@ class Teams:
 
     name = "teams"
     remember_for = 600.0
+    dialog_share = 1.0
 
     def __init__(
         self,

@@ -45,10 +45,15 @@ class Directory:
         zone, via = event.zone or account.zone, event.via or account.via
         if (zone, via) != (account.zone, account.via):
             learn(change, replace(account, zone=zone, via=via))
-        weigh = self._calls.platforms[event.platform].weigh
-        setup, name = change.setup, partial(name_of, change)
+        platform, setup = self._calls.platforms[event.platform], change.setup
         return who, Reader(
-            who.id, who.zone(setup.zone), change.now, weigh, name=name, link_hosts=setup.link_hosts
+            who.id,
+            who.zone(setup.zone),
+            change.now,
+            platform.weigh,
+            dialog_share=platform.dialog_share,
+            name=partial(name_of, change),
+            link_hosts=setup.link_hosts,
         )
 
     async def colleague(self, event: Interaction, input: str, kept: str | None = None) -> Colleague:

@@ -166,6 +166,8 @@ class Platform(Protocol):
     name: str
     remember_for: float
     """Seconds for which the result of `find` can be trusted."""
+    dialog_share: float
+    """How many messages' worth a dialog holds."""
 
     async def connect(self, report: Report = unreported) -> None:
         """Check the credentials and get ready to send. Raises `Misconfigured` or `Outage`."""

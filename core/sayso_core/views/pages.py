@@ -30,6 +30,8 @@ class Reader:
     shrink: int = 0
     share: float = 1
     """How much of a message the view may take."""
+    dialog_share: float = 1
+    """The same, for a view that is only ever shown as a dialog."""
     name: Callable[[str], str] = str
     """What the person with an address is called, or else the address."""
     link_hosts: Collection[str] = ()

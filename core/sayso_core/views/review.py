@@ -174,8 +174,9 @@ def _page(
     short = reader.on_one_screen()
     if batch := change.get(Batch, first.batch) if first.batch else None:
         blocks, count, buttons = batch_page(batch, page, short, _room(short, [*frame, SCROLL_UP]))
+        room = _room(replace(reader, share=reader.dialog_share), [*frame, SCROLL_UP])
         for most in range(len(page), count if buttons else 0, -1):
-            more, fit, approve = batch_page(batch, page[:most], reader, _room(reader, [*frame, SCROLL_UP]))
+            more, fit, approve = batch_page(batch, page[:most], reader, room)
             if approve and fit == most and screens([*frame, *more]) <= (2 if most <= FEWEST_ITEMS else 1):
                 blocks, count, buttons = more, fit, approve
                 break
