@@ -8,7 +8,6 @@ import typer
 from sayso_bot.cli import shell
 from sayso_bot.cli.asking import read_payload
 from sayso_bot.cli.audit import ELSEWHERE, Archive
-from sayso_core.policy.explanation import bindings, flags
 
 if TYPE_CHECKING:
     from sayso_bot.gates_file import GatesFile
@@ -52,11 +51,11 @@ def check(file: File = None) -> None:
     loaded = _load(file)
     for name, gate in loaded.rules.gates.items():
         rows = explanation.rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
-        rows += [("Warning", flag) for flag in flags(gate, datetime.now(UTC).date())]
+        rows += [("Warning", flag) for flag in explanation.flags(gate, datetime.now(UTC).date())]
         _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
     _say(
         *(explanation.group(name, table) for name, table in loaded.rules.groups.items()),
-        *bindings(loaded.rules),
+        *explanation.bindings(loaded.rules),
         f"{loaded.path} is valid: {plural(len(loaded.rules.gates), 'gate')}.",
     )
 

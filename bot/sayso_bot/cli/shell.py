@@ -1,5 +1,6 @@
 """What the commands share: settings, the store, errors and output."""
 
+import gc
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -84,6 +85,8 @@ def with_store(work: Callable[["Storage", "Transactions"], Awaitable[T]]) -> T:
         async with open_storage(chosen) as storage:
             return await work(storage, Transactions(storage.store))
 
+    # A command that reads the log keeps many objects, which frequent collections would walk again and again.
+    gc.set_threshold(30_000)
     with plain_errors():
         return asyncio.run(session(settings()))
 

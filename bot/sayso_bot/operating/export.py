@@ -113,7 +113,7 @@ def lines(events: Iterable[Event], form: str) -> str:
 def _csv(rows: Iterable[Iterable[str]]) -> str:
     out = io.StringIO()
     # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
-    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in rows)
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows([c and _as_text(c) for c in row] for row in rows)
     return out.getvalue()
 
 
@@ -129,7 +129,7 @@ def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
         elif form == "table":
             yield "".join([one_line(_ROW_TABLE.format(*_summary(row))) + "\n" for row in page])
         else:
-            yield _csv(map(_cell, values(row)) for row in page)
+            yield _csv(["" if value is None else _cell(value) for value in values(row)] for row in page)
 
 
 def _cell(value: Any) -> str:
