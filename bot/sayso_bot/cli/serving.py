@@ -41,8 +41,7 @@ def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet
         async with service():
             # What start-up made lives for ever, so the collector need not keep walking it.
             gc.freeze()
-            # Nearly everything else dies with its request, so frequent collections find nothing.
-            gc.set_threshold(30_000)
+            shell.collect_seldom()
             await stop.wait()
 
     logs.configure(logging.WARNING if quiet else logging.INFO)

@@ -74,6 +74,11 @@ def settings() -> "Settings":
         return load()
 
 
+def collect_seldom() -> None:
+    """Run the garbage collector less often. Objects die with their request or are kept, so it finds few."""
+    gc.set_threshold(30_000)
+
+
 def with_store(work: Callable[["Storage", "Transactions"], Awaitable[T]]) -> T:
     """Open the store and run `work` on it. The running bot sends any messages that this leaves owing."""
     import asyncio
@@ -85,8 +90,7 @@ def with_store(work: Callable[["Storage", "Transactions"], Awaitable[T]]) -> T:
         async with open_storage(chosen) as storage:
             return await work(storage, Transactions(storage.store))
 
-    # A command that reads the log keeps many objects, which frequent collections would walk again and again.
-    gc.set_threshold(30_000)
+    collect_seldom()
     with plain_errors():
         return asyncio.run(session(settings()))
 
