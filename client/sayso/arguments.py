@@ -8,7 +8,8 @@ from typing import Any
 
 from sayso.ticket import Claim
 from sayso_core.credentials import hint_of
-from sayso_core.payload import key_text, label, members
+from sayso_core.payload import label
+from sayso_core.snapshot import key_text, members
 
 
 class Arguments:

@@ -8,9 +8,10 @@ from typing import Any, Never
 from sayso.options import CommonOptions, Draft
 from sayso.session import mint
 from sayso_core.model import explain, seconds, short_hash
-from sayso_core.payload import TEXT, label, members, snapshot
+from sayso_core.payload import TEXT, label
 from sayso_core.protocol.ask import MAX_ITEMS, OnReject, Plan, Style, Trigger
 from sayso_core.protocol.messages import Item, SubmitBatch
+from sayso_core.snapshot import members, snapshot
 
 Drafter = Callable[[str, Any, Mapping[str, Any]], Draft]
 PerItem = str | Callable[[Any], str | None] | None

@@ -20,10 +20,10 @@ from sayso.sending import send
 from sayso.session import mint
 from sayso.ticket import AsyncTicket, check_seconds, read_decision
 from sayso_core.model import explain
-from sayso_core.payload import choice_label
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision, Pending, Reviewer
 from sayso_core.protocol.errors import Unavailable, UnknownTicket
+from sayso_core.snapshot import choice_label
 
 
 class Client(ABC):

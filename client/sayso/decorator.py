@@ -11,8 +11,8 @@ from sayso.arguments import Arguments
 from sayso.as_text import may_return_text
 from sayso.options import CommonOptions, File
 from sayso.ticket import AsyncTicket, Claim, Reporting
-from sayso_core.payload import Unshowable
 from sayso_core.protocol.errors import NotApproved
+from sayso_core.snapshot import Unshowable
 
 F = TypeVar("F", bound=Callable[..., Any])
 Asking = Callable[[str, Any, Mapping[str, Any]], Awaitable[AsyncTicket]]

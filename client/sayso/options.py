@@ -12,10 +12,10 @@ from typing import Any, Generic, Literal, NamedTuple, Never, TypedDict, TypeVar
 from sayso.session import mint
 from sayso_core.masks import mask, masks_plainly
 from sayso_core.model import explain, short_hash
-from sayso_core.payload import Unshowable, choice_label, snapshot
 from sayso_core.protocol.ask import MAX_FILE_BYTES, MAX_FILES, SEALED_TEXT, Ask, Run
 from sayso_core.protocol.messages import Submit
 from sayso_core.seals import seal
+from sayso_core.snapshot import Unshowable, choice_label, snapshot
 from sayso_core.text import one_line
 
 Or = TypeVar("Or")

@@ -14,7 +14,8 @@ from sayso import KeyConflict
 from sayso.options import draft
 from sayso.testing import FakeSayso
 from sayso_core.masks import mask, masks_in_place, unmask
-from sayso_core.payload import HIDDEN, snapshot
+from sayso_core.payload import HIDDEN
+from sayso_core.snapshot import snapshot
 
 RANDOM = "Qm3xT9vLp2Zr7KdW8sYb4NcF6hJg1AeU"
 M1, M2 = "[hidden 1]", "[hidden 2]"

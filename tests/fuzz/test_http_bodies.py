@@ -9,7 +9,7 @@ import pytest
 from generated import asks, for_all, one, spoilt, values
 from hypothesis import strategies as st
 
-from sayso_core.payload import snapshot
+from sayso_core.snapshot import snapshot
 from world import ANA
 
 PLATFORMS = ("/slack/events", "/api/messages")

@@ -15,9 +15,10 @@ from sayso.session import log
 from sayso.ticket import AsyncTicket, Claim
 from sayso_core.masks import mask
 from sayso_core.model import short_hash
-from sayso_core.payload import HIDDEN, Unshowable, rows, snapshot
+from sayso_core.payload import HIDDEN, rows
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
+from sayso_core.snapshot import Unshowable, snapshot
 from sayso_core.text import clip, one_line
 
 T = TypeVar("T")

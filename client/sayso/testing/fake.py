@@ -12,7 +12,6 @@ from sayso.session import Session, mint
 from sayso.testing.memory import AGENT, MemoryBot, Move
 from sayso_core.change import Change
 from sayso_core.model import address, party
-from sayso_core.payload import choice_label, snapshot
 from sayso_core.people.errors import ClickRefused, FormError
 from sayso_core.people.groups import Group
 from sayso_core.people.identity import learn
@@ -28,6 +27,7 @@ from sayso_core.requests.duty import candidates
 from sayso_core.requests.grants import approve_if_covered
 from sayso_core.requests.request import Request
 from sayso_core.requests.timers import tick
+from sayso_core.snapshot import choice_label, snapshot
 from sayso_core.views.standing import grant
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from langgraph.types import Interrupt, StateSnapshot
 
 from sayso.integrations.calls import Call, Permit, Refusal
-from sayso_core.payload import members
+from sayso_core.snapshot import members
 
 Answers = list[Permit | Refusal]
 Actor = Literal["tool", "block", "unseen"]
