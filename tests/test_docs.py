@@ -21,7 +21,6 @@ import sayso
 from sayso.testing import FakeSayso
 from sayso_bot.cli import app
 from sayso_bot.gates_file import load
-from sayso_core.requests.answer import answer, approve
 from world import ANA, eventually
 
 ROOT = Path(__file__).parents[1]
@@ -44,23 +43,20 @@ def each_page(having=None):
 
 
 @pytest.fixture
-def agreeable(monkeypatch, tmp_path):
-    """Every client that a snippet makes is this fake, whose reviewer approves, or gives the first answer."""
+def fake(monkeypatch, tmp_path):
+    """Every client that a snippet makes is this one."""
     fake = FakeSayso()
-
-    def agree(change, request):
-        fake._bot.moves.append(agree)
-        request.outbox.files[request.holders()[0]] = dict.fromkeys(
-            range(len(request.ask.attachments)), "arrived"
-        )
-        click = change, request, request.holders()[0], request.revision
-        answer(*click, "0") if request.ask.question else approve(*click)
-
-    fake._bot.moves.append(agree)
     for name, client in {"Sayso": fake, "AsyncSayso": fake.aio}.items():
         signature = inspect.signature(getattr(sayso, name))
         monkeypatch.setattr(sayso, name, lambda *a, s=signature, c=client, **k: s.bind(*a, **k) and c)
     monkeypatch.chdir(tmp_path)
+    return fake
+
+
+@pytest.fixture
+def agreeable(fake):
+    for _ in range(10):
+        fake.approve()
     return fake
 
 
@@ -86,20 +82,23 @@ EXPECTED = {
     ],
     "client.md": [("Refund order 1042", None), ("Refund order 1043", "done"), ("Pay invoice 77", "done")],
 }
+ANSWERS = {"Which account?": 1001, "What should it be called?": "Atlas"}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-async def test_a_pages_snippets_run_in_order(name, agreeable):
+async def test_a_pages_snippets_run_in_order(name, fake):
+    for title, _ in EXPECTED[name]:
+        fake.answer(ANSWERS[title]) if title in ANSWERS else fake.approve()
     Path("invoice.pdf").write_bytes(b"%PDF")
-    names = {"sayso": agreeable}
+    names = {"sayso": fake}
     for code in snippets(next(page for page in PAGES if page.name == name), "python"):
         await run(code, names)
-    titles = [ask.title for ask in agreeable.asked]
-    assert list(zip(titles, agreeable.outcomes, strict=True)) == EXPECTED[name]
+    titles = [ask.title for ask in fake.asked]
+    assert list(zip(titles, fake.outcomes, strict=True)) == EXPECTED[name]
 
 
 def test_no_page_has_snippets_that_nothing_runs():
-    # tests/production/test_webhooks.py runs those of feed.md against the real bot.
+    # tests/operating/test_webhooks.py runs those of feed.md against the real bot.
     apart = {"testing.md", "claude.md", "frameworks.md", "feed.md", "tutorial.md"}
     assert {page.name for page in PAGES if snippets(page, "python")} == EXPECTED.keys() | apart
 

@@ -69,7 +69,8 @@ class World:
         self.bot = None
         self.stack = AsyncExitStack()
         self._bot = AsyncExitStack()
-        self._joined = False
+        self.installs = True
+        """Whether everyone in Teams adds the app when a bot is next there to hear of it."""
 
     async def open(self, monkeypatch):
         """Everything but the bot. Redis stays up when the bot stops, as an outside one would."""
@@ -115,8 +116,8 @@ class World:
 
     async def connect(self, url):
         self.sandbox.connect(url)
-        if not self._joined:
-            self._joined = True
+        if self.installs:
+            self.installs = False
             in_teams = [who.email for who in self.sandbox.people.values() if "teams" in who.platforms]
             await asyncio.gather(*(self.sandbox.teams.join(email) for email in in_teams if email != ROBOT))
 

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from aiohttp import web
 
 from sayso_adapters.teams.messages import Connector
 from sayso_bot.delivery import incidents
@@ -44,7 +43,7 @@ async def test_either_id_of_an_enterprise_grid_user_can_answer(slack_world, monk
     await slack_world.restart()
     await chat.until(lambda: chat.connections)
     if clicks_carry == "W":
-        chat._workspace.member(ANA).id = f"W{chat.user_id(ANA)[1:9]}"
+        chat.workspace.member(ANA).id = f"W{chat.user_id(ANA)[1:9]}"
     assert "not yours" in told(await chat.press(card, "Approve", by=BEN))
     await chat.press(card, "Approve")
     assert (await ticket.wait(5)).reviewer == ANA
@@ -195,20 +194,10 @@ async def test_old_client_gets_its_card_back_from_an_unchanged_form(teams_world,
     await chat.until(lambda: chat.messages(ANA)[0].buttons == card.buttons, 5)
 
 
-async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(build, monkeypatch):
-    keys = Link._keys
-
-    async def second_is_for_web_chat(channel, request):
-        listing = json.loads((await keys(channel, request)).text)
-        for key in listing["keys"][1:]:
-            key["endorsements"] = ["webchat"]
-        return web.json_response(listing)
-
-    monkeypatch.setattr(Link, "_keys", second_is_for_web_chat)
-    world = await build("teams")
-    await world.start()
+async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(teams_world):
+    world = teams_world
     ticket, card = await world.ask()
-    world.chat.rotate_key()
+    world.chat.rotate_key(["webchat"])
     assert not (await world.chat.press(card, "Approve")).acknowledged
     assert (await world.request(ticket)).verdict is None
 
@@ -216,14 +205,14 @@ async def test_key_that_is_endorsed_only_for_another_channel_signs_nothing(build
 async def test_teams_is_asked_to_try_again_when_an_install_cannot_be_stored(teams_world):
     chat, call = teams_world.chat, teams_world.store.redis.call
     await call("ACL", "SETUSER", "default", "-evalsha", "-eval")
-    status, _ = await chat._link.send(chat.account(ANA), {"type": "installationUpdate", "action": "add"})
+    status = await chat.send(ANA, {"type": "installationUpdate", "action": "add"})
     await call("ACL", "SETUSER", "default", "+@all")
     assert status == 503
 
 
 async def test_time_zone_that_cannot_be_stored_does_not_lose_the_click(teams_world, monkeypatch):
-    envelope = Link._envelope
-    monkeypatch.setattr(Link, "_envelope", lambda *args: envelope(*args) | {"localTimezone": "\ud800"})
+    send, odd = Link.send, {"localTimezone": "\ud800"}
+    monkeypatch.setattr(Link, "send", lambda link, who, content, *rest: send(link, who, content | odd, *rest))
     ticket, card = await teams_world.ask()
     await teams_world.chat.press(card, "Approve")
     assert await ticket.wait(5)

@@ -84,7 +84,7 @@ async def test_an_old_teams_client_can_answer(build):
 
 async def test_graph_reaches_someone_who_never_added_the_app(build):
     world = await build("teams")
-    world._joined, world.chat.graph_consent = True, True
+    world.installs, world.chat.graph_consent = False, True
     await world.start()
     ticket, card = await world.ask()
     await world.chat.press(card, "Approve")

@@ -51,5 +51,5 @@ def _put_back(chat, card):
         account = chat.account(card.owner)
         account.app, account.messages[card.id] = "installed", card
     else:
-        member, ts = chat._workspace.member(card.owner), card.raw["ts"]
+        member, ts = chat.workspace.member(card.owner), card.raw["ts"]
         member.messages[ts], member.parsing[ts] = card, Parsing(False, False, False, False)

@@ -23,10 +23,10 @@ def slack_click(chat, who, card, action, inputs, elsewhere):
     body = {"user": {"id": chat.user_id(who)}, "team": {"id": TEAM}}
     if inputs and elsewhere:
         return body | {"type": "view_submission", "view": {"private_metadata": action, "state": state}}
-    click = chat._workspace.click(chat._workspace.member(who), None)
+    click = chat.workspace.click(chat.workspace.member(who), None)
     return body | {
         "type": "block_actions",
-        "response_url": f"{chat._workspace.url}/slack/respond/{click.id}",
+        "response_url": f"{chat.workspace.url}/slack/respond/{click.id}",
         "actions": [{"action_id": "submit0" if inputs else "button0", "value": action}],
         "container": {"type": "message", "channel_id": f"D{chat.user_id(who)[1:]}", "message_ts": card.id},
         "state": state,
@@ -73,9 +73,9 @@ async def test_any_click_is_answered_and_only_a_reviewers_counts(world):
         body = spoil(body, *damage) if damage else body
         with capture_logs() as logs:
             if slack:
-                answered = await chat._link.deliver("interactive", body) is not None
+                answered = await chat.send(body)
             else:
-                status, _ = await chat._link.send(chat.account(who), body)
+                status = await chat.send(who, body)
                 # An old client's dialog replaces the card, which is in nobody's chat but Ana's.
                 answered = status == 200 or (status == 503 and elsewhere and who != ANA)
         assert answered or damage

@@ -22,10 +22,11 @@ class SlackChat(App):
 
     def __init__(self, people: dict[str, Person]) -> None:
         super().__init__(people)
-        self._workspace = Workspace(self)
-        self._views = Views(self._workspace)
+        self.workspace = Workspace(self)
+        """What Slack knows of each member."""
+        self._views = Views(self.workspace)
         self._link = Link(self)
-        self._api = Api(self, self._workspace, self._views, self._link)
+        self._api = Api(self, self.workspace, self._views, self._link)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -36,7 +37,7 @@ class SlackChat(App):
         ]
 
     async def start(self, url: str) -> None:
-        self._workspace.url = url.rstrip("/")
+        self.workspace.url = url.rstrip("/")
         self._api.stopping.clear()
         self._link.start()
 
@@ -45,7 +46,7 @@ class SlackChat(App):
         await self._link.stop()
 
     def settings(self) -> dict[str, str]:
-        common = {"SLACK_BOT_TOKEN": self.bot_token, "SLACK_API_URL": f"{self._workspace.url}/slack/api/"}
+        common = {"SLACK_BOT_TOKEN": self.bot_token, "SLACK_API_URL": f"{self.workspace.url}/slack/api/"}
         if self.mode == "socket":
             return {**common, "SLACK_APP_TOKEN": self.app_token}
         return {**common, "SLACK_SIGNING_SECRET": self.signing_secret}
@@ -60,30 +61,30 @@ class SlackChat(App):
         await self._link.refresh()
 
     def user_id(self, email: str) -> str:
-        return self._workspace.member(email).id
+        return self.workspace.member(email).id
 
     def messages(self, email: str) -> list[Screen]:
-        return list(self._workspace.member(email).messages.values())
+        return list(self.workspace.member(email).messages.values())
 
     def downloads(self, email: str) -> dict[str, File]:
-        return dict(self._workspace.member(email).files)
+        return dict(self.workspace.member(email).files)
 
     def notices(self, email: str) -> list[str]:
         """Every ephemeral message that the person was shown, oldest first."""
-        return list(self._workspace.member(email).notices)
+        return list(self.workspace.member(email).notices)
 
     def dialog(self, email: str) -> Screen | None:
         """The top of the person's open modal."""
-        modals = self._workspace.member(email).modals
+        modals = self.workspace.member(email).modals
         return self._views.showing[modals[-1]] if modals else None
 
     def close_dialog(self, email: str) -> None:
         """Dismiss the whole modal, as its × does."""
-        self._views.close(self._workspace.member(email))
+        self._views.close(self.workspace.member(email))
 
     def home(self, email: str) -> Screen | None:
         """The Home tab as last published."""
-        return self._workspace.member(email).home
+        return self.workspace.member(email).home
 
     async def press(
         self,
@@ -98,7 +99,7 @@ class SlackChat(App):
         places = [place for place, shown in enumerate(screen.buttons) if shown == label]
         if nth >= len(places):
             raise LookupError(f"No button {label!r} (number {nth}) among {screen.buttons}")
-        workspace, raw, place = self._workspace, screen.raw, places[nth]
+        workspace, raw, place = self.workspace, screen.raw, places[nth]
         blocks = raw["blocks"]
         state, errors = inputs.fill(blocks, values or {}, self._pick)
         source = (workspace.member(screen.owner), raw["ts"]) if raw["type"] == "message" else None
@@ -116,20 +117,24 @@ class SlackChat(App):
             return Outcome(acknowledged=False, errors=errors)
         return await self._submit(click, screen, view, team, forge)
 
+    async def send(self, payload: Json) -> bool:
+        """Vouch for an interaction of any shape. Returns whether the bot acknowledged it."""
+        return await self._link.deliver("interactive", payload) is not None
+
     async def command(self, email: str, text: str = "") -> Outcome:
         """Run ``/sayso`` in the DM."""
-        click = self._workspace.click(self._workspace.member(email))
-        ack = await self._deliver(click, "slash_commands", payloads.command(self._workspace, click, text))
+        click = self.workspace.click(self.workspace.member(email))
+        ack = await self._deliver(click, "slash_commands", payloads.command(self.workspace, click, text))
         if ack and (ack.get("text") or ack.get("blocks")):
             try:
-                messages.notify(self._workspace, click.member, ack, [click])
+                messages.notify(self.workspace, click.member, ack, [click])
             except Refusal as refusal:
                 self.rejected.append(f"slash command: {refusal}")
                 ack = None
         return self._outcome(click, ack)
 
     async def say(self, email: str, text: str) -> Outcome:
-        member = self._workspace.member(email)
+        member = self.workspace.member(email)
         event = {
             "type": "message",
             "channel_type": "im",
@@ -137,19 +142,19 @@ class SlackChat(App):
             "user": member.id,
             "team": TEAM,
             "text": text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"),
-            "ts": self._workspace.new_ts(),
+            "ts": self.workspace.new_ts(),
         }
-        click = self._workspace.click(member)
-        ack = await self._deliver(click, "events_api", payloads.event(self._workspace, event))
+        click = self.workspace.click(member)
+        ack = await self._deliver(click, "events_api", payloads.event(self.workspace, event))
         return self._outcome(click, ack)
 
     async def inbox(self, email: str) -> Screen:
-        member = self._workspace.member(email)
+        member = self.workspace.member(email)
         before = member.home
         event: Json = {"type": "app_home_opened", "user": member.id, "channel": member.channel, "tab": "home"}
         if before:
             event["view"] = before.raw
-        if await self._link.deliver("events_api", payloads.event(self._workspace, event)) is None:
+        if await self._link.deliver("events_api", payloads.event(self.workspace, event)) is None:
             raise TimeoutError("The bot did not acknowledge app_home_opened. Is it running?")
         try:
             return await self.until(lambda: None if member.home is before else member.home)
@@ -167,17 +172,17 @@ class SlackChat(App):
 
     def _pick(self, email: str) -> str:
         """The picker offers everyone in the workspace, guests and bots too."""
-        if not self._workspace.exists(email.lower()):
+        if not self.workspace.exists(email.lower()):
             raise LookupError(f"The picker does not offer {email}.")
         return self.user_id(email)
 
     async def _change_user(self, email: str, *, deleted: bool) -> None:
-        member = self._workspace.member(email)
+        member = self.workspace.member(email)
         member.deleted = deleted
         self.changed()
-        user = self._workspace.profile(member, with_email="users:read.email" in self.scopes)
+        user = self.workspace.profile(member, with_email="users:read.email" in self.scopes)
         await self._link.deliver(
-            "events_api", payloads.event(self._workspace, {"type": "user_change", "user": user})
+            "events_api", payloads.event(self.workspace, {"type": "user_change", "user": user})
         )
 
     async def _submit(self, click: Click, form: Screen, view: Json, team: str, forge: str | None) -> Outcome:
@@ -194,7 +199,7 @@ class SlackChat(App):
 
     async def _cancel(self, click: Click, form: Screen, view: Json, team: str, forge: str | None) -> Outcome:
         cleared = view.get("clear_on_close", False)
-        self._views.close(self._workspace.member(form.owner), None if cleared else form.id)
+        self._views.close(self.workspace.member(form.owner), None if cleared else form.id)
         if not view.get("notify_on_close"):
             return Outcome(acknowledged=True)
         payload = payloads.interaction("view_closed", click, team) | {"view": view, "is_cleared": cleared}

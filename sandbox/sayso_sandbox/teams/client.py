@@ -1,6 +1,6 @@
 """Teams as a person uses it: install the app, read, type and press."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from sayso_sandbox.chat import Chat, File, Outcome, Person, Screen
 from sayso_sandbox.teams import inputs, screens
 from sayso_sandbox.teams.api import Gateway
 from sayso_sandbox.teams.files import Drive
-from sayso_sandbox.teams.link import OPENID_PATH, Link
+from sayso_sandbox.teams.link import CHANNELS, OPENID_PATH, Link
 from sayso_sandbox.teams.login import Login
 from sayso_sandbox.teams.messages import CONNECTOR_PATH, Connector, check_message
 from sayso_sandbox.teams.people import GRAPH_PATH, Graph
@@ -80,9 +80,9 @@ class TeamsChat(Chat):
         """Let the app sign in with this certificate as well as with its secret."""
         self._login.trust_certificate(pem)
 
-    def rotate_key(self) -> None:
-        """Sign activities from now on with a key that was not published before."""
-        self._link.rotate_key()
+    def rotate_key(self, channels: Sequence[str] = CHANNELS) -> None:
+        """Sign activities from now on with a new key, which is published as endorsed for `channels`."""
+        self._link.rotate_key(channels)
 
     def account(self, email: str) -> Account:
         """The person's ids in Teams."""
@@ -131,10 +131,14 @@ class TeamsChat(Chat):
         """Block the bot silently, until the person writes or joins. Teams has two errors for this."""
         self.account(email).blocked = "209" if code_209 else "plain"
 
+    async def send(self, email: str, activity: Json) -> int:
+        """Vouch for an activity of any shape from this person. Returns the bot's HTTP status, or 0."""
+        status, _ = await self._link.send(self.account(email), activity)
+        return status
+
     async def say(self, email: str, text: str) -> Outcome:
-        account = self.account(email)
-        account.blocked = None
-        status, _ = await self._link.send(account, {"type": "message", "text": text, "textFormat": "plain"})
+        self.account(email).blocked = None
+        status = await self.send(email, {"type": "message", "text": text, "textFormat": "plain"})
         return Outcome(acknowledged=200 <= status < 300)
 
     async def inbox(self, email: str) -> Screen:

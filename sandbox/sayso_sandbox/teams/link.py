@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -18,6 +19,8 @@ from sayso_sandbox.teams.wire import APP_ID, BOT_ID, TENANT_ID, Json
 
 OPENID_PATH = "/teams/openid/configuration"
 FORGERIES = ("signature", "unsigned", "stale", "audience", "issuer", "tenant", "channel", "service_url")
+CHANNELS = ("msteams", "webchat")
+"""A key endorses more channels than Teams, so a valid token alone does not prove the channel."""
 
 _KEYS_PATH = "/teams/openid/keys"
 _ELSEWHERE = "/teams/elsewhere/"
@@ -31,7 +34,8 @@ class Link:
         self.url = ""
         self._chat = chat
         self._tenant = tenant
-        self._generation = 0
+        self._endorsements: list[Sequence[str]] = [CHANNELS]
+        """The channels of each published key. The last key signs."""
         self._token = ""
         self._renew_at = 0.0
         self._session: aiohttp.ClientSession | None = None
@@ -59,8 +63,8 @@ class Link:
             session, self._session = self._session, None
             await session.close()
 
-    def rotate_key(self) -> None:
-        self._generation += 1
+    def rotate_key(self, channels: Sequence[str]) -> None:
+        self._endorsements.append(channels)
         self._renew_at = 0.0
 
     async def announce(self, account: Account, *, added: bool) -> None:
@@ -132,8 +136,9 @@ class Link:
             "nbf": issued,
             "exp": issued + _LIFETIME,
         }
-        key = signing_key(-1 if forge == "signature" else self._generation)
-        return jwt.encode(claims, key, "RS256", headers={"kid": f"sandbox-{self._generation}"})
+        generation = len(self._endorsements) - 1
+        key = signing_key(-1 if forge == "signature" else generation)
+        return jwt.encode(claims, key, "RS256", headers={"kid": f"sandbox-{generation}"})
 
     async def _describe(self, request: web.Request) -> web.Response:
         return web.json_response(
@@ -145,11 +150,10 @@ class Link:
         )
 
     async def _keys(self, request: web.Request) -> web.Response:
-        # A key endorses more channels than Teams, so a valid token alone does not prove the channel.
         keys = [
             RSAAlgorithm.to_jwk(signing_key(generation).public_key(), as_dict=True)
-            | {"kid": f"sandbox-{generation}", "use": "sig", "endorsements": ["msteams", "webchat"]}
-            for generation in range(self._generation + 1)
+            | {"kid": f"sandbox-{generation}", "use": "sig", "endorsements": channels}
+            for generation, channels in enumerate(self._endorsements)
         ]
         return web.json_response({"keys": keys})
 
