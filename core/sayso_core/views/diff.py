@@ -29,6 +29,8 @@ _AFTER = {
     "search": ("replace", "replacement"),
     "find": ("replace", "replacement"),
 }
+_SOUGHT = ("old_string", "oldString", "old_str", "oldText")
+"""What the editors of coding agents call the text that they must find in a file."""
 _BEFORE = re.compile(f"(?:(?<![a-zA-Z])(?:{'|'.join(_AFTER)})|{'|'.join(_AFTER).title()})(?![a-z])")
 _MASK = r"\[hidden(?: [0-9]{1,6})?\]"
 _MASKED = re.compile(_MASK)
@@ -66,6 +68,19 @@ def replacements(value: dict[str, Any]) -> dict[str, str]:
                 pairs[key] = other
                 taken |= {key, other}
     return pairs
+
+
+def edits_in_place(value: dict[str, Any], before: str, after: str) -> bool:
+    """Whether this is an editor's search and replace, so that what both sides share is in the file already.
+
+    Any other tool may write all of the after, and ignore a before that the agent made up.
+    """
+    return before in _SOUGHT and all(
+        key in (before, after, "file_path", "filePath", "path")
+        or isinstance(part, bool)
+        or (key, part) == ("command", "str_replace")
+        for key, part in value.items()
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -11,7 +11,7 @@ from typing import Any
 
 from sayso_core.payload import TEXT, label, rows, spell
 from sayso_core.text import plural
-from sayso_core.views.diff import CLOSE, GAP, OPEN, Side, hunks, replacements
+from sayso_core.views.diff import CLOSE, GAP, OPEN, Side, edits_in_place, hunks, replacements
 from sayso_core.views.headline import PARTY, rank
 from sayso_core.views.literal import readable, readable_line, without_colours
 from sayso_core.views.view import Field
@@ -83,7 +83,7 @@ class Shapes:
             if type(part) is not str:
                 yield from [field(name, str(part), True)] if type(part) is int else self._part(part, name)
             elif key in pairs:
-                yield from self._diff(name, part, label(at, pairs[key]), value[pairs[key]])
+                yield from self._diff(value, at, key, pairs[key])
             elif key in afters:
                 continue
             elif len(part) <= ONE_LINE and part.isprintable() and "<" not in part:
@@ -109,17 +109,22 @@ class Shapes:
             shown.label += f" [{plural(codes, 'colour code')} left out]"
         yield shown
 
-    def _diff(self, old_name: str, old: str, new_name: str, new: str) -> Iterator[Field]:
-        self.diffs = True
+    def _diff(self, value: dict[str, Any], at: str, old_key: str, new_key: str) -> Iterator[Field]:
+        old, new, old_name, new_name = value[old_key], value[new_key], label(at, old_key), label(at, new_key)
+        self.diffs, partial = True, False
         boxed = "\n" in old or "\n" in new or max(len(old), len(new)) > ONE_LINE // 3
         lines = [text.count("\n") + (not text.endswith("\n")) for text in (old, new)]
         for before, after in hunks(old, new):
-            self.abridged |= before.first > 1 or before.last < lines[0] * bool(old) or GAP in before.text
+            partial |= before.first > 1 or before.last < lines[0] * bool(old) or GAP in before.text
             for name, side, word, total in (
                 (old_name, before, "before", lines[0]),
                 (new_name, after, "after", lines[1]),
             ):
                 yield Field(f"{readable_line(name)} [{word}{_lines(side, total)}]", side.text, boxed, True)
+        if edits_in_place(value, old_key, new_key):
+            self.abridged |= partial
+        elif partial:
+            yield Field(f"{readable_line(new_name)} [after, whole]", readable(new), True, True)
 
 
 def _lines(side: Side, total: int) -> str:
