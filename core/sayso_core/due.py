@@ -11,6 +11,7 @@ from sayso_core.requests.batches import Batch
 from sayso_core.requests.grants import approve_if_covered, run_list
 from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Request
+from sayso_core.requests.revoke import follow_revocation
 from sayso_core.requests.submit import release
 from sayso_core.requests.timers import tick
 from sayso_core.sweeps import Sweep
@@ -54,6 +55,7 @@ def sweep_request(change: Change, name: str, sweep: Sweep) -> None:
     request = named(change, name)
     if not isinstance(request, Request):
         return
+    follow_revocation(change, request)
     tick(change, request)
     if sweep.id == run_list(request):
         approve_if_covered(change, request)

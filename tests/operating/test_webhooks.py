@@ -79,6 +79,26 @@ async def test_a_decision_is_posted_once_and_signed_even_with_two_workers(slack_
     assert documented["decision_in"](body, headers, secret) == data
 
 
+async def test_a_revocation_follows_its_approval_on_the_webhook_and_the_feed(slack_world, receiver):
+    world = slack_world
+    await point(world, f"{receiver.url}/hook")
+
+    async def news():
+        return [decision.status async for decision in world.sayso.decisions("billing")]
+
+    async with world.worker():
+        ticket, card = await world.ask()
+        await world.chat.press(card, "Approve")
+        await eventually(lambda: world.events(ticket, "webhook_sent"))
+        assert await news() == ["approved"]
+        await world.command("pause", "--reason", "Look")
+        await world.command("cancel", ticket.id)
+        assert await news() == ["cancelled"]
+        await eventually(lambda: receiver.posts[1:])
+    assert [json.loads(body)["data"]["status"] for _, body, _ in receiver.posts] == ["approved", "cancelled"]
+    assert len({headers["webhook-id"] for _, _, headers in receiver.posts}) == 2
+
+
 async def test_failures_are_retried_under_one_id_and_shown(slack_world, receiver, monkeypatch):
     world, receiver.statuses = slack_world, [500, 307]
     monkeypatch.setattr(webhook, "RETRY", Retry(0.01, 1))

@@ -301,6 +301,20 @@ def test_it_ends_for_good_even_if_the_cause_is_undone(ending):
     assert ask(office).fate == [ANA] and not listed(office)
 
 
+def test_revoking_the_approval_that_began_it_revokes_its_unclaimed_uses():
+    office = Office(TIER)
+    first, other = ask(office), ask(office, run="r2")
+    stand(first), stand(other)
+    office.wait(5)
+    ran, quick, idle, unrelated = ask(office), ask(office), ask(office), ask(office, run="r2")
+    ran.claim()
+    office.press(drawn(first), "Revoke")
+    assert quick.claim().decision.status == "cancelled"
+    office.wait()
+    assert (ran.fate, idle.fate, unrelated.fate) == ("approved", "cancelled", "approved")
+    assert idle.decision.reviewer == ANA and len(idle.events("revoked")) == 1
+
+
 def test_what_concerns_others_does_not_end_it():
     office = granted()
     office.act(partial(pause, by="op", reason="Stop", agent="other"))

@@ -95,8 +95,8 @@ def _owed(change: Change, name: str) -> tuple[Request, Attempts] | None:
     request = named(change, name)
     if not (isinstance(request, Request) and request.verdict and request.webhook == "due"):
         return None
-    # A key that is asked again keeps its request's id, and its next decision is another message.
-    id = "msg_" + short_hash(request.id, repr(request.verdict.at))
+    # A key that is asked again keeps its request's id, and each decision or revocation is another message.
+    id = "msg_" + short_hash(request.id, repr((request.revoked or request.verdict).at))
     return request, change.get(Attempts, id) or Attempts(id=id, first=change.now)
 
 

@@ -8,6 +8,7 @@ from sayso_core.requests.close import cancel, decision
 from sayso_core.requests.history import forget_run, remember_run
 from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Claimed, Request
+from sayso_core.requests.revoke import follow_revocation
 from sayso_core.requests.rollback import doubt_about
 from sayso_core.requests.submit import Key
 from sayso_core.text import span, stamp
@@ -18,6 +19,7 @@ def claim(change: Change, request: Request, claim_id: str) -> Receipt:
     verdict, earlier = request.verdict, request.claim
     if verdict is None:
         return Receipt(error="StillPending", message="The request has not been answered yet.")
+    follow_revocation(change, request)
     if verdict.status != "approved" or request.revoked:
         return Receipt(decision=decision(request))
     follow_pauses(change, request)

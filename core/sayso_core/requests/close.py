@@ -35,7 +35,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         more["decided_for"] = None if author == reviewer else author
     verdict = request.verdict = Verdict(status=status, by=by, reason=one_line(reason), at=change.now, **more)
     request.ran_at = None if request.ask.question else last_run(change, request)
-    change.answers[request.agent, request.id] = decision(request)
+    tell_agent(change, request)
     request.update(
         change,
         "decided",
@@ -55,15 +55,22 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         remember_answer(change, request)
         if status == "approved" and request.terms.calibrating:
             count_calibration(change, request.ask.gate or "")
+
+
+def tell_agent(change: Change, request: Request) -> None:
+    """Give the agent a decision or a revocation as news: to its waiters, its feed and its webhook."""
+    told = change.answers[request.agent, request.id] = decision(request)
+    change.amended.discard(request.id)
     agent = change.read(Agent, request.agent)
-    if agent and agent.webhook and not verdict.error:
+    if agent and agent.webhook and not told.error:
         request.webhook = "due"
 
 
 def amend(change: Change, request: Request) -> None:
-    """Restate an approval for its agent, after a pause or a revocation has changed what it is good for."""
+    """Restate an approval for its agent, after a pause or an erasure. That is no news by itself."""
+    if (request.agent, request.id) not in change.answers:
+        change.amended.add(request.id)
     change.answers[request.agent, request.id] = decision(request)
-    change.amended.add(request.id)
 
 
 def cancel(change: Change, request: Request, by: By, reason: str) -> bool:

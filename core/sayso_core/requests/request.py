@@ -321,6 +321,8 @@ class Request(WithOutbox):
             lists["due:webhook"] = at
         if self.claimable:
             lists[UNCLAIMED] = self.valid_until()
+            if verdict.standing:
+                lists[f"uses:{verdict.standing}"] = at
         return lists
 
     def _open_lists(self) -> dict[str, float]:
