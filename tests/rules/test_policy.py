@@ -74,6 +74,15 @@ def test_a_mask_gets_nothing_past_an_allowlist(url, fate):
     assert office.fate(payload) == office.fate(payload, reveal=["url", "header"]) == fate
 
 
+@pytest.mark.parametrize(
+    "tail", ["token=" + "a1" * 2000, "a" * 1965 + "&token=a1b2"], ids=["shorter", "longer"]
+)
+def test_an_allowlist_judges_a_long_value_alike_with_and_without_its_mask(tail):
+    office = Office('allow.url = ["https://acme.com/pub/*"]', 'tiers = [{ decide = "approve" }]')
+    payload = {"url": f"https://acme.com/pub/?{tail}"}
+    assert office.fate(payload) == office.fate(payload, reveal=["url"]) == "approved"
+
+
 @settings(max_examples=400)
 @given(st.lists(st.text("a-/", max_size=2), min_size=2, max_size=4), st.text("a-/", max_size=9))
 def test_a_pattern_matches_what_trying_every_split_would(texts, value):

@@ -6,7 +6,7 @@ from functools import lru_cache
 from sayso_core.change import Change
 from sayso_core.masks import MASK, PLAIN_RUN
 from sayso_core.people.groups import is_group, is_member
-from sayso_core.policy.words import MAX_VALUE, surely
+from sayso_core.policy.words import surely
 
 _STAR = r"[\w.+'=-]{0,128}"
 """A star stands for one word: it cannot swallow a second address, another host or a step up a path."""
@@ -16,7 +16,7 @@ def matches(value: str, patterns: list[str], plain_masks: bool = False) -> bool:
     """Whether the whole value fits one of an allowlist's patterns."""
     # Only a final star can take a mask: nothing else in a pattern fits both of these signs.
     texts = [MASK.sub(sign, value) for sign in "/~"] if plain_masks else [value]
-    return len(value) <= MAX_VALUE and any(
+    return any(
         # Here ** is only two stars, but in a command it must take no more than it does in a tier.
         all(map(_compile(pattern).fullmatch, texts)) and (" **" not in pattern or surely(value, pattern))
         for pattern in patterns
