@@ -2,19 +2,21 @@
 
 Whoever wrote the text may want to hide something behind a mask. So a mask covers part of one word, straight
 after what marks it as a credential, and never a path, a host or a character that a shell would act on.
+`literals` says where a symbol is surely just text.
 """
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sayso_core.credentials import Hint, could_be_credential, hint_of
+from sayso_core.literals import Span, literal_values, without_symbols
 
 MASK = re.compile(r"\[hidden [0-9]{1,6}\]")
 PLAIN_RUN = r"[\w./+=&?~-]*+"
 """What an allowlist's final star takes, in ASCII."""
-Span = tuple[int, int]
 
 _FORMAT_CLUES = (
     *("eyj", "akia", "asia", "aiza", "_live_", "_test_", "_pat_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
@@ -65,6 +67,7 @@ _VALUE = re.compile(
 )
 _PLACE = re.compile(r"/|\.[a-zA-Z]{2,6}$|^[0-9.]+\.[0-9]+$|@.*\.")
 _CODE = re.compile(r"[A-Za-z_.]++(?:[)\[]|,\s)|[\w.]++\(")
+_SHELL_SYMBOL = re.compile(r"[;&|<>()$,?{}\[\]]")
 _SAMPLE = "Zq7" * 14
 
 
@@ -88,9 +91,20 @@ def mask(text: str) -> Masked:
 
 
 def unmask(text: str, original: str) -> str:
-    """Put the credentials of `original` into its masked text, which a reviewer may have edited."""
+    """Put the credentials of `original` into its masked text, which a reviewer may have edited.
+
+    Raises ValueError if the edit leaves a credential's symbols where something could act on them.
+    """
     credentials = mask(original).credentials
-    return MASK.sub(lambda found: credentials.get(found[0], found[0]), text)
+    result = MASK.sub(lambda found: credentials.get(found[0], found[0]), text)
+    kept = Counter(credentials.get(name, "") for name in MASK.findall(text))
+    exposed = kept - Counter(mask(result).credentials.values())
+    if any(_SHELL_SYMBOL.search(credential) for credential in exposed):
+        raise ValueError(
+            "After the reviewer's edit, part of a hidden password could run as a command, so nothing was "
+            "claimed. Ask again with the edited text."
+        )
+    return result
 
 
 def masks_plainly(text: str) -> bool:
@@ -119,11 +133,17 @@ def _spans(text: str) -> list[Span]:
         return []
     spans: list[Span] = []
     formats = _by_format(text) if any(clue in lowered for clue in _FORMAT_CLUES) else ()
-    found = itertools.chain(formats, _key_lines(text), _in_urls(text), _by_name(text), _by_context(text))
+    found = [*formats, *_key_lines(text), *_by_marker(text)]
+    if literals := literal_values(text):
+        found += set(literals).intersection(_by_marker(without_symbols(text, literals)))
     for start, end in sorted(filter(None, found), key=lambda span: (span[0], -span[1])):
         if not spans or start >= spans[-1][1]:
             spans.append((start, end))
     return spans
+
+
+def _by_marker(text: str) -> Iterator[Span | None]:
+    return itertools.chain(_in_urls(text), _by_name(text), _by_context(text))
 
 
 def _looks_random(word: str) -> bool:

@@ -1,6 +1,7 @@
 """What is hidden, what is masked, and how both are bound to an approval. No test here starts a deployment."""
 
 import enum
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -148,18 +149,79 @@ def test_what_only_poses_as_a_credential_stays_in_sight(text):
     assert mask(text).text == text
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("PGPASSWORD='{}' psql", "cd shop && export A=1 DB_PASSWORD='{}'; make", "sshpass -p '{}' ssh db"),
+        *("mysql -uroot -p'{}' shop", "curl -u 'ana:{}' example.com", "wget --password='{}' example.com"),
+        *("curl -H 'X-Api-Key: {}' example.com", "psql 'postgres://app:{}@db.internal/shop?ssl=1'"),
+        *('{{"user": "ana", "password": "{}"}}', """curl -d '{{"password":"{}"}}' example.com"""),
+        *(
+            "# Ana's\ndb:\n  password: '{}'\n",
+            'import os\npassword = "{}"\n',
+            "ALTER USER ana WITH PASSWORD '{}';",
+        ),
+        "cat > .env <<'END'\nDB_PASSWORD='{}'\nEND",
+    ],
+)
+def test_a_quoted_password_is_masked_with_its_symbols(template):
+    for password in ("hunter2;tail", "Pa$$w0rd", "&x|K9<(q)", "a,b:c[1]!"):
+        assert mask(template.format(password)) == (template.format(M1), {M1: password})
+    assert masks_in_place(template.format(M1))
+
+
+@pytest.mark.parametrize("template", ["A=1\nDB_PASSWORD={}\n", "postgres://app:{}@db/shop", "password: {}"])
+def test_an_unquoted_password_is_masked_up_to_what_ends_a_command(template):
+    assert mask(template.format("Pa$$w0,rd")).text == template.format(M1)
+    assert ";reboot" in mask(template.format("hunter2;reboot")).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("ssh db mysql -p'a1;reboot'", "eval PASSWORD='a1;reboot'", "sh -c 'PASSWORD=a1;reboot'"),
+        *("eval = 'x://a:b1;reboot;@c'", "sshpass -p a1 ssh db mysql -p'a1;reboot'", "x://a:b1;reboot;@c"),
+        *(
+            "ssh db \\\nPASSWORD='a1;reboot'",
+            "ssh db >|A=1 PASSWORD='a1;reboot'",
+            "TOKEN='a1;reboot'; eval $TOKEN",
+        ),
+        *(
+            "echo '\nPASSWORD='a1;reboot;'\n'",
+            "echo 'a;PASSWORD='a1;reboot;''",
+            "echo $'\\';TOKEN='a1;reboot;' #'",
+        ),
+        *('PASSWORD="a1$(reboot)"', 'PASSWORD="a1`reboot`"', "TOKEN='a1;{reboot,-f}'", "TOKEN='a1; reboot'"),
+        *("curl -d password='a1&reboot=1' example.com", "curl -A --token 'reboot.example?1'"),
+        *("psql -o \\|token='a1;reboot'", "git clone -u --token='a1;reboot' shop"),
+        *("curl <(eval --token 'a1;reboot')", "curl a # \\\neval --token 'a1;reboot'"),
+        *('PASSWORD="$reboot"', "sh <<E\necho $Q\nTOKEN='a1;reboot;'\n$Q\nE"),
+    ],
+)
+def test_quotes_that_something_could_see_through_hide_no_command(text):
+    assert "reboot" in mask(text).text
+
+
+def test_an_edit_cannot_take_a_password_with_symbols_out_of_its_quotes(fake):
+    ticket = fake.submit("Run", {"command": "A_TOKEN='a1;reboot' deploy"}, editable=["command"])
+    fake.edit({"command": f"A_TOKEN={M1} deploy"})
+    fake.approve()
+    with pytest.raises(ValueError, match="could run as a command"), ticket.claim():
+        pytest.fail("It was claimed.")
+
+
 PIECES = ["password=", "Bearer ", "--token ", "https://a:", "@b", "ghp_", RANDOM, "a1", M1, M2, "Cookie: a="]
 
 
 @given(st.lists(st.sampled_from([*PIECES, *" \n\t;&|$`<>(){}\\,?:'\"/.#", ".."])).map("".join))
 def test_a_mask_hides_nothing_that_a_shell_acts_on_and_comes_off_exactly(text):
-    masked = mask(text)
-    assert unmask(masked.text, text) == text
-    for credential in masked.credentials.values():
+    assert unmask(mask(text).text, text) == text
+    # With no end to a command but the last, all of the text is run again by another shell.
+    for credential in mask("eval " + re.sub(r"[;&|\n]", r"\\\g<0>", text)).credentials.values():
         assert not set(credential) & set(" \n\t;&|$`<>(){}[]\\,?:'\"") and ".." not in credential
 
 
-@pytest.mark.parametrize("unit", ["token=a#", "A_KEY=", "eyJaaaaaaaa."])
+@pytest.mark.parametrize("unit", ["token=a#", "A_KEY=", "eyJaaaaaaaa.", "A='$;' ", "curl a"])
 def test_the_longest_text_of_near_misses_is_still_masked(unit):
     # A search that starts over at each of them would outlast the test's time limit.
     assert mask(unit * (500_000 // len(unit)) + " password=hunter2").text.endswith("]")
