@@ -11,7 +11,7 @@ from aiohttp import web
 from sayso.batch_options import BatchDraft
 from sayso.session import Session, mint
 from sayso_bot.agents.api import shapes
-from sayso_bot.agents.api.access import Access, credential, refuse, respond
+from sayso_bot.agents.api.access import Access, refuse, respond
 from sayso_bot.agents.api.locking import locked_draft
 from sayso_bot.agents.api.reading import bad_request, given_in, id_in, parse, wait_in
 from sayso_bot.agents.limits import Limits
@@ -38,7 +38,7 @@ class Batches:
         self._session = session
 
     async def submit(self, agent: str, request: web.Request) -> web.Response:
-        wait, take_in = wait_in(request), partial(self._take_in, agent, credential(request)[1])
+        wait, take_in = wait_in(request), partial(self._take_in, agent, self._access.sealing_key(request))
         id, turned_away = await self._access.with_body(request, take_in)
         state = await self._state(agent, id, request, wait, turned_away)
         state.items = [item.as_of(self._transactions.store.now()) for item in state.items]

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from sayso.session import Session, mint
 from sayso_bot.agents.api import openapi, shapes
-from sayso_bot.agents.api.access import Access, Refusal, credential, refuse, respond
+from sayso_bot.agents.api.access import Access, Refusal, refuse, respond
 from sayso_bot.agents.api.batches import Batches
 from sayso_bot.agents.api.feed import Feed
 from sayso_bot.agents.api.locking import locked_draft, unlock
@@ -72,7 +72,7 @@ class Requests:
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
         wait = wait_in(request)
-        take_in = partial(self._take_in, agent, credential(request)[1])
+        take_in = partial(self._take_in, agent, self._access.sealing_key(request))
         id, turned_away = await self._access.with_body(request, take_in)
         try:
             state = await self._state(agent, id, request, wait)
@@ -136,7 +136,7 @@ class Requests:
         if decision is None:
             raise refuse(409, "StillPending", "The request has not been answered yet.")
         return given.claim, await self._with_secrets(
-            decision, exact.get("secrets", {}), credential(request)[1]
+            decision, exact.get("secrets", {}), self._access.sealing_key(request)
         )
 
     async def _with_secrets(self, decision: Decision, given: dict[str, Any], secret: str) -> Any:
@@ -152,10 +152,11 @@ class Requests:
         if missing := sorted(sealed - set(values)):
             problem = (
                 f"The hidden value {one_line(missing[0])} is not at hand, so nothing was claimed. Send it in "
-                "`secrets`, or ask again if the agent's credential has been rotated since."
+                "`secrets`, or ask again."
             )
             raise refuse(400, "BadRequest", problem)
-        return restore(decision.payload, decision.types, values)
+        with bad_request():
+            return restore(decision.payload, decision.types, values)
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
         return await self._access.with_body(request, partial(self._note_outcome, agent, request))
