@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from redis.exceptions import RedisError
@@ -11,11 +13,13 @@ from redis.exceptions import RedisError
 from sayso.address import LOCAL_URL
 from sayso.transport.link import Link
 from sayso_bot.settings import Settings, reveal
+from sayso_bot.transactions import Transactions
 from sayso_core.change import Setup
 from sayso_core.people.agent import Agent
 from sayso_store import agents, fitness
 from sayso_store.aof import Unreadable
 from sayso_store.audit.chain import Signer
+from sayso_store.audit.log import Log, open_log
 from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store
@@ -39,12 +43,21 @@ class Storage:
     private: PrivateRedis | None
     settings: Settings
 
+    @cached_property
+    def transactions(self) -> Transactions:
+        """Transactions for a command or the worker. The running bot sends the messages that they owe."""
+        return Transactions(self.store)
+
     def agent_url(self, agent: Agent, secret: str) -> str:
         """The SAYSO_URL for an agent with this secret."""
         parts = urlsplit(self.settings.public_url if agent.http else self.url)
         query = "&".join(pair for pair in parts.query.split("&") if pair.partition("=")[0] not in _BOTS_OWN)
         host = parts.netloc.rpartition("@")[2]
         return f"{parts.scheme}://{agent.id}:{secret}@{host}{parts.path}" + (f"?{query}" if query else "")
+
+    def open_log(self, folder: Path | None = None, alone: bool = False) -> AbstractContextManager[Log]:
+        """The audit log, with its archive in this folder or else in that of the settings."""
+        return open_log(self.store.redis, folder or self.settings.archive_folder, alone)
 
     async def watch_log(self) -> float:
         """One turn at noticing that the store has lost changes. Returns the seconds until the next."""

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
     from sayso_core.people.agent import Agent
 
 app = typer.Typer()
@@ -35,18 +35,18 @@ def add(
     """Make a credential, and print its SAYSO_URL."""
     from sayso_store import agents
 
-    async def work(storage: "Storage", transactions: "Transactions") -> None:
+    async def work(storage: "Storage") -> None:
         _print_url(storage, *await agents.add(storage.store, name, http))
 
     shell.with_store(work)
 
 
 @group.command("list")
-def list_agents(as_json: shell.AsJson = False) -> None:
+def list_agents(as_json: AsJson = False) -> None:
     """Show the agents."""
     from sayso_store.queries.roster import AgentRow, agent_rows
 
-    rows = shell.with_store(lambda storage, _: agent_rows(storage.store))
+    rows = shell.with_store(lambda storage: agent_rows(storage.store))
     shell.print_rows(rows, AgentRow.model_fields, as_json)
 
 
@@ -58,7 +58,7 @@ def rotate(name: str) -> None:
     """
     from sayso_store import agents
 
-    async def work(storage: "Storage", transactions: "Transactions") -> None:
+    async def work(storage: "Storage") -> None:
         _print_url(storage, *await agents.rotate(storage.store, name))
 
     shell.with_store(work)
@@ -80,9 +80,7 @@ def webhook(
 
     if url is not None and not acceptable(url):
         shell.fail("Use an https:// URL, or http:// on loopback, without spaces, a user or a password.", 2)
-    secret = shell.with_store(
-        lambda _, transactions: transactions.run(lambda change: point(change, name, url))
-    )
+    secret = shell.transact(lambda change: point(change, name, url))
     if secret:
         typer.echo(secret)
         typer.echo("Verify each post with this secret. It is not shown again.", err=True)
@@ -95,5 +93,5 @@ def remove(name: str) -> None:
     """Revoke a credential, with its open requests and approvals."""
     from sayso_bot.operating.cancelling import remove_agent
 
-    stopped = shell.with_store(lambda _, transactions: remove_agent(transactions, name))
+    stopped = shell.with_store(lambda storage: remove_agent(storage.transactions, name))
     typer.echo(f"Removed {name}, and cancelled {stopped.summary('open request')}.")

@@ -1,14 +1,18 @@
 """`sayso ask` and `sayso run`: the client, for shell scripts."""
 
+import os
+import shutil
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson, Author, ExpiresIn, Files, Reviewers
 
 app = typer.Typer()
 NOT_APPROVED, NO_DECISION = 1, 2
@@ -16,14 +20,8 @@ NOT_APPROVED, NO_DECISION = 1, 2
 Payload = Annotated[str | None, typer.Option(help="A JSON object or text; - reads standard input.")]
 Target = Annotated[str | None, typer.Option(help="Who or what it is done to.")]
 Reversal = Annotated[str | None, typer.Option(help="What undoing it would take.")]
-Author = Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")]
-Reviewers = Annotated[
-    list[str] | None, typer.Option("--reviewer", help="An email or @group; may be repeated.")
-]
 Key = Annotated[str | None, typer.Option(help="The same key is the same request.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Supersede the key's request.")]
-ExpiresIn = Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")]
-Files = Annotated[list[Path] | None, typer.Option("--attach", help="A file; may be repeated.")]
 Reveal = Annotated[
     list[str] | None, typer.Option(help="A name that only looks like a secret's; may be repeated.")
 ]
@@ -42,8 +40,6 @@ class OnlyApprovalSucceeds(TyperCommand):
 
 def read_payload(text: str) -> Any:
     """A JSON object, with its numbers exactly as written. Anything that does not start like one is text."""
-    import sys
-
     from sayso_core import exact_json
 
     try:
@@ -60,8 +56,6 @@ def read_payload(text: str) -> Any:
 @contextmanager
 def _asking(context: typer.Context) -> Iterator[Any]:
     """Gives the client's options from the command's, and ends the command plainly if no decision comes."""
-    import signal
-
     from sayso import NotApproved, SaysoError
     from sayso.options import Options
 
@@ -98,7 +92,7 @@ def ask(
     expires_in: ExpiresIn = None,
     attachments: Files = None,
     reveal: Reveal = None,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Ask, and wait. Exits 0 only if approved: 1 for any other decision, 2 if there is none.
 
@@ -143,9 +137,6 @@ def run_command(
     If the command does not run, the status is 1 for a request that was not approved, 2 for an error or a
     key that already ran, 127 if there is no such program, and 130 after Ctrl-C or SIGTERM.
     """
-    import os
-    import shutil
-
     from sayso import Sayso, SaysoError
     from sayso_bot.cli.running import CANNOT_RUN, CommandFailed, describe, execute
 

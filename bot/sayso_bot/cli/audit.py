@@ -7,34 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import FOLDER, MOMENT, Archive, AsJson, Since
+from sayso_core.text import plural
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
     from sayso_store.audit.verify import Report
 
 app = typer.Typer()
 group = typer.Typer()
 app.add_typer(group, name="audit")
 
-FOLDER = "The archive's folder. By default SAYSO_ARCHIVE_DIR, or archive in the data folder."
-Archive = Annotated[Path | None, typer.Option("--archive", exists=True, file_okay=False, help=FOLDER)]
-ELSEWHERE = "archived to files that are not here. Name their folder with --archive."
-
 
 class Format(StrEnum):
     table = "table"
     jsonl = "jsonl"
     csv = "csv"
-
-
-def _moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
-    from sayso_bot.operating.export import moment
-
-    try:
-        return moment(text, storage.store.now(), closing)
-    except ValueError as error:
-        shell.fail(f"{option}: {error}", 2)
 
 
 @group.callback(invoke_without_command=True)
@@ -44,7 +32,7 @@ def audit(
     matching: Annotated[
         str | None, typer.Option(help="Only requests with this text in their title, target or payload.")
     ] = None,
-    since: Annotated[str | None, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = None,
+    since: Annotated[str | None, typer.Option(help=MOMENT)] = None,
     until: Annotated[str | None, typer.Option(help="The same. A date includes that day.")] = None,
     gate: Annotated[str | None, typer.Option(help="Only this gate's events.")] = None,
     agent: Annotated[str | None, typer.Option(help="Only this agent's events.")] = None,
@@ -66,31 +54,36 @@ def audit(
     from sayso_bot.operating import export
     from sayso_core.search import Search
     from sayso_store.audit.decisions import decisions as read_decisions
-    from sayso_store.audit.log import FIRST, before, newest, open_log
+    from sayso_store.audit.log import FIRST, before, newest
 
     form = Format.jsonl if as_json else form
     choice = export.Choice(gate, agent, reviewer and reviewer.strip().lower(), request)
 
-    async def work(storage: "Storage", transactions: "Transactions") -> None:
-        after = FIRST if since is None else before(_moment("--since", since, storage))
-        end = storage.store.now() + 1 if until is None else _moment("--until", until, storage, closing=True)
+    async def work(storage: "Storage") -> None:
+        after = FIRST if since is None else before(shell.moment("--since", since, storage))
+        end = (
+            storage.store.now() + 1
+            if until is None
+            else shell.moment("--until", until, storage, closing=True)
+        )
         # After Redis's clock has stepped back, the latest entries are dated in the future.
         last = await newest(storage.store.redis) if until is None else before(end)
         if after >= before(end):
             shell.fail("--since must be earlier than --until, which is now by default.", 2)
-        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
-            if decisions:
-                search = Search(matching) if matching else None
-                async with reading(log.redis) as on_page:
-                    rows = await read_decisions(log, after, last, search, on_page)
-                for text in export.decision_lines(filter(choice.fits_row, rows), form):
-                    typer.echo(text.encode(), nl=False)
-            else:
+        if decisions:
+            async with reading(storage, folder) as log:
+                rows = await read_decisions(log, after, last, Search(matching) if matching else None)
+                incomplete = await log.lacks(after, last)
+            for text in export.decision_lines(filter(choice.fits_row, rows), form):
+                typer.echo(text.encode(), nl=False)
+        else:
+            with storage.open_log(folder) as log:
                 typer.echo(export.header(form).encode(), nl=False)
                 async for page in log.pages(after, last):
                     typer.echo(export.lines(choice.among(page), form).encode(), nl=False)
-            if await log.lacks(after, last):
-                shell.fail(f"This is incomplete: some events of that time were {ELSEWHERE}")
+                incomplete = await log.lacks(after, last)
+        if incomplete:
+            shell.fail(f"This is incomplete: some events of that time were {shell.ELSEWHERE}")
 
     shell.with_store(work)
 
@@ -99,21 +92,19 @@ def audit(
 def verify(
     head: Annotated[str | None, typer.Option(help="A head that this command printed earlier.")] = None,
     folder: Archive = None,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check the log, and print its head.
 
     It finds an entry that was edited, removed, reordered or replayed.
     """
-    from sayso_core.text import one_line, plural
     from sayso_store.audit import verify as checks
-    from sayso_store.audit.log import open_log
 
     if head is not None and not checks.HEAD.fullmatch(head):
         shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
 
-    async def work(storage: "Storage", transactions: "Transactions") -> "Report":
-        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
+    async def work(storage: "Storage") -> "Report":
+        with storage.open_log(folder) as log:
             return await checks.verify(log, storage.store.signer.keys, head)
 
     report = shell.with_store(work)
@@ -121,7 +112,7 @@ def verify(
         shell.print_json({"intact": not report.problems} | vars(report))
     elif report.problems:
         more = [f"And {plural(report.more, 'more problem')}."] if report.more else []
-        typer.echo("\n".join(["The log does not verify.", *map(one_line, report.problems), *more]))
+        shell.say("The log does not verify.", *report.problems, *more)
     else:
         erased = f", {report.erased:,} with their content erased" if report.erased else ""
         typer.echo(f"The log is intact: {plural(report.entries, 'event')}{erased}.\nHead: {report.head}")
@@ -130,28 +121,27 @@ def verify(
 
 @group.command()
 def archive(
-    before: Annotated[str, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = "90d",
+    before: Since = "90d",
     folder: Annotated[Path | None, typer.Option("--archive", file_okay=False, help=FOLDER)] = None,
     damaged: Annotated[bool, typer.Option("--damaged", help="Go on if the log does not verify.")] = False,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Move old events out of Redis, to files.
 
     They can still be verified and read there.
     """
-    from sayso_core.text import one_line, plural
     from sayso_store.audit.archive import archive
 
-    async def work(storage: "Storage", transactions: "Transactions") -> tuple[int, Path]:
+    async def work(storage: "Storage") -> tuple[int, Path]:
         if folder is None and not storage.settings.archive_lasts:
             # On a hosted platform the data folder is often gone at the next deploy.
             shell.fail("The files will be the only copy. Name a folder on a lasting disk with --archive.", 2)
         store, to = storage.store, folder or storage.settings.archive_folder
-        until = _moment("--before", before, storage)
+        until = shell.moment("--before", before, storage)
         return await archive(store.redis, None if damaged else store.signer.keys, to, until), to
 
     moved, to = shell.with_store(work)
     if as_json:
         shell.print_json({"moved": moved, "folder": to})
     else:
-        typer.echo(one_line(f"Moved {plural(moved, 'event')} to {to}."))
+        shell.say(f"Moved {plural(moved, 'event')} to {to}.")

@@ -6,26 +6,25 @@ from typing import Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson
+from sayso_core.text import plural, stamp
 
 app = typer.Typer()
 
 
 @app.command()
-def backup(
-    file: Annotated[Path, typer.Argument(help="The file to write.")], as_json: shell.AsJson = False
-) -> None:
+def backup(file: Annotated[Path, typer.Argument(help="The file to write.")], as_json: AsJson = False) -> None:
     """Save the store and the audit log to one file.
 
     It works while the bot runs. The file holds payloads and secrets, so guard it.
     """
     from sayso_bot.operating.backup import save
-    from sayso_core.text import one_line, stamp
 
-    about = shell.with_store(lambda storage, _: save(storage.store.redis, storage.settings, file))
+    about = shell.with_store(lambda storage: save(storage.store.redis, storage.settings, file))
     if as_json:
         shell.print_json({"file": file, "at": stamp(about.at), "archive_whole": about.archive_whole})
         return
-    typer.echo(one_line(f"Saved the store as of {stamp(about.at)} to {file}."))
+    shell.say(f"Saved the store as of {stamp(about.at)} to {file}.")
     if not about.audit_key:
         typer.echo("Keep SAYSO_AUDIT_KEY too: it is not in the file.")
     if not about.archive_whole:
@@ -34,7 +33,7 @@ def backup(
 
 @app.command()
 def restore(
-    file: Annotated[Path, typer.Argument(help="A file from `sayso backup`.")], as_json: shell.AsJson = False
+    file: Annotated[Path, typer.Argument(help="A file from `sayso backup`.")], as_json: AsJson = False
 ) -> None:
     """Replace the store with a backup.
 
@@ -43,7 +42,6 @@ def restore(
     import asyncio
 
     from sayso_bot.operating import backup
-    from sayso_core.text import one_line, plural, stamp
 
     with shell.plain_errors():
         done = asyncio.run(backup.restore(shell.settings(), file))
@@ -57,4 +55,4 @@ def restore(
         done.locked and f"Revoked since, and locked until `sayso agent rotate`: {', '.join(done.locked)}.",
         done.replaced and f"The store that was here is saved in {done.replaced}.",
     ]
-    typer.echo("\n".join(one_line(str(line)) for line in lines if line))
+    shell.say(*(str(line) for line in lines if line))

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
-from sayso_bot.cli.audit import Archive
+from sayso_bot.cli.options import Archive, AsJson
+from sayso_core.text import plural
 
 if TYPE_CHECKING:
-    from sayso_bot.operating.erasing import Outcome
+    from sayso_bot.operating.erasing import Findings
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
 SHORTEST = 3
@@ -21,7 +21,7 @@ def erase(
     text: Annotated[str, typer.Argument(help="Such as a customer's name, in any case; or a request's id.")],
     yes: Annotated[bool, typer.Option("--yes", help="Erase. This cannot be undone.")] = False,
     folder: Archive = None,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Remove the content of the requests that hold a text.
 
@@ -34,40 +34,37 @@ def erase(
     if len(text.strip()) < SHORTEST and text.isascii():
         shell.fail(f"Give at least {SHORTEST} characters, or nearly every request would fit.", 2)
 
-    async def work(storage: "Storage", transactions: "Transactions") -> "Outcome":
+    async def work(storage: "Storage") -> "Findings":
         archive = folder or storage.settings.archive_folder
-        async with reading(storage.store.redis) as on_page:
-            return await erasing.erase(storage, transactions, Search(text), archive, yes, on_page)
+        async with reading(storage, archive, alone=yes) as log:
+            return await erasing.erase(storage, log, archive, Search(text), yes)
 
-    outcome = shell.with_store(work)
-    shell.print_json(outcome) if as_json else _tell(outcome)
-    raise typer.Exit(1 if outcome.left else 0)
+    findings = shell.with_store(work)
+    shell.print_json(findings) if as_json else _tell(findings)
+    raise typer.Exit(1 if findings.left else 0)
 
 
-def _tell(outcome: "Outcome") -> None:
-    from sayso_core.text import one_line, plural
+def _tell(findings: "Findings") -> None:
 
-    if outcome.requests:
-        shell.print_rows(outcome.requests, ("id", "asked_at", "agent", "status", "title"))
+    if findings.requests:
+        shell.print_rows(findings.requests, ("id", "asked_at", "agent", "status", "title"))
     counts = {
-        "request": len(outcome.requests),
-        "batch title": len(outcome.batches),
-        "later quotation": outcome.quoted_by,
-        "unread message": outcome.messages,
-        "event": outcome.events,
+        "request": len(findings.requests),
+        "batch title": len(findings.batches),
+        "later quotation": findings.quoted_by,
+        "unread message": findings.messages,
+        "event": findings.events,
     }
     found = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
-    if outcome.erased:
-        said = [f"Erased {found}." if found else "No request holds that text."]
-        said += ["The bot redraws the messages in the chat, now or when it next runs."] * bool(found)
+    if not found:
+        said = ["No request holds that text."]
+    elif findings.erased:
+        said = [f"Erased {found}.", "The bot redraws the messages in the chat, now or when it next runs."]
     else:
-        said = [
-            f"Found {found}. Nothing was changed: add --yes to erase."
-            if found
-            else "No request holds that text."
-        ]
-        said += ["An earlier erasure did not finish. --yes finishes it too."] * bool(outcome.unfinished)
-    left = "Not erased:" if outcome.erased else "Not searched:"
-    for heading, places in ((left, outcome.left), ("Out of Sayso's reach:", outcome.out_of_reach)):
-        said += ["", heading, *(f"- {one_line(place)}" for place in places)] if places else []
-    typer.echo("\n".join(said))
+        said = [f"Found {found}. Nothing was changed: add --yes to erase."]
+    if findings.unfinished and not findings.erased:
+        said.append("An earlier erasure did not finish. --yes finishes it too.")
+    left = "Not erased:" if findings.erased else "Not searched:"
+    for heading, places in ((left, findings.left), ("Out of Sayso's reach:", findings.out_of_reach)):
+        said += ["", heading, *(f"- {place}" for place in places)] if places else []
+    shell.say(*said)

@@ -1,5 +1,7 @@
 """`sayso gates`: check and try the gates file."""
 
+import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,12 +9,12 @@ import typer
 
 from sayso_bot.cli import shell
 from sayso_bot.cli.asking import read_payload
-from sayso_bot.cli.audit import ELSEWHERE, Archive
+from sayso_bot.cli.options import Archive, AsJson, Author, Files, Reviewers, Since
+from sayso_core.text import plural
 
 if TYPE_CHECKING:
     from sayso_bot.gates_file import GatesFile
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
 gates = typer.Typer(help="Check and try the gates file.", no_args_is_help=True)
@@ -31,29 +33,20 @@ def _load(named: Path | None) -> "GatesFile":
     return file
 
 
-def _say(*lines: str) -> None:
-    from sayso_core.text import one_line
-
-    typer.echo("\n".join(map(one_line, lines)))
-
-
 @gates.command()
 def check(file: File = None) -> None:
     """Validate the file, and print each gate.
 
     It flags what is unbounded or overdue for review.
     """
-    from datetime import UTC, datetime
-
     from sayso_core.policy import explanation
-    from sayso_core.text import plural
 
     loaded = _load(file)
     for name, gate in loaded.rules.gates.items():
         rows = explanation.rows(gate) + [("Envelope", note) for note in loaded.notes.get(name, ())]
         rows += [("Warning", flag) for flag in explanation.flags(gate, datetime.now(UTC).date())]
-        _say(name, *(f"  {label:12}{text}" for label, text in rows), "")
-    _say(
+        shell.say(name, *(f"  {label:12}{text}" for label, text in rows), "")
+    shell.say(
         *(explanation.group(name, table) for name, table in loaded.rules.groups.items()),
         *explanation.bindings(loaded.rules),
         f"{loaded.path} is valid: {plural(len(loaded.rules.gates), 'gate')}.",
@@ -65,19 +58,17 @@ def test(
     name: str,
     payload: Annotated[str, typer.Argument(help="A JSON object or text; - reads standard input.")],
     agent: Annotated[str, typer.Option(help="Apply this agent's [agents] table.")] = "",
-    author: Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")] = None,
-    reviewer: Annotated[list[str] | None, typer.Option(help="An email or @group; may be repeated.")] = None,
+    author: Author = None,
+    reviewer: Reviewers = None,
     target: str | None = None,
     why: str | None = None,
     reversal: str | None = None,
     run: str | None = None,
     key: str | None = None,
-    attach: Annotated[list[Path] | None, typer.Option(help="A file; may be repeated.")] = None,
+    attach: Files = None,
     file: File = None,
 ) -> None:
     """Say what would happen to this request. Nothing is asked or recorded."""
-    import os
-
     from sayso.options import draft
     from sayso_core.policy.explanation import forecast
 
@@ -90,46 +81,41 @@ def test(
     except (ValueError, TypeError, OSError) as error:
         shell.fail(error, 2)
     if agent and agent not in rules.agents:
-        _say(f"There is no [agents.{agent}], so that agent is treated like any other.")
-    _say(*forecast(rules, agent, ask))
+        shell.say(f"There is no [agents.{agent}], so that agent is treated like any other.")
+    shell.say(*forecast(rules, agent, ask))
 
 
 @gates.command()
 def replay(
     file: File = None,
-    since: Annotated[str, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = "30d",
+    since: Since = "30d",
     folder: Archive = None,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say what these rules would have done with the log's requests. Nothing is changed."""
     from sayso_bot.cli.progress import reading
-    from sayso_bot.operating.export import moment
     from sayso_bot.operating.replay import COUNTS, notes, objections, summary
-    from sayso_store.audit.log import LAST, before, open_log
+    from sayso_store.audit.log import LAST, before
     from sayso_store.queries.replay import replay_log
 
     rules = _load(file).rules
 
-    async def work(storage: "Storage", transactions: "Transactions") -> None:
-        try:
-            start = moment(since, storage.store.now())
-        except ValueError as error:
-            shell.fail(f"--since: {error}", 2)
-        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
-            async with reading(log.redis) as on_page:
-                result = summary(await replay_log(storage.store, log, rules, start, on_page), start)
+    async def work(storage: "Storage") -> None:
+        start = shell.moment("--since", since, storage)
+        async with reading(storage, folder) as log:
+            result = summary(await replay_log(storage.store, log, rules, start), start)
             incomplete = await log.lacks(before(start), LAST)
         if as_json:
             shell.print_json(result)
         elif not result["gates"]:
-            _say(f"The log has no request since {result['since']}.")
+            shell.say(f"The log has no request since {result['since']}.")
         else:
-            _say(*objections(result), "")
+            shell.say(*objections(result), "")
             columns, rows = ("gate", *COUNTS), [*result["gates"], {"gate": "All gates", **result["total"]}]
             header = [name.replace("_", " ").upper() for name in columns]
             shell.print_table(header, ([shell.cell(name, row[name]) for name in columns] for row in rows))
-            _say("", *notes(result))
+            shell.say("", *notes(result))
         if incomplete:
-            shell.fail(f"This is incomplete: some events of that time were {ELSEWHERE}")
+            shell.fail(f"This is incomplete: some events of that time were {shell.ELSEWHERE}")
 
     shell.with_store(work)

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson
+from sayso_core.text import one_line, plural
 
 app = typer.Typer()
 groups = typer.Typer()
@@ -12,14 +14,13 @@ app.add_typer(groups, name="groups")
 
 
 @groups.callback(invoke_without_command=True)
-def show(context: typer.Context, as_json: shell.AsJson = False) -> None:
+def show(context: typer.Context, as_json: AsJson = False) -> None:
     """Show who is in each group, and on duty now."""
     if context.invoked_subcommand:
         return
-    from sayso_core.text import one_line, plural
     from sayso_store.queries.groups import group_rows
 
-    rows = shell.with_store(lambda storage, _: group_rows(storage.store))
+    rows = shell.with_store(lambda storage: group_rows(storage.store))
     if as_json:
         shell.print_json(rows)
         return
@@ -29,7 +30,7 @@ def show(context: typer.Context, as_json: shell.AsJson = False) -> None:
         about = [f"members from {row.source}", row.hours, plural(row.pending, "open request")]
         typer.echo("\n" * bool(at) + one_line(f"{row.group}: {'; '.join(filter(None, about))}"))
         if row.problem:
-            typer.echo(one_line(row.problem))
+            shell.say(row.problem)
         if row.members:
             shell.print_rows(row.members, ["email", "status", "zone", "pending"])
         else:
@@ -44,13 +45,10 @@ def set_members(
 ) -> None:
     """Replace a group's members, as from a rota. Its open requests follow."""
     from sayso_bot.operating.groups import fill
-    from sayso_core.text import one_line, plural
 
     if bool(emails) == nobody:
         shell.fail("Give the members' addresses, or --nobody to empty the group.", 2)
-    group, left_out = shell.with_store(
-        lambda storage, transactions: fill(transactions, storage.settings, name, emails or [])
-    )
+    group, left_out = shell.with_store(lambda storage: fill(storage, name, emails or []))
     for email, why in left_out.items():
-        typer.echo(one_line(f"{email} {why}, and does not count."), err=True)
+        shell.say(f"{email} {why}, and does not count.", err=True)
     typer.echo(f"{group.id} has {plural(len(set(group.counted) - set(left_out)), 'member')}.")

@@ -5,6 +5,7 @@ Neither reads `.env`: the agent behind the gate may be able to write there.
 
 import os
 import re
+import signal
 import sys
 from collections.abc import Callable
 from string import Template
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import Author, ExpiresIn, Reviewers
 
 app = typer.Typer()
 hook = typer.Typer(help="Ask before a coding agent uses a tool.", no_args_is_help=True)
@@ -23,8 +25,6 @@ BLOCK = 2
 """The only exit status that stops a tool in Claude Code."""
 STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
 
-Author = Annotated[str | None, typer.Option(help="An email; SAYSO_AUTHOR by default.")]
-Reviewers = Annotated[list[str] | None, typer.Option(help="An email; may be repeated.")]
 GateName = Annotated[str | None, typer.Option(help="A gate in the gates file; the tool's name by default.")]
 Editable = Annotated[
     list[str] | None, typer.Option(help="An argument that a reviewer may change; may be repeated.")
@@ -65,8 +65,6 @@ def claude(
 
 
 def _answer_claude(wait: str, author: str | None, options: Any) -> None:
-    import signal
-
     for name in STOPS:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -119,7 +117,7 @@ def mcp(
     gate: GateName = None,
     editable: Editable = None,
     reveal: Reveal = None,
-    expires_in: Annotated[str | None, typer.Option(help="Such as 30m or 4h; 72h by default.")] = None,
+    expires_in: ExpiresIn = None,
 ) -> None:
     """Put an MCP server behind the gate.
 

@@ -1,10 +1,12 @@
 """The emergency stop."""
 
+import getpass
 from typing import Annotated
 
 import typer
 
 from sayso_bot.cli import shell
+from sayso_core.text import one_line
 
 app = typer.Typer()
 Gate = Annotated[str | None, typer.Option(help="Only this gate, or the gates that fit this pattern.")]
@@ -12,8 +14,6 @@ Agent = Annotated[str | None, typer.Option(help="Only this agent.")]
 
 
 def _operator() -> str:
-    import getpass
-
     try:
         return f"{getpass.getuser()} (command line)"
     except (KeyError, OSError):
@@ -29,13 +29,12 @@ def pause(
     """Stop all approvals and claims, until `sayso resume`."""
     from sayso_core.change import Change
     from sayso_core.requests import pausing
-    from sayso_core.text import one_line
 
     def stop(change: Change) -> str:
         pausing.check_scope(change, gate, agent)
         return pausing.pause(change, _operator(), reason, gate, agent).scope()
 
-    scope = shell.with_store(lambda _, transactions: transactions.run(stop))
+    scope = shell.transact(stop)
     typer.echo(f"Paused {one_line(scope)}. Nothing there is approved or claimed until `sayso resume`.")
     typer.echo("Actions that were claimed before now may still be running.")
 
@@ -47,7 +46,6 @@ def resume(gate: Gate = None, agent: Agent = None) -> None:
     from sayso_core.policy.in_force import in_force
     from sayso_core.policy.pauses import Pause
     from sayso_core.requests import pausing
-    from sayso_core.text import one_line
 
     if "" in (gate, agent):
         shell.fail("--gate and --agent cannot be empty. Leave both out to end every pause.", 2)
@@ -55,7 +53,7 @@ def resume(gate: Gate = None, agent: Agent = None) -> None:
     def lift(change: Change) -> tuple[list[Pause], list[Pause]]:
         return pausing.resume(change, _operator(), gate, agent), in_force(change).paused()
 
-    lifted, left = shell.with_store(lambda _, transactions: transactions.run(lift))
+    lifted, left = shell.transact(lift)
     for each in lifted:
         typer.echo(f"Ended the pause of {one_line(each.scope())}.")
     for each in left:

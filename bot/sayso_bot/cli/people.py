@@ -5,28 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson
+from sayso_core.text import plural, visible
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
 
 app = typer.Typer()
 group = typer.Typer(help="See reviewers, and mark them as away, back or gone.", no_args_is_help=True)
 app.add_typer(group, name="people")
 
 
-def _say(text: str, err: bool = False) -> None:
-    from sayso_core.text import visible
-
-    typer.echo(visible(text), err=err)
-
-
 @group.command("list")
-def list_people(as_json: shell.AsJson = False) -> None:
+def list_people(as_json: AsJson = False) -> None:
     """Show everyone on record, and what waits for them."""
     from sayso_store.queries.roster import PersonRow, person_rows
 
-    rows = shell.with_store(lambda storage, _: person_rows(storage.store))
+    rows = shell.with_store(lambda storage: person_rows(storage.store))
     shell.print_rows(rows, PersonRow.model_fields, as_json)
 
 
@@ -44,14 +39,12 @@ def away(
 
     if not until:
         shell.fail("Give --until a date such as 2030-01-31.")
-    who, outlook = shell.with_store(
-        lambda storage, transactions: leave.begin(transactions, storage.settings, email, until, deputy, yes)
-    )
+    who, outlook = shell.with_store(lambda storage: leave.begin(storage, email, until, deputy, yes))
     cover = f"Their deputy is {who.preferences.deputy}."
     if not who.preferences.deputy:
         cover = "They have no deputy, so a request that names none and cannot wait ends as undeliverable."
     said = [f"{who.id} is away until the end of {until}.", cover, outlook.deputy_away, outlook.summary()]
-    _say(" ".join(filter(None, said)))
+    shell.say(" ".join(filter(None, said)))
 
 
 @group.command()
@@ -59,23 +52,20 @@ def back(email: str) -> None:
     """End someone's leave. What was handed on stays with the deputy."""
     from sayso_bot.operating import leave
 
-    who, was_away = shell.with_store(
-        lambda _, transactions: transactions.run(lambda change: leave.end(change, email))
-    )
-    _say(f"{who.id} is {'back' if was_away else 'not away'}.")
+    who, was_away = shell.transact(lambda change: leave.end(change, email))
+    shell.say(f"{who.id} is {'back' if was_away else 'not away'}.")
 
 
 @group.command()
 def remove(email: str) -> None:
     """Mark someone as having left. Their requests move on, and they can answer nothing."""
     from sayso_bot.operating import leave
-    from sayso_core.text import plural
 
-    who, waiting = shell.with_store(lambda _, transactions: leave.remove(transactions, email))
-    moved = f" {plural(waiting, 'open request')} will go to someone else, or end as undeliverable." * bool(
-        waiting
-    )
-    _say(f"{who.id} has left.{moved} `sayso people restore` undoes this, and returns no request.")
+    who, waiting = shell.with_store(lambda storage: leave.remove(storage.transactions, email))
+    moved = ""
+    if waiting:
+        moved = f" {plural(waiting, 'open request')} will go to someone else, or end as undeliverable."
+    shell.say(f"{who.id} has left.{moved} `sayso people restore` undoes this, and returns no request.")
 
 
 @group.command()
@@ -83,10 +73,8 @@ def restore(email: str) -> None:
     """Let someone who was removed answer again."""
     from sayso_bot.operating import leave
 
-    who, had_left = shell.with_store(
-        lambda _, transactions: transactions.run(lambda change: leave.restore(change, email))
-    )
-    _say(f"{who.id} {'can answer again' if had_left else 'had not been removed'}.")
+    who, had_left = shell.transact(lambda change: leave.restore(change, email))
+    shell.say(f"{who.id} {'can answer again' if had_left else 'had not been removed'}.")
 
 
 @app.command()
@@ -98,27 +86,28 @@ def digest(
     """Send or print the digest."""
     from sayso_bot.jobs import digest as digests
     from sayso_bot.operating.leave import known
-    from sayso_core.text import plural
     from sayso_store import presence
     from sayso_store.queries import roster
 
     if not (now or preview):
         shell.fail("Pass --now to send the digest, or --preview to print it.", 2)
 
-    async def work(storage: "Storage", transactions: "Transactions") -> None:
+    async def work(storage: "Storage") -> None:
         if email is None:
-            chosen = [who for who in await roster.everyone(transactions.store) if who.preferences.digest]
+            chosen = [who for who in await roster.everyone(storage.store) if who.preferences.digest]
         else:
-            chosen = [await transactions.store.change(lambda change: known(change, email))]
+            chosen = [await storage.store.change(lambda change: known(change, email))]
         if preview and (
-            texts := [text for who in chosen if (text := await digests.preview(transactions.store, who))]
+            texts := [text for who in chosen if (text := await digests.preview(storage.store, who))]
         ):
-            _say("\n".join(texts))
-        elif not preview and (count := await digests.send_extra(transactions, chosen)):
-            _say(f"Queued {plural(count, 'digest')}.")
-            if not (await presence.running(transactions.store))[0]:
-                _say("The bot is not running. It sends them when it starts.", err=True)
+            typer.echo(visible("\n".join(texts)))
+        elif not preview and (count := await digests.send_extra(storage.transactions, chosen)):
+            shell.say(f"Queued {plural(count, 'digest')}.")
+            if not (await presence.running(storage.store))[0]:
+                shell.say("The bot is not running. It sends them when it starts.", err=True)
         else:
-            _say(f"Nothing waits for {'anyone' if email is None else chosen[0].id}, so there is no digest.")
+            shell.say(
+                f"Nothing waits for {'anyone' if email is None else chosen[0].id}, so there is no digest."
+            )
 
     shell.with_store(work)

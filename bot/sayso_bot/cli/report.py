@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
-from sayso_bot.cli.audit import ELSEWHERE, Archive
+from sayso_bot.cli.options import Archive, Since
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    since: Annotated[str, typer.Option(help="A date, an ISO time or a duration ago. UTC.")] = "30d",
+    since: Since = "30d",
     out: Annotated[Path, typer.Option(help="The file to write, or - for stdout.")] = Path(
         "sayso-report.html"
     ),
@@ -24,21 +24,15 @@ def report(
 ) -> None:
     """Write one HTML page of outcomes, waits and interruptions."""
     from sayso_bot.cli.progress import reading
-    from sayso_bot.operating.export import moment
     from sayso_bot.operating.report.figures import Figures, gather
     from sayso_bot.operating.report.page import render
-    from sayso_store.audit.log import open_log
 
-    async def work(storage: "Storage", _: object) -> Figures:
-        try:
-            start = max(0, moment(since, storage.store.now()))
-        except ValueError as error:
-            shell.fail(f"--since: {error}", 2)
+    async def work(storage: "Storage") -> Figures:
+        start = max(0, shell.moment("--since", since, storage))
         if start > storage.store.now():
             shell.fail("--since: that is in the future. Give an earlier time.", 2)
-        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
-            async with reading(log.redis) as on_page:
-                return await gather(storage.store, log, start, on_page)
+        async with reading(storage, folder) as log:
+            return await gather(storage.store, log, start)
 
     figures = shell.with_store(work)
     page = render(figures).encode()
@@ -51,4 +45,4 @@ def report(
             shell.fail(f"Cannot write {out} ({error.strerror}). Name another file with --out.")
         typer.echo(f"Wrote {out}.")
     if figures.incomplete:
-        shell.fail(f"The report is incomplete: some events of that time were {ELSEWHERE}")
+        shell.fail(f"The report is incomplete: some events of that time were {shell.ELSEWHERE}")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso_bot.cli import shell
-from sayso_bot.cli.audit import ELSEWHERE, Archive
+from sayso_bot.cli.options import Archive, AsJson
+from sayso_core.text import one_line, plural, span
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
     from sayso_store.audit.log import Event
 
 app = typer.Typer()
@@ -27,21 +27,13 @@ def list_requests(
     run: Run = None,
     closed: Annotated[bool, typer.Option("--closed", help="Closed requests, latest first.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to show.")] = 50,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the open requests, oldest first."""
-    from sayso_core.policy.in_force import in_force
     from sayso_store.queries import requests
 
     chosen = requests.Filter(agent, gate, reviewer and reviewer.strip().lower(), run)
-    read = requests.closed if closed else requests.still_open
-
-    async def work(storage: "Storage", _: object) -> requests.Listing:
-        found = await read(storage.store, chosen, limit)
-        found.pauses = (await storage.store.change(in_force)).paused()
-        return found
-
-    found = shell.with_store(work)
+    found = shell.with_store(lambda storage: requests.listing(storage.store, chosen, limit, closed))
     for pause in [] if as_json else found.pauses:
         typer.echo(pause.describe())
     if as_json:
@@ -59,18 +51,15 @@ def list_requests(
 
 
 @app.command()
-def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None:
+def show(id: str, folder: Archive = None, as_json: AsJson = False) -> None:
     """Show a request or a batch, and its timeline."""
     from sayso_bot.operating import export
     from sayso_core.payload import rows
-    from sayso_store.audit.log import open_log
     from sayso_store.queries import requests
 
-    async def work(
-        storage: "Storage", transactions: "Transactions"
-    ) -> tuple[requests.Detail, list["Event"], int]:
+    async def work(storage: "Storage") -> tuple[requests.Detail, list["Event"], int]:
         record = await requests.find(storage.store, id)
-        with open_log(storage.store.redis, folder or storage.settings.archive_folder) as log:
+        with storage.open_log(folder) as log:
             return requests.detail(record), *await requests.timeline(storage.store, log, record)
 
     about, events, absent = shell.with_store(work)
@@ -89,7 +78,7 @@ def show(id: str, folder: Archive = None, as_json: shell.AsJson = False) -> None
             ],
         )
     if absent:
-        shell.fail(f"The timeline lacks {absent} of its events. They were removed, or {ELSEWHERE}")
+        shell.fail(f"The timeline lacks {absent} of its events. They were removed, or {shell.ELSEWHERE}")
 
 
 def _brief(event: "Event", shown: str) -> "Event":
@@ -105,7 +94,7 @@ def cancel(
     id: Annotated[str | None, typer.Argument(help="A request's or a batch's id.")] = None,
     run: Run = None,
     agent: Agent = None,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Withdraw a request or a run, and revoke unclaimed approvals."""
     if (id is None) == (run is None) or (id is not None and agent is not None):
@@ -113,10 +102,10 @@ def cancel(
     from sayso_bot.operating import cancelling
 
     stopped = shell.with_store(
-        lambda _, transactions: (
-            cancelling.cancel_run(transactions, run or "", agent)
+        lambda storage: (
+            cancelling.cancel_run(storage.transactions, run or "", agent)
             if id is None
-            else cancelling.cancel(transactions, id)
+            else cancelling.cancel(storage.transactions, id)
         )
     )
     status = stopped.status
@@ -129,27 +118,24 @@ def cancel(
         return
     if status and stopped.revoked:
         typer.echo("Revoked its approval, which had not been claimed.")
+    elif status and not stopped.cancelled:
+        typer.echo("It was already cancelled.")
     else:
-        typer.echo(
-            "It was already cancelled."
-            if status and not stopped.cancelled
-            else f"Cancelled {stopped.summary()}."
-        )
+        typer.echo(f"Cancelled {stopped.summary()}.")
 
 
 @app.command()
 def stats(
     days: Annotated[int, typer.Option(min=1, max=90, help="How many days to count, in UTC, with today.")] = 7,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show figures by gate, tier and reviewer.
 
     They are depth, age, time to answer and approval rate.
     """
-    from sayso_core.text import one_line, plural, span
     from sayso_store.queries.stats import Answers, Figures, GateRow, gather
 
-    found = shell.with_store(lambda storage, _: gather(storage.store, days))
+    found = shell.with_store(lambda storage: gather(storage.store, days))
     if as_json:
         shell.print_json(found)
         return

@@ -1,5 +1,7 @@
 """Commands that run until they are stopped."""
 
+import gc
+import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,9 +28,7 @@ def _safe_settings() -> "Settings":
 def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet: bool = False) -> None:
     """Stay inside the context until SIGINT or SIGTERM, then leave it in order."""
     import asyncio
-    import gc
     import logging
-    import signal
 
     import uvloop
 

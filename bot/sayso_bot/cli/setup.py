@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from sayso_bot.cli import shell
+from sayso_bot.cli.options import AsJson
+from sayso_core.text import one_line
 
 app = typer.Typer()
 group = typer.Typer(help="Write the Slack manifest or the Teams app package.", no_args_is_help=True)
@@ -20,7 +22,7 @@ def doctor(
         str | None, typer.Option(metavar="EMAIL", help="Send them a test card, and wait for the click.")
     ] = None,
     wait: Annotated[float, typer.Option(min=0.1, max=3600, help="Seconds to wait for the click.")] = 300,
-    as_json: shell.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check the set-up, and say how to mend it. Exits 1 if any check fails."""
     import asyncio
@@ -30,7 +32,6 @@ def doctor(
     from sayso_bot.operating.doctor import examine
     from sayso_core.model import Email, explain
     from sayso_core.outbox.platform import Finding
-    from sayso_core.text import one_line
 
     try:
         person = TypeAdapter(Email).validate_python(person) if person is not None else None

@@ -4,24 +4,30 @@ import gc
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import typer
+
+from sayso_core.text import one_line, span, visible
 
 if TYPE_CHECKING:
     from sayso_bot.settings import Settings
     from sayso_bot.storage import Storage
-    from sayso_bot.transactions import Transactions
+    from sayso_core.change import Change
 
 T = TypeVar("T")
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ELSEWHERE = "archived to files that are not here. Name their folder with --archive."
 
 
 def fail(message: object, status: int = 1) -> NoReturn:
-    from sayso_core.text import visible
 
     typer.echo(f"sayso: {visible(str(message))}", err=True)
     raise typer.Exit(status)
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """Print lines, with their control characters spelt out."""
+    typer.echo("\n".join(map(one_line, lines)), err=err)
 
 
 def read_dotenv() -> None:
@@ -79,20 +85,34 @@ def collect_seldom() -> None:
     gc.set_threshold(30_000)
 
 
-def with_store(work: Callable[["Storage", "Transactions"], Awaitable[T]]) -> T:
-    """Open the store and run `work` on it. The running bot sends any messages that this leaves owing."""
+def with_store(work: Callable[["Storage"], Awaitable[T]]) -> T:
+    """Open the store and run `work` on it."""
     import asyncio
 
     from sayso_bot.storage import open_storage
-    from sayso_bot.transactions import Transactions
 
     async def session(chosen: "Settings") -> T:
         async with open_storage(chosen) as storage:
-            return await work(storage, Transactions(storage.store))
+            return await work(storage)
 
     collect_seldom()
     with plain_errors():
         return asyncio.run(session(settings()))
+
+
+def transact(transaction: Callable[["Change"], T]) -> T:
+    """Open the store and commit one transaction."""
+    return with_store(lambda storage: storage.transactions.run(transaction))
+
+
+def moment(option: str, text: str, storage: "Storage", closing: bool = False) -> float:
+    """The time that an option names. See `export.moment`."""
+    from sayso_bot.operating import export
+
+    try:
+        return export.moment(text, storage.store.now(), closing)
+    except ValueError as error:
+        fail(f"{option}: {error}", 2)
 
 
 def print_json(value: Any) -> None:
@@ -107,8 +127,6 @@ def print_json(value: Any) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns. No markup is read, and control characters are spelt out."""
     from rich.cells import cell_len
-
-    from sayso_core.text import one_line
 
     table = [list(header), *(["" if cell is None else one_line(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
@@ -129,7 +147,6 @@ def print_rows(rows: Iterable[object], columns: Iterable[str], as_json: bool = F
 
 def cell(name: str, value: Any) -> str:
     """A row's value as a table shows it, going by its column's name."""
-    from sayso_core.text import span
 
     if value in (None, []):
         return "-"

@@ -20,14 +20,13 @@ from sayso_core.requests.receive import receive, turn_away
 from sayso_core.search import NoText, Search
 from sayso_core.text import plural
 from sayso_store.audit.archive import remove_drafts
-from sayso_store.audit.log import FIRST, LAST, Log, Logged, newest, open_log
+from sayso_store.audit.log import FIRST, LAST, Log, Logged, open_log
 from sayso_store.audit.rewrite import Rewrite
 from sayso_store.commit import QueueEntry
 from sayso_store.erasing import leftovers
 from sayso_store.erasing.find import documents
 from sayso_store.queries import load
 
-OnPage = Callable[[list[Logged]], None]
 MESSAGES_AT_ONCE = 50
 AGAIN_AFTER = 900
 """Seconds after which the worker takes up an erasure that has not been finished."""
@@ -45,7 +44,7 @@ class Remains(Model):
 
 async def finish_due(transactions: Transactions, settings: Settings, wait: bool = False) -> None:
     """Finish the erasures that were interrupted, or that a rollback has undone, by their ids alone."""
-    store, remains = transactions.store, Remains()
+    store = transactions.store
     if not (names := await store.names(UNFINISHED, high=store.now())):
         return
     # A folder that someone is reading waits for the next run.
@@ -56,7 +55,7 @@ async def finish_due(transactions: Transactions, settings: Settings, wait: bool 
         remove_drafts(settings.archive_folder)
         async for entry in leftovers.queued(store.redis, NoText(), ids_of(parts)):
             await drop_unread(transactions, entry)
-        if not await carry_out(transactions, settings, log, parts, NoText(), remains, lambda page: None):
+        if not await carry_out(transactions, settings, log, parts, NoText(), Remains()):
             structlog.get_logger().error("erasure_unfinished", fix="Run `sayso erase` with --yes again.")
 
 
@@ -83,8 +82,7 @@ async def carry_out(
     log: Log,
     parts: list[Erasure],
     search: Search,
-    outcome: Remains,
-    on_page: OnPage,
+    remains: Remains,
 ) -> bool:
     """Erase from records, chats, the log and Redis's files. Returns whether the erasures are finished."""
     store, ids = transactions.store, ids_of(parts)
@@ -92,9 +90,9 @@ async def carry_out(
         await transactions.run_on_each(list(steps), partial(_take_step, steps))
     declines = [name async for name, _ in documents(store, "decline[ds]:*")]
     await transactions.run_on_each(declines, partial(erasure.forget_declines, requests=ids, search=search))
-    await _blank_messages(transactions, log, ids, outcome, on_page)
+    await _blank_messages(transactions, log, ids, remains)
     await leftovers.clear(store.redis, search, ids)
-    whole = await _erase_events(transactions, log, search, ids, outcome, on_page)
+    whole = await _erase_events(transactions, log, search, ids, remains)
     if not settings.redis_url:
         await leftovers.rewrite_files(store.redis)
         for copy in leftovers.torn_copies(settings.folder):
@@ -108,14 +106,11 @@ def _take_step(steps: dict[str, Callable[[Change, str], None]], change: Change, 
     steps[name](change, name)
 
 
-async def _blank_messages(
-    transactions: Transactions, log: Log, ids: set[str], outcome: Remains, on_page: OnPage
-) -> None:
+async def _blank_messages(transactions: Transactions, log: Log, ids: set[str], remains: Remains) -> None:
     if not ids:
         return
     trail = Trail(ids)
-    async for page in log.pages(last=max(log.archived, await newest(log.redis))):
-        on_page(page)
+    async for page in log.pages():
         for event in filter(None, (entry.readable() for entry in page)):
             trail.see(event)
     by_person: dict[str, list[Sent]] = defaultdict(list)
@@ -128,20 +123,20 @@ async def _blank_messages(
                 partial(blank, person=person, messages=theirs[at : at + MESSAGES_AT_ONCE])
             )
     if lost:
-        outcome.out_of_reach.append(f"{plural(lost, 'message')} in chats that Sayso no longer has.")
+        remains.out_of_reach.append(f"{plural(lost, 'message')} in chats that Sayso no longer has.")
     for request, person, platform in sorted(trail.files):
         sent_to = f"sent to {person} in {platform.capitalize()}"
-        outcome.out_of_reach.append(f"The attachments of {request}, {sent_to}. Delete them there.")
+        remains.out_of_reach.append(f"The attachments of {request}, {sent_to}. Delete them there.")
 
 
 async def _erase_events(
-    transactions: Transactions, log: Log, search: Search, ids: set[str], outcome: Remains, on_page: OnPage
+    transactions: Transactions, log: Log, search: Search, ids: set[str], remains: Remains
 ) -> bool:
     """Returns whether nothing of these requests can be left in the log."""
     holding: set[str] = set()
 
     def look(page: list[Logged]) -> None:
-        on_page(page)
+        log.on_page(page)
         holding.update(entry.number for entry in page if search.may_find(entry.body))
 
     rewrite = Rewrite(
@@ -151,12 +146,12 @@ async def _erase_events(
     )
     await rewrite.files(log)
     await rewrite.stream(log)
-    outcome.events = rewrite.erased
+    remains.events = rewrite.erased
     if rewrite.unknown_key:
         advice = "Add that key to SAYSO_AUDIT_KEY after a comma."
-        outcome.left.append(f"{plural(rewrite.unknown_key, 'event')} signed with an earlier key. {advice}")
+        remains.left.append(f"{plural(rewrite.unknown_key, 'event')} signed with an earlier key. {advice}")
     if holding:
-        outcome.left.append(
+        remains.left.append(
             f"{plural(len(holding), 'event')} in the log, such as number {min(holding)}. The names of "
             "people, agents and gates stay, and so does the gates file."
         )

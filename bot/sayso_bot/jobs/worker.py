@@ -27,7 +27,6 @@ from sayso_bot.logs import describe
 from sayso_bot.settings import Settings
 from sayso_bot.storage import open_storage
 from sayso_bot.tasks import Tasks, forever
-from sayso_bot.transactions import Transactions
 from sayso_store import due, presence
 from sayso_store.store import Store
 
@@ -151,7 +150,7 @@ async def working(settings: Settings, lasting: bool = True) -> AsyncIterator[Non
         for name, work in jobs.upkeep(store, settings).items():
             turns[name] = partial(_keep_up, store, name, work)
         connection, threads = redis.Redis.from_pool(pool(storage.url, redis)), []
-        for kind in jobs.kinds(Transactions(store), settings):
+        for kind in jobs.kinds(storage.transactions, settings):
             queue = Queue(f"sayso-{kind.name}", connection, serializer=JSONSerializer)
             turns[kind.name] = alarms.waking(kind.name, partial(_dispatch, store, kind, queue))
             threads.append(WorkerThread(queue.name, storage.url, partial(_handle, kind, tasks)))

@@ -19,7 +19,6 @@ from redis.exceptions import ResponseError
 from sayso_bot.jobs.erasures import finish_due
 from sayso_bot.settings import Settings
 from sayso_bot.storage import AUDIT_KEY, open_redis, open_storage
-from sayso_bot.transactions import Transactions
 from sayso_core.model import FORMAT
 from sayso_core.policy.in_force import RulesInForce
 from sayso_core.policy.pauses import Pause
@@ -135,7 +134,7 @@ async def restore(settings: Settings, path: Path) -> Restored:
             await storage.store.check_log()
             for pause in pauses:
                 await storage.store.change(partial(pause_again, lost=pause))
-            await finish_due(Transactions(storage.store), settings, wait=True)
+            await finish_due(storage.transactions, settings, wait=True)
             await agents.restore(storage.store, known := await agents.everyone(storage.store))
             return Restored(
                 at=about.at,

@@ -12,12 +12,12 @@ from sayso_bot.delivery import incidents, platforms
 from sayso_bot.jobs import email
 from sayso_bot.operating import durability, groups, room
 from sayso_bot.settings import Settings, load
-from sayso_bot.storage import open_storage
+from sayso_bot.storage import AUDIT_KEY, open_storage
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Finding, Misconfigured, Platform
 from sayso_core.policy.evaluation import DOCTOR
-from sayso_core.policy.gates import Gates
+from sayso_core.policy.gates import ANY_AGENT, Gates
 from sayso_core.policy.in_force import in_force, version_of
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import Submit, ticket_id
@@ -116,11 +116,11 @@ async def _store(
         for finding in [*found, *await room.in_redis(store, settings), *await incidents.recent(store)]:
             yield finding
         if not (storage.private or settings.sayso_audit_key):
-            path = settings.folder / "audit.key"
+            path = settings.folder / AUDIT_KEY
             fix = "Set SAYSO_AUDIT_KEY to that file's contents, for every process."
             yield Finding("Audit key", f"It exists only in {path}.", "warning", fix=fix)
         for name in sorted(
-            set(gates.agents if gates else ()) - {"*", *(a.id for a in await agents.everyone(store))}
+            set(gates.agents if gates else ()) - {ANY_AGENT, *(a.id for a in await agents.everyone(store))}
         ):
             fix = f"Correct the name, or run `sayso agent add {name}`."
             yield Finding("Gates file", f"[agents.{name}] names no agent.", "warning", fix=fix)
@@ -139,7 +139,7 @@ async def _store(
             fix = f"Start `sayso serve`, or `sayso {part}`, with these settings."
             yield Finding(subject, "running") if alive else _failure(subject, f"None runs, so {loss}.", fix)
         if person and bot:
-            yield await _test_card(Transactions(store), person, wait)
+            yield await _test_card(storage.transactions, person, wait)
         elif person:
             yield _failure("Test card", "It was not sent.", "Start the bot first.")
 

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from sayso_bot.jobs.erasures import AGAIN_AFTER, OnPage, Remains, carry_out, drop_unread, ids_of
+from sayso_bot.jobs.erasures import AGAIN_AFTER, Remains, carry_out, drop_unread, ids_of
 from sayso_bot.storage import Storage
 from sayso_bot.transactions import Transactions
 from sayso_core import erasure
@@ -12,7 +12,7 @@ from sayso_core.erasure import UNFINISHED, Erasure
 from sayso_core.protocol import messages
 from sayso_core.search import Search
 from sayso_store.audit.archive import remove_drafts
-from sayso_store.audit.log import FIRST, LAST, open_log
+from sayso_store.audit.log import FIRST, LAST, Log
 from sayso_store.commit import QueueEntry
 from sayso_store.erasing import leftovers
 from sayso_store.erasing.find import Found, Match, documents, find
@@ -22,7 +22,7 @@ AT_ONCE = 500
 """How many ids one event of an erasure names."""
 
 
-class Outcome(Remains):
+class Findings(Remains):
     """What holds a text, and what an erasure did about it."""
 
     requests: list[Match]
@@ -36,45 +36,37 @@ class Outcome(Remains):
     erased: bool = False
 
 
-async def erase(
-    storage: Storage,
-    transactions: Transactions,
-    search: Search,
-    folder: Path,
-    confirmed: bool,
-    on_page: OnPage,
-) -> Outcome:
-    """Find what holds the text and, if that is `confirmed`, erase it. `folder` is the archive's."""
-    store, redis = storage.store, storage.store.redis
-    with open_log(redis, folder, alone=confirmed) as log:
-        begun = await load(store, Erasure, await store.names(UNFINISHED))
-        waiting = len(await leftovers.set_aside(redis, search))
-        # The queues come first, so that a message which a bot takes meanwhile is found as a request.
-        async for entry in leftovers.queued(redis, search, ids_of(begun)):
-            waiting += 1
-            if confirmed:
-                begun += await _begin(transactions, _unread(entry), begun)
-                await drop_unread(transactions, entry)
-        found = await find(store, log, search, on_page)
-        outcome = Outcome(
-            requests=sorted(found.requests.values(), key=lambda match: match.asked_at or ""),
-            batches=sorted(found.batches),
-            quoted_by=len(found.followers),
-            messages=waiting,
-            unfinished=sum(len(part.requests) for part in begun),
-            out_of_reach=_out_of_reach(storage),
-        )
-        if await log.lacks(FIRST, LAST):
-            outcome.left.append("Events that were archived to another folder. Name it with --archive.")
+async def erase(storage: Storage, log: Log, folder: Path, search: Search, confirmed: bool) -> Findings:
+    """Find what holds the text and, if that is `confirmed`, erase it. That needs the log alone."""
+    store, redis, transactions = storage.store, storage.store.redis, storage.transactions
+    begun = await load(store, Erasure, await store.names(UNFINISHED))
+    waiting = len(await leftovers.set_aside(redis, search))
+    # The queues come first, so that a message which a bot takes meanwhile is found as a request.
+    async for entry in leftovers.queued(redis, search, ids_of(begun)):
+        waiting += 1
         if confirmed:
-            remove_drafts(folder)
-            parts = begun + await _begin(transactions, found, begun)
-            await transactions.run_on_each(sorted(found.cases), erasure.forget_case)
-            await carry_out(transactions, storage.settings, log, parts, search, outcome, on_page)
-            holding = [name async for name, text in documents(store, "*") if search.may_find(text)]
-            outcome.left += [f"The record {name}." for name in holding[:20]]
-            outcome.erased = True
-    return outcome
+            begun += await _begin(transactions, _unread(entry), begun)
+            await drop_unread(transactions, entry)
+    found = await find(store, log, search)
+    findings = Findings(
+        requests=sorted(found.requests.values(), key=lambda match: match.asked_at or ""),
+        batches=sorted(found.batches),
+        quoted_by=len(found.followers),
+        messages=waiting,
+        unfinished=sum(len(part.requests) for part in begun),
+        out_of_reach=_out_of_reach(storage),
+    )
+    if await log.lacks(FIRST, LAST):
+        findings.left.append("Events that were archived to another folder. Name it with --archive.")
+    if confirmed:
+        remove_drafts(folder)
+        parts = begun + await _begin(transactions, found, begun)
+        await transactions.run_on_each(sorted(found.cases), erasure.forget_case)
+        await carry_out(transactions, storage.settings, log, parts, search, findings)
+        holding = [name async for name, text in documents(store, "*") if search.may_find(text)]
+        findings.left += [f"The record {name}." for name in holding[:20]]
+        findings.erased = True
+    return findings
 
 
 def _out_of_reach(storage: Storage) -> list[str]:

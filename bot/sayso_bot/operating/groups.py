@@ -6,7 +6,7 @@ from contextlib import suppress
 from sayso_bot.groups.sources import Answer, Sources
 from sayso_bot.operating import lookups
 from sayso_bot.settings import Settings
-from sayso_bot.transactions import Transactions
+from sayso_bot.storage import Storage
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Finding, Gone, Misconfigured
 from sayso_core.people.errors import FormError
@@ -25,11 +25,9 @@ from sayso_core.views.settings import read_email
 from sayso_store.store import Store
 
 
-async def fill(
-    transactions: Transactions, settings: Settings, name: str, typed: list[str]
-) -> tuple[Group, dict[str, str]]:
+async def fill(storage: Storage, name: str, typed: list[str]) -> tuple[Group, dict[str, str]]:
     """Replace a group's members. Returns it, and why some of them will not count."""
-    store, name = transactions.store, f"@{name.strip().lower().removeprefix('@')}"
+    store, name = storage.store, f"@{name.strip().lower().removeprefix('@')}"
     if len(typed) > MAX_MEMBERS:
         raise FormError({"email": f"A group has up to {MAX_MEMBERS:,} members. Name fewer."})
     emails = [_address(text) for text in typed]
@@ -38,7 +36,7 @@ async def fill(
     if unknown := await lookups.strangers(store, emails):
         # In an outage the rota still changes, and the bot looks them up later.
         with suppress(ChatError):
-            async with lookups.connected(settings, store) as (directory, _):
+            async with lookups.connected(storage.settings, store) as (directory, _):
                 left_out = await lookups.problems(directory, unknown)
     if emails and set(emails) == set(left_out):
         said = "; ".join(f"{email} {why}" for email, why in left_out.items())
@@ -52,7 +50,7 @@ async def fill(
         check_soon(change)
         return _fillable(change, name)
 
-    return await transactions.run(save), left_out
+    return await storage.transactions.run(save), left_out
 
 
 def _address(text: str) -> str:

@@ -1,7 +1,7 @@
 """Marking someone as away, back or gone. That moves requests for good, so addresses are checked first."""
 
 from sayso_bot.operating.lookups import connected
-from sayso_bot.settings import Settings
+from sayso_bot.storage import Storage
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.notices import INBOX, refresh
@@ -18,13 +18,13 @@ from sayso_store.queries.outlook import leave_outlook
 
 
 async def begin(
-    transactions: Transactions, settings: Settings, typed: str, until: str, typed_deputy: str, anyway: bool
+    storage: Storage, typed: str, until: str, typed_deputy: str, anyway: bool
 ) -> tuple[Person, Outlook]:
     """Mark someone as away. Without a deputy here, the one that they have named stays.
 
     Leave that would end requests is refused, unless it is wanted `anyway`.
     """
-    email = read_email(typed, "email")
+    store, email = storage.store, read_email(typed, "email")
     deputy = read_party(typed_deputy, "deputy") if typed_deputy else None
 
     def unconfirmed(change: Change) -> list[str]:
@@ -36,15 +36,15 @@ async def begin(
             else unknown
         )
 
-    if emails := await transactions.store.change(unconfirmed):
-        await _look_up(transactions, settings, emails)
-    who = await transactions.store.change(lambda change: person(change, email))
+    if emails := await store.change(unconfirmed):
+        await _look_up(storage, emails)
+    who = await store.change(lambda change: person(change, email))
     leave = Leave(who.id, until, deputy or who.preferences.deputy)
-    outlook = await leave_outlook(transactions.store, leave)
+    outlook = await leave_outlook(store, leave)
     if outlook.endings() and not anyway:
         advice = "Nothing was changed. Name a --deputy who is present, or pass --yes."
         raise FormError({"until": f"{outlook.deputy_away} {outlook.endings()} {advice}".strip()})
-    return await transactions.run(lambda change: _mark(change, leave)), outlook
+    return await storage.transactions.run(lambda change: _mark(change, leave)), outlook
 
 
 def known(change: Change, typed: str) -> Person:
@@ -88,8 +88,8 @@ def _mark(change: Change, leave: Leave) -> Person:
     return set_away(change, *leave, by="operator")
 
 
-async def _look_up(transactions: Transactions, settings: Settings, emails: list[str]) -> None:
-    async with connected(settings, transactions.store) as (directory, _):
+async def _look_up(storage: Storage, emails: list[str]) -> None:
+    async with connected(storage.settings, storage.store) as (directory, _):
         for email in emails:
             try:
                 _, problem = await directory.problem(email)

@@ -5,13 +5,12 @@
             ...
 
 It reads the archive too, and needs no record, so it covers purged requests. `Log.lacks` says whether files
-are missing. To use other events in the same pass, such as `rules_changed`, give `on_page`. To add a fact to
-the rows, add a field to `DecisionRow`, and its event to `_KINDS` and `_Rows.apply`.
+are missing. To add a fact to the rows, add a field to `DecisionRow`, and its event to `_KINDS` and
+`_Rows.apply`.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from tempfile import TemporaryFile
@@ -20,11 +19,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from sayso_core.search import Search
-from sayso_store.audit.log import FIRST, LAST, Event, Id, Log, Logged, before, newest, read_id
+from sayso_store.audit.log import FIRST, LAST, Event, Id, Log, Logged, before, of_kinds, read_id
 
-_KINDS = re.compile(
-    r'{"at":"[^"]*","event":"(asked|edited|voted|decided|revoked|claimed|claim_released|outcome)"'
-)
+_KINDS = of_kinds("asked", "edited", "voted", "decided", "revoked", "claimed", "claim_released", "outcome")
 
 
 @dataclass(slots=True)
@@ -135,22 +132,17 @@ def _decide(row: DecisionRow, event: Event, votes: list[Event]) -> None:
 
 
 async def decisions(
-    log: Log,
-    after: Id = FIRST,
-    last: Id = LAST,
-    matching: Search | None = None,
-    on_page: Callable[[list[Logged]], None] = lambda page: None,
+    log: Log, after: Id = FIRST, last: Id = LAST, matching: Search | None = None
 ) -> Iterator[DecisionRow]:
     """The requests that were asked or decided after `after` and up to `last`, in the order of their asking.
 
     Each row is whole, even if its request began before that range or ran after it. `matching` keeps those
-    with a text in their title, target or payload. `on_page` sees each page of the range, and any later ones.
+    with a text in their title, target or payload.
     """
     rows, earlier = _Rows(), _Rows()
     strays: dict[str, list[Event]] = defaultdict(list)
     began: dict[str, float] = {}
-    async for page in log.pages(after, max(log.archived, await newest(log.redis))):
-        on_page(page)
+    async for page in log.pages(after):
         inside = read_id(page[-1].id) <= last
         for entry, event in _relevant(page):
             id = event["request"]
@@ -163,7 +155,7 @@ async def decisions(
             elif inside or id in strays or read_id(entry.id) <= last:
                 strays[id].append(event)
                 if event["event"] == "decided" and read_id(entry.id) <= last:
-                    began.setdefault(id, read_id(entry.id)[0] / 1000 - event.get("waited", 0))
+                    began.setdefault(id, entry.at - event.get("waited", 0))
         if not (inside or rows.unfinished or began):
             break
     if began:

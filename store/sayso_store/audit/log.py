@@ -3,7 +3,7 @@
 import fcntl
 import os
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -36,6 +36,11 @@ def write_id(id: Id) -> str:
     return "{}-{}".format(*id)
 
 
+def of_kinds(*kinds: str) -> re.Pattern[str]:
+    """Matches the body of an event of one of these kinds, which spares parsing the others."""
+    return re.compile(rf'{{"at":"[^"]*","event":"({"|".join(kinds)})"')
+
+
 def before(at: float) -> Id:
     """The highest id that is earlier than this time."""
     milliseconds = round(at * 1000)
@@ -51,6 +56,10 @@ class Logged(NamedTuple):
     """The running hash before it."""
     signature: str
     body: str
+
+    @property
+    def at(self) -> float:
+        return read_id(self.id)[0] / 1000
 
     def readable(self) -> Event | None:
         """The event as it is stored, unless it is damaged."""
@@ -145,22 +154,29 @@ def _logged(id: bytes, fields: list[bytes]) -> Logged:
 
 
 class Log:
+    """The whole audit log, in the archive and in Redis."""
+
     def __init__(self, redis: Connection, files: list[File]) -> None:
         self.redis = redis
         self.files = files
+        self.on_page: Callable[[list[Logged]], None] = lambda page: None
+        """Sees each page that is read, to show progress."""
 
     @property
     def archived(self) -> Id:
         return self.files[-1].last if self.files else FIRST
 
-    async def pages(self, after: Id = FIRST, last: Id = LAST) -> AsyncIterator[list[Logged]]:
-        """The entries whose ids are above `after`, up to `last`."""
+    async def pages(self, after: Id = FIRST, last: Id | None = None) -> AsyncIterator[list[Logged]]:
+        """The entries whose ids are above `after`, up to `last` or else to the one that is now the latest."""
+        last = last or max(self.archived, await newest(self.redis))
         for file in self.files:
             if file.last > after and file.after < last:
                 for page in file.pages(after, last):
+                    self.on_page(page)
                     yield page
         # After a crash in the middle of archiving, Redis still has entries that the files have too.
         async for page in live(self.redis, max(after, self.archived), last):
+            self.on_page(page)
             yield page
 
     async def pick(self, ids: set[str]) -> list[Logged]:

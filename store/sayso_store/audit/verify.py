@@ -9,14 +9,14 @@ from typing import cast
 
 from sayso_core.requests.rollback import WHAT_HAPPENED, Cause
 from sayso_store.audit.chain import ERASED, SIGNATURE, START, fits, link
-from sayso_store.audit.log import Log, Logged, read_id
+from sayso_store.audit.log import Log, Logged, of_kinds, read_id
 from sayso_store.connection import Script
 from sayso_store.recovery.soundness import LOG, LOG_HEAD
 
 HEAD = re.compile(r"0:|[1-9][0-9]{0,17}:[0-9a-f]{40}")
 MOST_PROBLEMS = 20
 _NUMBER = re.compile(r"[0-9]{1,18}")
-_LOSS = re.compile(r'{"at":"[^"]*","event":"(log_went_back|commit_torn)"')
+_LOSS = of_kinds("log_went_back", "commit_torn")
 
 # Both at one moment: whatever is written while the log is being read is left for the next time.
 _END = Script(f"""

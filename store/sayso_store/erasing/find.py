@@ -1,7 +1,7 @@
 """Finding the requests that hold a text, in records, attachments and the log."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from sayso_core.erasure import case_name, words_in, words_of
@@ -13,7 +13,7 @@ from sayso_core.requests.submit import Case, file_name
 from sayso_core.search import Search
 from sayso_core.text import stamp
 from sayso_store.audit.content import content
-from sayso_store.audit.log import Event, Log, Logged, newest
+from sayso_store.audit.log import Event, Log
 from sayso_store.connection import Connection
 from sayso_store.store import Store
 
@@ -58,11 +58,10 @@ async def documents(store: Store, pattern: str) -> AsyncIterator[tuple[str, str]
                 yield name, document.decode()
 
 
-async def find(store: Store, log: Log, search: Search, on_page: Callable[[list[Logged]], None]) -> Found:
+async def find(store: Store, log: Log, search: Search) -> Found:
     """What holds the text. The id of a request finds that request."""
     found = Found()
-    async for page in log.pages(last=max(log.archived, await newest(log.redis))):
-        on_page(page)
+    async for page in log.pages():
         for entry in page:
             if search.may_find(entry.body) and (event := entry.readable()):
                 _in_event(found, event, search)

@@ -1,8 +1,5 @@
 """Reading the log, and today's people and groups, for a replay. Nothing is written."""
 
-import re
-from collections.abc import Callable
-
 from sayso_core.change import Record
 from sayso_core.people.groups import Group
 from sayso_core.people.person import Person
@@ -10,24 +7,21 @@ from sayso_core.policy.gates import Gates
 from sayso_core.policy.ledger import Ledger
 from sayso_core.requests.replay import EVENTS, LEAD_IN, Replay
 from sayso_core.requests.request import Request
-from sayso_store.audit.log import Log, Logged, before, newest, read_id
+from sayso_store.audit.log import Log, before, of_kinds
 from sayso_store.queries import load
 from sayso_store.queries.roster import everyone
 from sayso_store.store import Store
 
-_RELEVANT = re.compile(rf'{{"at":"[^"]*","event":"(?:{"|".join(EVENTS)})"')
+_RELEVANT = of_kinds(*EVENTS)
 
 
-async def replay_log(
-    store: Store, log: Log, file: Gates, since: float, on_page: Callable[[list[Logged]], None]
-) -> Replay:
+async def replay_log(store: Store, log: Log, file: Gates, since: float) -> Replay:
     """Run the requests that were asked from `since` until now through these rules."""
     replay = Replay(file, await _records(store, file), since)
-    async for page in log.pages(before(since - LEAD_IN), max(log.archived, await newest(log.redis))):
-        on_page(page)
+    async for page in log.pages(before(since - LEAD_IN)):
         for entry in page:
             if _RELEVANT.match(entry.body):
-                replay.take(read_id(entry.id)[0] / 1000, entry.fields())
+                replay.take(entry.at, entry.fields())
     replay.finish(await load(store, Request, [f"{Request.kind}:{id}" for id in replay.undecided()]))
     return replay
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sayso_core.model import Model
 from sayso_core.people.groups import is_group
+from sayso_core.policy.in_force import in_force
 from sayso_core.policy.pauses import Pause
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.batches import Batch
@@ -138,14 +139,21 @@ def request_ids(record: Request | Batch) -> list[str]:
     return record.items if isinstance(record, Batch) else [record.id]
 
 
-async def still_open(store: Store, chosen: Filter, limit: int) -> Listing:
+async def listing(store: Store, chosen: Filter, limit: int, closed: bool) -> Listing:
+    """The requests that fit the filter, with the pauses in force."""
+    found = await (_closed if closed else _open)(store, chosen, limit)
+    found.pauses = (await store.change(in_force)).paused()
+    return found
+
+
+async def _open(store: Store, chosen: Filter, limit: int) -> Listing:
     """The oldest open requests that fit the filter."""
     names, total = await waiting.on_all(store.redis, chosen.open_lists(), limit)
     rows = [_row(request) for request in await load(store, Request, names) if not request.verdict]
     return Listing(requests=rows, more=total - len(names))
 
 
-async def closed(store: Store, chosen: Filter, limit: int) -> Listing:
+async def _closed(store: Store, chosen: Filter, limit: int) -> Listing:
     """The latest closed requests that fit the filter."""
     found: dict[str, RequestRow] = {}
     start = 0

@@ -1,9 +1,7 @@
 """The report's figures, from the log and the open requests. No title, payload or reply is among them."""
 
-import re
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.pauses import Pause
 from sayso_store import waiting
-from sayso_store.audit.log import LAST, Event, Log, Logged, before, newest, read_id
+from sayso_store.audit.log import LAST, Event, Log, before, of_kinds
 from sayso_store.queries.requests import event_ids
 from sayso_store.queries.stats import ALWAYS_FROM
 from sayso_store.store import Store
@@ -22,7 +20,7 @@ UNANSWERED, REFUSED, WITHDRAWN = "Nobody answered", "Refused", "Withdrawn"
 STANDING = "Standing approval"
 OUTCOMES = (BY_PERSON, STANDING, BY_RULE, DECLINED, UNANSWERED, REFUSED, WITHDRAWN)
 _BY_STATUS = {"declined": DECLINED, "refused": REFUSED, "cancelled": WITHDRAWN}
-_RELEVANT = re.compile(r'{"at":"[^"]*","event":"(?:decided|voted|shown|sent|revoked)"')
+_RELEVANT = of_kinds("decided", "voted", "shown", "sent", "revoked")
 
 
 @dataclass
@@ -93,13 +91,12 @@ class Figures:
         return sorted(found, key=lambda row: -row[2])
 
 
-async def gather(store: Store, log: Log, since: float, on_page: Callable[[list[Logged]], None]) -> Figures:
+async def gather(store: Store, log: Log, since: float) -> Figures:
     figures = Figures(since, store.now())
-    async for page in log.pages(before(since), max(log.archived, await newest(log.redis))):
-        on_page(page)
+    async for page in log.pages(before(since)):
         for entry in page:
             if _RELEVANT.match(entry.body):
-                figures.take(read_id(entry.id)[0] / 1000, entry.fields())
+                figures.take(entry.at, entry.fields())
     rules = await store.change(in_force)
     # Earlier events say what a change replaced, and when a pause began.
     history = [entry.event() for entry in await log.pick(set(await event_ids(store, rules.name)))]
