@@ -1,5 +1,6 @@
 import gc
 import os
+import secrets
 import signal
 
 import pytest
@@ -30,7 +31,7 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def no_outside_settings(monkeypatch, tmp_path):
+def no_outside_settings(monkeypatch, tmp_path_factory):
     """A developer's own tokens, Redis and data folder never reach a test."""
     for name in list(os.environ):
         if (
@@ -41,7 +42,7 @@ def no_outside_settings(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     # Or every child process would compile Sayso anew.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path / "unused"))
+    monkeypatch.setenv("SAYSO_DATA_DIR", str(tmp_path_factory.getbasetemp() / secrets.token_hex(4)))
 
 
 @pytest.fixture

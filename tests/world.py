@@ -7,6 +7,7 @@ import sys
 from contextlib import AsyncExitStack, chdir
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from math import inf
 from urllib.parse import urlsplit
 
@@ -68,7 +69,7 @@ class World:
         self.next_week = str(datetime.now(UTC).date() + timedelta(7))
         self.bot = None
         self.stack = AsyncExitStack()
-        self._bot = AsyncExitStack()
+        self._bot, self._load = AsyncExitStack(), cache(settings.load)
         self.installs = True
         """Whether everyone in Teams adds the app when a bot is next there to hear of it."""
 
@@ -79,9 +80,7 @@ class World:
         self.overrides["SAYSO_CONFIG"] = str(self.folder / "sayso.toml")
         (self.folder / "sayso.toml").write_text("")
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", self.env["REQUESTS_CA_BUNDLE"])
-        self.storage = await self.stack.enter_async_context(
-            open_storage(settings.load(**self.env), lasting=True)
-        )
+        self.storage = await self.stack.enter_async_context(open_storage(self.settings(), lasting=True))
         self.store = self.storage.store
         self.url = await self.agent("support")
         self.sayso = AsyncSayso(self.url, ANA)
@@ -92,26 +91,35 @@ class World:
     def env(self):
         return self.sandbox.settings() | self.overrides
 
+    def settings(self, **more):
+        """Reading them is a tenth of what a deployment costs, so the same ones are read once."""
+        return self._load(**self.env | more)
+
     async def agent(self, name, http=False):
         """A new agent's SAYSO_URL."""
-        url = self.storage.agent_url(*await agents.add(self.store, name, http))
-        return url.replace("127.0.0.1:0", self.bot.url.removeprefix("http://")) if http else url
+        return self._with_port(self.storage.agent_url(*await agents.add(self.store, name, http)))
+
+    def _with_port(self, url):
+        return url.replace("127.0.0.1:0", urlsplit(self.bot.url).netloc) if url.startswith("http") else url
 
     async def client(self, name, http=False):
-        """A new agent's URL and client. A restart spares the second that the bot would take to notice it."""
+        """A new agent's URL and client. The bot is started afresh, so that it does not poll a newcomer."""
         await self.stop()
-        url = await self.agent(name, http)
-        await self.start(**{"PORT": str(urlsplit(self.bot.url).port)} if http else {})
+        added = await agents.add(self.store, name, http)
+        await self.start()
+        if http:
+            self.overrides["PORT"] = str(urlsplit(self.bot.url).port)
+        url = self._with_port(self.storage.agent_url(*added))
         return url, await self.stack.enter_async_context(AsyncSayso(url, ANA))
 
     def worker(self, **more):
         """Runs the worker in this process, for the length of an `async with`."""
-        return working(settings.load(**self.env | more))
+        return working(self.settings(**more))
 
     async def start(self, **more):
         """Run the bot in this process, with these settings on top."""
         self.overrides |= more
-        self.bot = await self._bot.enter_async_context(running(settings.load(**self.env)))
+        self.bot = await self._bot.enter_async_context(running(self.settings()))
         await self.connect(self.bot.url)
 
     async def connect(self, url):

@@ -21,7 +21,7 @@ async def test_each_request_is_one_row_from_its_asking_to_its_outcome(build):
     await world.chat.press(card, "Decline")
     await world.ask("Write to ZOË QUILL", why="web")
     await world.settled()
-    await world.cli("audit", "archive", "--before", middle)
+    await world.command("audit", "archive", "--before", middle)
 
     first, second, third = rows = await audited(world, "--decisions")
     assert first | {"request": refund.id, "payload": {"to": "Zoë Quill"}, "author": ANA, "run": "r1"} == first
@@ -36,9 +36,9 @@ async def test_each_request_is_one_row_from_its_asking_to_its_outcome(build):
     assert await audited(world, "--decisions", "--until", middle) == [first]
 
     sheet = list(
-        csv.DictReader(io.StringIO((await world.cli("audit", "--decisions", "--format", "csv")).out))
+        csv.DictReader(io.StringIO((await world.command("audit", "--decisions", "--format", "csv")).out))
     )
     assert [row["title"] for row in sheet] == ["Refund", "'=Deploy", "Write to ZOË QUILL"]
-    table = (await world.cli("audit", "--decisions")).out.splitlines()
+    table = (await world.command("audit", "--decisions")).out.splitlines()
     assert len(table) == 4 and other.id in table[2] and f"{ANA}, {BEN}" in table[1]
-    assert (await world.cli("audit", "--matching", "x")).status == 2
+    assert (await world.command("audit", "--matching", "x")).status == 2

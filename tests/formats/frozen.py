@@ -20,12 +20,12 @@ def read(name):
     return json.loads((FOLDER / f"{name}.json").read_text())
 
 
-async def thaw(world, name):
-    """Replace the world's store with a frozen one, whose records are dated as if it had just been frozen."""
+async def thaw(world, name, ago=0):
+    """Replace the world's store with a frozen one, dated as if it had been frozen `ago` seconds ago."""
     frozen, call = read(name), world.store.redis.call
     if "service_url" in frozen:
         frozen = json.loads(json.dumps(frozen).replace(frozen["service_url"], world.env["TEAMS_SERVICE_URL"]))
-    passed = world.store.now() - frozen.get("at", world.store.now())
+    passed = world.store.now() - frozen.get("at", world.store.now()) - ago
     await call("FLUSHALL")
     for op, key, *rest in frozen["commands"]:
         if op in ("HSET", "ZADD") and "at" in frozen:

@@ -11,6 +11,7 @@ from formats.frozen import FOLDER, read, thaw
 from sayso import AlreadyRan, Run
 from sayso_bot import settings
 from sayso_bot.operating import backup
+from sayso_core.outbox.leases import LEASE
 from sayso_store.audit.log import open_log
 from sayso_store.audit.verify import verify
 from world import ANA, BEN, CY, DEE, eventually, told
@@ -36,7 +37,8 @@ async def log_is_whole(world):
 @pytest.mark.parametrize("name", STORES)
 async def test_the_bot_carries_on_from_a_released_store(build, name):
     world = await build(name.partition("-")[2])
-    cards = await thaw(world, name)
+    # The bot has been down for long enough that its leases have run out.
+    cards = await thaw(world, name, ago=LEASE)
     await world.start()
     await world.settled()
     waiting = await tickets(world)

@@ -33,7 +33,8 @@ async def test_asks_at_once_cannot_slip_under_the_daily_total(build):
     assert [await fate(world, {"amount": amount}) for amount in (2, "0.01")] == ["approved", [ANA]]
 
 
-async def test_what_was_withdrawn_while_the_bot_was_down_is_not_approved(build):
+async def test_what_was_withdrawn_while_the_bot_was_down_is_not_approved(build, monkeypatch):
+    monkeypatch.setattr(due_work, "TURN_LEASE", 0.2)
     world = await serving(build, TIERS)
     await world.stop()
     terms = {"payload": {"amount": 1}, "gate": "g"}

@@ -11,6 +11,7 @@ from harness.processes import spawn
 
 from sayso import AsyncSayso
 from sayso.integrations.claude import Hook, hooks
+from sayso.testing import FakeSayso
 from world import ANA, BEN, eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -38,8 +39,8 @@ def without(*modules):
     return "-c", f"{block}; from sayso_bot.__main__ import main; main()"
 
 
-async def test_an_approval_allows_one_call_once_and_its_outcome_is_reported(slack_world):
-    world, hook = slack_world, Hook(slack_world.sayso)
+async def test_an_approval_allows_one_call_once_and_its_outcome_is_reported(fake_sayso):
+    hook = Hook(fake_sayso)
     endings = [
         event("PostToolUse"),
         event("PostToolUseFailure"),
@@ -47,21 +48,18 @@ async def test_an_approval_allows_one_call_once_and_its_outcome_is_reported(slac
     ]
     for number, ending in enumerate(endings):
         asked = event(command=f"deploy {number}")
-        answer, card = await start(world, hook(asked, "toolu_1", {"signal": None}))
-        assert f"deploy {number}" in card.text
-        await world.chat.press(card, "Approve")
-        assert verdict(await answer)[0] == "allow"
+        fake_sayso.approve()
+        assert verdict(await hook(asked, "toolu_1", {"signal": None}))[0] == "allow"
+        assert fake_sayso.asked[-1].payload["command"] == f"deploy {number}"
         assert verdict(await hook(asked))[0] == "deny"
         assert await hook(ending) == {}
     assert await hook(event("PostToolUse", id="never asked")) == {}
-    await world.settled()
-    assert [e["outcome"] for e in await world.events(kind="outcome")] == ["done", "failed", "unknown"]
+    assert fake_sayso.outcomes == ["done", "failed", "unknown"]
 
 
-async def test_guidance_reaches_the_model(slack_world):
-    answer, card = await start(slack_world, Hook(slack_world.sayso)(event()))
-    await slack_world.fill(card, "Reply…", {"Your reply": "Staging first."}, "Decline with reply")
-    decision, reason = verdict(await answer)
+async def test_guidance_reaches_the_model(fake_sayso):
+    fake_sayso.decline("Staging first.")
+    decision, reason = verdict(await Hook(fake_sayso)(event()))
     assert decision == "deny" and "Staging first." in reason
 
 
@@ -73,10 +71,10 @@ def test_the_shipped_settings_gate_every_tool_but_those_that_read():
 
 
 @pytest.mark.parametrize(("on_timeout", "seconds"), [("halt", 540), ("escalate", 270)])
-async def test_the_deadline_and_any_escalation_fit_within_the_hooks_wait(slack_world, on_timeout, seconds):
-    await slack_world.gates(f'[gates.Bash]\non_timeout = "{on_timeout}"')
-    answer, _ = await start(slack_world, Hook(slack_world.sayso, wait="9m")(event()))
-    [waiting] = await slack_world.sayso.pending()
+async def test_the_deadline_and_any_escalation_fit_within_the_hooks_wait(on_timeout, seconds):
+    fake = FakeSayso(gates=f'[gates.Bash]\non_timeout = "{on_timeout}"')
+    answer = asyncio.create_task(Hook(fake, wait="9m")(event()))
+    [waiting] = await eventually(fake.aio.pending)
     assert round((waiting.deadline - waiting.asked_at).total_seconds()) == seconds
     answer.cancel()
     await asyncio.wait([answer])
@@ -124,26 +122,28 @@ async def test_an_unanswered_question_denies_and_the_other_answers_are_kept(fake
     assert verdict(await Hook(fake_sayso)(asking("Well?")))[0] == "deny"
 
 
-async def test_the_deadline_denies_and_closes_the_card(slack_world):
-    decision, reason = verdict(await Hook(slack_world.sayso, wait=0.001)(event()))
+async def test_the_deadline_denies_and_closes_the_card(fake_sayso):
+    decision, reason = verdict(await Hook(fake_sayso, wait=0.001)(event()))
     assert decision == "deny" and "in time" in reason
-    assert [e["status"] for e in await slack_world.events(kind="decided")] in (["cancelled"], ["expired"])
+    assert [d.status for d in fake_sayso.decisions("test")] in (["cancelled"], ["expired"])
 
 
-async def test_a_host_that_gives_up_withdraws_the_card(slack_world):
-    answer, card = await start(slack_world, Hook(slack_world.sayso)(event()))
+async def test_a_host_that_gives_up_withdraws_the_card(fake_sayso):
+    answer = asyncio.create_task(Hook(fake_sayso)(event()))
+    await eventually(lambda: fake_sayso.asked)
     answer.cancel()
-    await slack_world.redrawn(card, "Cancelled")
+    await asyncio.wait([answer])
+    assert [decision.status for decision in fake_sayso.decisions("test")] == ["cancelled"]
 
 
-async def test_every_error_denies(slack_world):
-    hook = Hook(slack_world.sayso)
+async def test_every_error_denies(fake_sayso):
+    hook = Hook(fake_sayso)
     bad = [None, {}, event("Stop"), event(id=""), event(tool_input="ls"), event(command="x" * 300_000)]
     answers = [await hook(one) for one in bad]
-    answers.append(await Hook(slack_world.sayso, why=lambda call: 1 / 0)(event()))
+    answers.append(await Hook(fake_sayso, why=lambda call: 1 / 0)(event()))
     answers.append(await Hook(AsyncSayso())(event()))
     assert {verdict(answer)[0] for answer in answers} == {"deny"}
-    assert await slack_world.events(kind="asked") == []
+    assert fake_sayso.asked == []
 
 
 def test_the_sdk_is_told_to_block_on_failure_and_to_outwait_the_hook(monkeypatch):

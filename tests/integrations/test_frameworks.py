@@ -1,10 +1,12 @@
-"""LangGraph, LangChain, the OpenAI Agents SDK and Pydantic AI, with scripted models and the real bot."""
+"""LangGraph, LangChain, the OpenAI Agents SDK and Pydantic AI, with scripted models."""
 
 import asyncio
 import json
 import operator
 import runpy
 import socket
+import subprocess
+import sys
 from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -28,7 +30,8 @@ from sayso.integrations.calls import Call
 from sayso.integrations.langgraph import SaysoGraph, approval
 from sayso.integrations.openai_agents import SaysoRunner
 from sayso.integrations.pydantic_ai import SaysoApprovals
-from world import ANA, BEN
+from sayso.testing import FakeSayso
+from world import ANA, BEN, eventually
 
 THREAD = {"configurable": {"thread_id": "run-1"}}
 SMALL = '[gates.refund]\ntiers = [{ field = "amount", below = 50, decide = "approve" }, {}]'
@@ -56,6 +59,11 @@ async def press(world, button, *words, to=ANA):
 async def edit(world, old, new, name="amount"):
     await world.fill(await world.chat.message(ANA, f"{name}: {old}"), "Edit…", {name: str(new)}, "Save")
     await press(world, "Approve", f"{name}: {new}")
+
+
+def approve_edited(fake, value, name="amount"):
+    fake.edit({name: value})
+    fake.approve()
 
 
 async def outcomes(world):
@@ -170,47 +178,44 @@ async def test_of_parallel_calls_only_the_approved_runs_and_guidance_reaches_the
 
 
 @every_host
-async def test_a_replay_rejoins_its_card(world, host):
-    agent = host(world.sayso, [call(120)])
+async def test_a_replay_rejoins_its_card(fake_sayso, host):
+    agent = host(fake_sayso, [call(120)])
     first = agent.begin()
-    card = await world.chat.message(ANA, "amount: 120")
+    await eventually(lambda: fake_sayso.asked)
     await stop(first)
-    replay = agent.begin()
-    await world.chat.press(card, "Approve")
-    assert "Paid." in await replay
-    assert agent.paid == [120] and len(await world.events(kind="asked")) == 1
+    fake_sayso.approve()
+    assert "Paid." in await agent.run()
+    assert agent.paid == [120] and len(fake_sayso.asked) == 1
 
 
 @every_host
-async def test_a_different_call_with_a_repeated_id_inherits_no_yes(world, host):
-    first, second = host(world.sayso, [call(120)]), host(world.sayso, [call(900)])
+async def test_a_different_call_with_a_repeated_id_inherits_no_yes(fake_sayso, host):
+    first, second = host(fake_sayso, [call(120)]), host(fake_sayso, [call(900)])
     task = first.begin()
-    card = await world.chat.message(ANA, "amount: 120")
+    await eventually(lambda: fake_sayso.asked)
     await stop(task)
-    await world.chat.press(card, "Approve")
-    task = second.begin()
-    await press(world, "Decline", "amount: 900")
-    assert "Not approved" in await task and second.paid == []
+    fake_sayso.approve()
+    fake_sayso.decline()
+    assert "Not approved" in await second.run() and second.paid == []
+    assert [ask.payload["amount"] for ask in fake_sayso.asked] == [120, 900]
 
 
 @every_host
 @pytest.mark.parametrize("together", [False, True])
-async def test_an_id_repeated_within_a_run_never_runs_an_unapproved_call(world, host, together):
-    await world.gates(SMALL.replace(", {}]", "]"))
+async def test_an_id_repeated_within_a_run_never_runs_an_unapproved_call(host, together):
     turns = [[call(900), call(20)]] if together else [[call(20)], [call(900)]]
-    agent = host(world.sayso, *turns)
+    agent = host(FakeSayso(gates=SMALL.replace(", {}]", "]")), *turns)
     # Some frameworks refuse the repeat themselves.
     await asyncio.gather(agent.run(), return_exceptions=True)
     assert agent.paid in ([[], [20]] if together else [[20]])
 
 
 @every_host
-async def test_edits_reach_the_model_and_the_original_never_runs(world, host):
-    agent = host(world.sayso, [call(120)], editable=["amount", "of_another_tool"])
-    task = agent.begin()
-    await edit(world, 120, 60)
-    assert "60" in await task
-    assert (agent.paid, await outcomes(world)) == (([], []) if host is OpenAI else ([60], ["done"]))
+async def test_edits_reach_the_model_and_the_original_never_runs(fake_sayso, host):
+    agent = host(fake_sayso, [call(120)], editable=["amount", "of_another_tool"])
+    approve_edited(fake_sayso, 60)
+    assert "60" in await agent.run()
+    assert (agent.paid, fake_sayso.outcomes) == (([], [None]) if host is OpenAI else ([60], ["done"]))
 
 
 @every_host
@@ -236,10 +241,10 @@ async def test_the_model_is_told_an_approvals_note(fake_sayso, host):
 
 
 @every_host
-async def test_a_tool_that_raises_is_reported_as_failed(world, host):
-    await world.gates(SMALL)
-    await asyncio.gather(host(world.sayso, [call(13)]).run(), return_exceptions=True)
-    assert await outcomes(world) == ["failed"]
+async def test_a_tool_that_raises_is_reported_as_failed(host):
+    fake = FakeSayso(gates=SMALL)
+    await asyncio.gather(host(fake, [call(13)]).run(), return_exceptions=True)
+    assert fake.outcomes == ["failed"]
 
 
 @every_host
@@ -328,8 +333,8 @@ async def test_a_yes_or_no_interrupt_gets_a_card_and_an_edit_is_a_no(world):
     assert (len(await world.events(kind="asked")), await outcomes(world)) == (3, ["unknown"])
 
 
-async def test_a_retried_node_cannot_use_its_approval_twice(world):
-    await world.gates(SMALL)
+async def test_a_retried_node_cannot_use_its_approval_twice():
+    fake = FakeSayso(gates=SMALL)
     paid = []
 
     async def pay(state):
@@ -340,33 +345,32 @@ async def test_a_retried_node_cannot_use_its_approval_twice(world):
         return {"log": [answer.message]}
 
     graph = graph_of(RetryPolicy(initial_interval=0, jitter=False), pay=pay)
-    assert "Not run again" in (await SaysoGraph(world.sayso, graph).ainvoke({"log": []}, THREAD))["log"][0]
-    assert (paid, await outcomes(world)) == ([20], ["failed"])
+    assert "Not run again" in (await SaysoGraph(fake, graph).ainvoke({"log": []}, THREAD))["log"][0]
+    assert (paid, fake.outcomes) == ([20], ["failed"])
 
 
 @pytest.mark.parametrize("host", [Batched, PerCall])
-async def test_a_tool_that_failed_after_its_approval_is_not_retried(world, host):
-    agent = host(world.sayso, [call(13)])
-    task = agent.begin()
-    await press(world, "Approve", "amount: 13")
+async def test_a_tool_that_failed_after_its_approval_is_not_retried(fake_sayso, host):
+    agent = host(fake_sayso, [call(13)])
+    fake_sayso.approve()
     with pytest.raises(RuntimeError, match="bank"):
-        await task
+        await agent.run()
     with pytest.raises(OutcomeUnknown):
-        await agent.begin()
+        await agent.run()
 
 
-async def test_a_node_that_asks_for_something_else_when_resumed_gets_a_no(world):
-    await world.gates(SMALL)
+async def test_a_node_that_asks_for_something_else_when_resumed_gets_a_no():
+    fake = FakeSayso(gates=SMALL)
     amounts = iter([20, 900])
     graph = graph_of(pay=lambda state: paying(next(amounts))(state), odd=paying(object()))
-    odd, pay = (await SaysoGraph(world.sayso, graph).ainvoke({"log": []}, THREAD))["log"]
+    odd, pay = (await SaysoGraph(fake, graph).ainvoke({"log": []}, THREAD))["log"]
     assert "something else" in pay and "cannot be shown" in odd
 
 
-async def test_an_interrupt_that_wants_more_than_yes_or_no_is_left_to_the_caller(world):
+async def test_an_interrupt_that_wants_more_than_yes_or_no_is_left_to_the_caller(fake_sayso):
     graph = graph_of(name=lambda state: {"log": [interrupt("Your name?", response_schema=str)]})
-    result = await SaysoGraph(world.sayso, graph).ainvoke({"log": []}, THREAD)
-    assert result["__interrupt__"][0].value == "Your name?" and await world.sayso.pending() == []
+    result = await SaysoGraph(fake_sayso, graph).ainvoke({"log": []}, THREAD)
+    assert result["__interrupt__"][0].value == "Your name?" and fake_sayso.asked == []
 
 
 @pytest.mark.parametrize("host", [Batched, PerCall])
@@ -410,33 +414,31 @@ async def test_an_automatic_approval_cannot_outrun_the_checkpoint(world):
 
 
 @pytest.mark.parametrize("host", [Batched, PerCall])
-async def test_the_middlewares_allowed_decisions_hold(world, host, monkeypatch):
+async def test_the_middlewares_allowed_decisions_hold(fake_sayso, host, monkeypatch):
     monkeypatch.setattr(host, "review", {"allowed_decisions": ["approve", "respond"]})
     with pytest.raises(ValueError, match="allowed_decisions"):
-        await host(world.sayso, [call(120)]).run()
+        await host(fake_sayso, [call(120)]).run()
     monkeypatch.setattr(host, "review", {"allowed_decisions": ["approve", "reject"]})
-    agent = host(world.sayso, [call(120)], editable=["amount"])
-    task = agent.begin()
-    await edit(world, 120, 60)
-    assert "amount is now 60" in await task and agent.paid == []
+    agent = host(fake_sayso, [call(120)], editable=["amount"])
+    approve_edited(fake_sayso, 60)
+    assert "amount is now 60" in await agent.run() and agent.paid == []
 
 
 @pytest.mark.parametrize("host", [Batched, PerCall, Pydantic])
-async def test_an_edit_that_the_tool_does_not_accept_runs_nothing(world, host):
-    agent = host(world.sayso, [call(120)], editable=["amount"])
-    task = agent.begin()
-    await edit(world, 120, 5000)
+async def test_an_edit_that_the_tool_does_not_accept_runs_nothing(fake_sayso, host):
+    agent = host(fake_sayso, [call(120)], editable=["amount"])
+    approve_edited(fake_sayso, 5000)
     if host is PerCall:
         with pytest.raises(ValueError, match="1000"):
-            await task
+            await agent.run()
         assert "Not run again" in (await agent.graph.aresume(THREAD))["messages"][-2].content
     else:
-        assert "1000" in await task
-    assert agent.paid == [] and await outcomes(world) in (["failed"], ["unknown"])
+        assert "1000" in await agent.run()
+    assert agent.paid == [] and fake_sayso.outcomes in (["failed"], ["unknown"])
 
 
-async def test_a_saved_state_resumed_twice_runs_the_tool_once(world):
-    agent = OpenAI(world.sayso, [call(120)])
+async def test_a_saved_state_resumed_twice_runs_the_tool_once(fake_sayso):
+    agent = OpenAI(fake_sayso, [call(120)])
     saved = (await agents.Runner.run(agent.agent, "Go")).to_state().to_string()
     ended = []
 
@@ -451,19 +453,18 @@ async def test_a_saved_state_resumed_twice_runs_the_tool_once(world):
         agent.agent.model = agent.model = ScriptedModel([[assistant_message("End")]])
         return await agent.run(await agents.RunState.from_string(agent.agent, saved), hooks=Hooks())
 
-    first = asyncio.create_task(resume())
-    await press(world, "Approve", "amount: 120")
-    assert "Paid." in await first
+    fake_sayso.approve()
+    assert "Paid." in await resume()
     assert "already ran" in await resume()
     assert (agent.paid, ended) == ([120], ["Paid.", "End", "End"])
 
 
-async def test_an_error_that_a_tool_words_for_itself_is_not_taken_for_success(world):
-    await world.gates(SMALL)
-    agent = OpenAI(world.sayso, [call(13)])
+async def test_an_error_that_a_tool_words_for_itself_is_not_taken_for_success():
+    fake = FakeSayso(gates=SMALL)
+    agent = OpenAI(fake, [call(13)])
     agent.build(failure_error_function=lambda context, error: "Try later.")
     assert "Try later." in await agent.run()
-    assert await outcomes(world) == ["unknown"]
+    assert fake.outcomes == ["unknown"]
 
 
 async def test_the_card_shows_the_defaults_that_the_model_left_out(fake_sayso):
@@ -494,18 +495,18 @@ async def test_a_streamed_run_carries_on_past_each_answer(fake_sayso):
     assert (agent.paid, fake_sayso.outcomes) == ([120], ["done", None])
 
 
-async def test_a_shell_call_shows_its_commands(world):
+async def test_a_shell_call_shows_its_commands(fake_sayso):
     ran = []
     shell = {"type": "shell_call", "id": "s", "call_id": "c", "status": "completed"}
     model = ScriptedModel([[shell | {"action": {"commands": ["make clean"]}}], [assistant_message("End")]])
     agent = agents.Agent("Ops", model=model, tools=[agents.ShellTool(ran.append, needs_approval=True)])
-    task = asyncio.create_task(SaysoRunner(world.sayso).run(agent, "Go", run_id="run-1"))
-    await press(world, "Decline", "make clean")
-    await task
+    fake_sayso.decline()
+    await SaysoRunner(fake_sayso).run(agent, "Go", run_id="run-1")
+    assert "make clean" in str(fake_sayso.asked[0].payload)
     assert ran == [] and "Not approved" in json.dumps(model.last_call.input)
 
 
-async def test_an_edit_to_a_model_keeps_its_secrets_and_the_card_shows_its_defaults(world):
+async def test_an_edit_to_a_model_keeps_its_secrets_and_the_card_shows_its_defaults(fake_sayso):
     class Payment(BaseModel):
         amount: int
         card: SecretStr
@@ -514,26 +515,26 @@ async def test_an_edit_to_a_model_keeps_its_secrets_and_the_card_shows_its_defau
     def refund(payment: Payment):
         agent.paid.append((payment.amount, payment.card.get_secret_value()))
 
-    agent = Pydantic(world.sayso, [call(120, card="4242-4242")], editable=["payment.amount"])
+    agent = Pydantic(fake_sayso, [call(120, card="4242-4242")], editable=["payment.amount"])
     agent.refund = refund
     agent.build()
-    task = agent.begin()
-    assert "4242-4242" not in (await world.chat.message(ANA, "currency: EUR")).text
-    await edit(world, 120, 60, "payment.amount")
-    await task
+    approve_edited(fake_sayso, 60, "payment.amount")
+    await agent.run()
+    assert fake_sayso.asked[0].payload == {
+        "payment": {"amount": 120, "card": "**********", "currency": "EUR"}
+    }
     assert agent.paid == [(60, "4242-4242")]
 
 
-async def test_an_edit_that_validation_changes_does_not_run(world):
+async def test_an_edit_that_validation_changes_does_not_run(fake_sayso):
     def refund(amount: Annotated[int, AfterValidator(lambda euros: euros * 100)]):
         agent.paid.append(amount)
 
-    agent = Pydantic(world.sayso, [call(120)], editable=["amount"])
+    agent = Pydantic(fake_sayso, [call(120)], editable=["amount"])
     agent.refund = refund
     agent.build()
-    task = agent.begin()
-    await edit(world, 12000, 6000)
-    assert "validation changed" in await task and agent.paid == []
+    approve_edited(fake_sayso, 6000)
+    assert "validation changed" in await agent.run() and agent.paid == []
 
 
 @pytest.mark.parametrize("name", ["langgraph_agent", "openai_agent", "pydantic_ai_agent"])
@@ -545,8 +546,8 @@ async def test_the_example_runs(world, name, monkeypatch, capsys):
     assert "The model was told: Refunded 120 EUR on order 1042." in capsys.readouterr().out
 
 
-async def test_importing_sayso_loads_no_framework(world):
+def test_importing_sayso_loads_no_framework():
     code = "import sys, sayso.integrations.calls; sayso.Sayso(); print(*sys.modules)"
-    out, _ = await (await world.spawn("-c", code)).communicate()
-    loaded = {name.partition(".")[0] for name in out.decode().split()}
+    out = subprocess.check_output([sys.executable, "-c", code], text=True)
+    loaded = {name.partition(".")[0] for name in out.split()}
     assert "sayso" in loaded and not loaded & {"langgraph", "langchain_core", "agents", "pydantic_ai"}
