@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum
 from os import PathLike
 from pathlib import Path
@@ -65,6 +65,8 @@ class Draft(NamedTuple):
     message: Submit
     local: dict[str, Any]
     """What stays in this process: see `Snapshot.local`."""
+    paths: Mapping[Path, str] = {}
+    """The SHA-256 of each attachment that was read from a file."""
 
 
 def draft(
@@ -85,7 +87,7 @@ def draft(
     reveal = given.pop("reveal", None) or ()
     reveal = [reveal] if isinstance(reveal, str) else reveal
     plain, types, local, guessed = snapshot(payload, reveal, whole)
-    files = _read(given.pop("attachments", None) or ())
+    files = _read(attachments := given.pop("attachments", None) or ())
     listed = [
         {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()} for name, data in files
     ]
@@ -105,7 +107,9 @@ def draft(
         ask.seals = _seals(guessed, secret(), ask.key)
     seed = short_hash(ask.key, ask.fingerprint()) if ask.key else mint()
     local = {at: _kept(value) for at, value in local.items()}
-    return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local)
+    sources = zip(attachments, ask.attachments, strict=True)
+    paths = {Path(path).absolute(): file.sha256 for path, file in sources if not isinstance(path, tuple)}
+    return Draft(Submit(mid=mint(), seed=seed, ask=ask, files=[data for _, data in files]), local, paths)
 
 
 def _mask_words(ask: Ask, reveal: Collection[str]) -> dict[str, str]:
@@ -156,7 +160,7 @@ def _with_enum_choices(editable: Any, local: dict[str, Any], types: dict[str, st
         if isinstance(local.get(at), Enum):
             members = type(local[at])
             choices[at] = [choice_label(members(choice)) for choice in choices[at] or members]
-        elif at in local and types.get(at) != "hidden" and not isinstance(local[at], str):
+        elif at in local and types.get(at) != "hidden" and not isinstance(local[at], str | datetime):
             raise TypeError(f"editable: a {type(local[at]).__name__} cannot be edited; pass {at} as text")
         elif f"{at}[0]" in local and types.get(f"{at}[0]") not in ("hidden", "masked"):
             raise TypeError(f"editable: only a list of text or whole numbers can be edited, not {at}")

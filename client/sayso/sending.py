@@ -26,7 +26,7 @@ async def send(connection: Connection, made: Draft, wait: bool = False) -> Async
     if ask.key:
         async with patience(session, id, None):
             stale = superseded((await session.read([id]))[0], ask.replace)
-    ticket = AsyncTicket(id, connection, made.local, encoded, stale)
+    ticket = AsyncTicket(id, connection, made.local, encoded, stale, made.paths)
     async with nullcontext() if ask.key else withdrawn_if_interrupted(ticket):
         async with patience(session, id, None):
             await session.send(encoded)

@@ -1,12 +1,14 @@
 """A handle on one request."""
 
 import asyncio
+import hashlib
 import threading
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from math import inf
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic_core import from_json
@@ -66,6 +68,18 @@ def _may_be_replaced(answer: bytes) -> bool:
     return decision.get("status") not in ANSWERED and bool(decision.get("key"))
 
 
+def _check_files(paths: Mapping[Path, str]) -> None:
+    """Raise ValueError if an attached file is no longer what was shown. One that has gone can do no harm."""
+    for path, shown in paths.items():
+        if path.is_file():
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != shown:
+                    raise ValueError(
+                        f"attachments: {one_line(path.name)} has changed since it was shown, so nothing was "
+                        "claimed. Ask again, and pass (name, bytes) if the action does not use the file."
+                    )
+
+
 @asynccontextmanager
 async def patience(session: Session, id: str, timeout: float | None) -> AsyncIterator[None]:
     """Bound a wait. The timeout raises `StillPending`, or `Unavailable` during an outage."""
@@ -99,10 +113,12 @@ class AsyncTicket:
         local: Mapping[str, Any] | None = None,
         message: bytes | None = None,
         stale: bytes | None = None,
+        paths: Mapping[Path, str] | None = None,
     ) -> None:
         self.id = id
         self._connection = connection
         self._local = local or {}
+        self._paths = paths or {}
         self._message = message
         """The message that made the request, kept for a while in case a failover loses it."""
         self._sent = time.time()
@@ -207,6 +223,7 @@ class AsyncTicket:
 
         A claim that nobody waits for is given back, or it would spend the approval on nothing.
         """
+        _check_files(self._paths)
         session, message = self._connection.session(), messages.Claim(mid=mint(), id=self.id)
         try:
             receipt = await session.call_while_running(message, BOT_PATIENCE)

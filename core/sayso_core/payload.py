@@ -95,6 +95,8 @@ def restore(payload: Any, types: Mapping[str, str], local: Mapping[str, Any], at
         return value
     if kind == "hidden":
         return original
+    if kind == "datetime":
+        return original if payload == original.isoformat() else value.astimezone(original.tzinfo)
     asked = to_jsonable_python(original, fallback=str)
     value = unmask(value, asked) if kind == "masked" else value
     return original if value == asked else type(original)(value)

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from enum import Enum
 from typing import Any, NamedTuple
@@ -173,6 +173,9 @@ class _Walk:
             return value
         if kind := _KINDS.get(type(value)):
             self.types[at] = kind
+            if kind == "datetime" and not isinstance(value.tzinfo, timezone | None):
+                # The text has only the offset of that day.
+                self.local[at] = value
             return value.isoformat() if isinstance(value, date | time) else str(value)
         with suppress(PydanticSerializationError):
             if isinstance(value, str) or not isinstance(value, Iterable):

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from enum import Enum
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
@@ -48,6 +49,29 @@ async def test_typed_values_are_shown_exactly_and_come_back_as_themselves(slack_
     assert repr((await ticket.wait()).payload) == repr(values | {"parcel": parcel, "fee": 9876})
     elsewhere = await world.sayso.ticket(ticket.id).wait()
     assert elsewhere.payload == values | {"parcel": parcel | {"speed": "express"}, "fee": 9876}
+
+
+@pytest.mark.parametrize("edit", [{}, {"at": datetime(2030, 1, 3, 9, tzinfo=UTC)}])
+def test_a_time_keeps_its_zone(fake_sayso, edit):
+    at = datetime(2030, 1, 2, 9, tzinfo=ZoneInfo("Europe/London"))
+    ticket = fake_sayso.submit("Book", {"at": at}, editable=["at"])
+    if edit:
+        fake_sayso.edit(edit)
+    fake_sayso.approve()
+    with ticket.claim() as claim:
+        assert (claim.payload["at"], claim.payload["at"].tzinfo) == (edit.get("at", at), at.tzinfo)
+
+
+def test_an_approval_does_not_cover_a_file_that_has_changed_since(fake_sayso, tmp_path):
+    (invoice := tmp_path / "invoice.txt").write_text("Pay 10")
+    ticket = fake_sayso.submit("Mail it", attachments=[invoice])
+    fake_sayso.approve()
+    invoice.write_text("Pay 99")
+    with pytest.raises(ValueError, match=r"invoice\.txt has changed"), ticket.claim():
+        pytest.fail("It was claimed.")
+    invoice.write_text("Pay 10")
+    with ticket.claim():
+        pass
 
 
 async def test_text_is_a_payload(slack_world):
