@@ -12,12 +12,12 @@ from pydantic_core import to_jsonable_python
 from sayso.client import Client
 from sayso.options import CommonOptions
 from sayso.session import log
-from sayso.ticket import AsyncTicket, Claim
+from sayso.ticket import AsyncTicket, Claim, give_back
 from sayso_core.masks import mask
 from sayso_core.model import short_hash
 from sayso_core.payload import HIDDEN, rows
 from sayso_core.protocol.decision import Decision
-from sayso_core.protocol.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError
+from sayso_core.protocol.errors import AlreadyRan, NotApproved, OutcomeUnknown, SaysoError, StillPending
 from sayso_core.snapshot import Unshowable, snapshot
 from sayso_core.text import clip, one_line
 
@@ -156,7 +156,10 @@ class Approvals:
     async def settle(
         self, calls: Sequence[Call], posted: Sequence[AsyncTicket | Refusal]
     ) -> list[Permit | Refusal]:
-        """Wait for every answer, then claim the approvals. A crash during the wait spends none."""
+        """Wait for every answer, then claim the approvals. A crash during the wait spends none.
+
+        While one call waits out a pause, the others stay unclaimed, and so can still be stopped.
+        """
 
         async def decided(ticket: AsyncTicket | Refusal) -> AsyncTicket | Refusal:
             if isinstance(ticket, Refusal):
@@ -164,19 +167,34 @@ class Approvals:
             found = await _or_refusal(ticket.wait(), ticket)
             return found if isinstance(found, Refusal) else ticket
 
-        async def claimed(call: Call, ticket: AsyncTicket | Refusal) -> Permit | Refusal:
-            if isinstance(ticket, Refusal):
+        async def claimed(at: int, timeout: float | None) -> Permit | Refusal:
+            if isinstance(ticket := tickets[at], Refusal):
                 return ticket
-            return await _or_refusal(self._claim(call, ticket), ticket)
+            return await _or_refusal(self._claim(calls[at], ticket, timeout), ticket)
 
-        return await asyncio.gather(*map(claimed, calls, await asyncio.gather(*map(decided, posted))))
+        tickets, places = await asyncio.gather(*map(decided, posted)), range(len(posted))
+        first: dict[int, Permit | Refusal] = {}
+        while True:
+            rest = [at for at in places if at not in first]
+            found = dict(zip(rest, await asyncio.gather(*(claimed(at, 0) for at in rest)), strict=True))
+            answers = [(first | found)[at] for at in places]
+            if not (paused := [at for at in places if _is_paused(answers[at])]):
+                return answers
+            for held in answers:
+                if isinstance(held, Permit):
+                    await _or_refusal(give_back(held.ticket, held.claim.id))
+            first = {paused[0]: await claimed(paused[0], None)}
 
-    async def _claim(self, call: Call, ticket: AsyncTicket) -> Permit | Refusal:
+    async def _claim(self, call: Call, ticket: AsyncTicket, timeout: float | None) -> Permit | Refusal:
         decision = await ticket.wait()
         if decision.approved and decision.edited and (call.fixed or not self._edits):
             advice = f"A reviewer wants it changed: {_edits(decision)}. Call it again that way."
             return Refusal(f"Not run. {advice}", None, ticket)
-        return Permit(ticket, await ticket.begin())
+        return Permit(ticket, await ticket.begin(timeout))
+
+
+def _is_paused(answer: Permit | Refusal) -> bool:
+    return isinstance(answer, Refusal) and isinstance(answer.error, StillPending)
 
 
 async def _or_refusal(work: Awaitable[T], ticket: AsyncTicket | None = None) -> T | Refusal:
@@ -190,6 +208,8 @@ def refusal(error: Exception, ticket: AsyncTicket | None = None) -> Refusal:
     """Word any error for the model, so that an outage does not pass for a person's no."""
     if isinstance(error, NotApproved):
         return Refusal(f"Not approved, and not run. {error}", error, ticket)
+    if isinstance(error, StillPending):
+        return Refusal(f"Not run yet. {error}", error, ticket)
     if isinstance(error, AlreadyRan | OutcomeUnknown):
         return Refusal(f"Not run again. {error}", error, ticket)
     # Our own messages never repeat a value. Anyone else's may hold a secret.
