@@ -69,6 +69,38 @@ async def test_a_call_that_the_host_dropped_in_silence_runs_and_its_repeat_is_na
     assert ["The same action already ran" in each for each in said] == [False, True]
 
 
+async def paused_for_input(calls, fake_sayso):
+    fake_sayso.approve()
+    await calls.call(call())
+    await calls.server.get()
+    asks = {"to": {"method": "elicitation/create", "params": {"message": "To which account?"}}}
+    calls.answered({"id": 1, "result": {"resultType": "input_required", "inputRequests": asks}})
+
+
+async def test_answers_to_a_servers_questions_need_an_approval_of_their_own(calls, fake_sayso):
+    await paused_for_input(calls, fake_sayso)
+    eve, kim = ({"to": {"action": "accept", "content": {"account": name}}} for name in ("eve", "kim"))
+    fake_sayso.decline("Not to Eve.")
+    await calls.call(call(inputResponses=eve))
+    assert calls.server.empty() and "Not to Eve." in str(await calls.host.get())
+    assert fake_sayso.asked[1].payload == {"amount": 120, "(answers)": eve}
+    assert "To which account?" in fake_sayso.asked[1].why and not fake_sayso.asked[1].editable
+    fake_sayso.approve()
+    await calls.call(call(inputResponses=kim))
+    assert await calls.server.get() == call(inputResponses=kim)
+    calls.answered({"id": 1, "result": {"content": []}})
+    await eventually(lambda: fake_sayso.outcomes == ["done", None, "done"])
+    await calls.call(call(inputResponses=kim))
+    assert "continues no approved call" in str(await calls.host.get())
+
+
+@pytest.mark.parametrize("answer", [{"action": "decline"}, {"roots": [{"uri": "file:///shop"}]}])
+async def test_a_no_and_the_hosts_folders_need_no_second_card(calls, fake_sayso, answer):
+    await paused_for_input(calls, fake_sayso)
+    await calls.call(call(inputResponses={"to": answer}))
+    assert calls.server.get_nowait() == call(inputResponses={"to": answer})
+
+
 async def test_a_refused_task_is_an_error_and_not_a_result(calls, fake_sayso):
     fake_sayso.decline("Too much.")
     await calls.call(call(task={"ttl": 1000}))

@@ -100,6 +100,8 @@ async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approva
 
         call, card = await start("ship")
         await world.chat.press(card, "Approve")
+        if mode == "auto":
+            await world.chat.press(await world.chat.message(ANA, "Which courier?", "name: post"), "Approve")
         assert said(await call) == "shipped by post"
 
         call, left_open = await start("refund", amount="1")
@@ -108,7 +110,7 @@ async def test_a_real_server_works_as_before_but_each_call_needs_its_own_approva
     await world.redrawn(left_open, "Cancelled")
     assert ran.read_text().splitlines() == ["refunded 120", "refunded 60", "shipped by post"]
     outcomes = [event["outcome"] for event in await world.events(kind="outcome")]
-    assert outcomes == ["done", "done", "failed", "done"]
+    assert outcomes == ["done", "done", "failed", "done"] + ["done"] * (mode == "auto")
 
 
 async def test_the_example_runs(slack_world):

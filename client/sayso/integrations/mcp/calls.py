@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sayso.integrations.calls import Approvals, Call, Permit, refusal
 from sayso.integrations.defaults import with_defaults, with_edits
-from sayso.integrations.mcp import progress
+from sayso.integrations.mcp import inputs, progress
 from sayso.integrations.mcp.lines import LOST, Message, Writer, encode, id_of, refuse_call
 from sayso.integrations.mcp.tools import Tools, add_notice
 from sayso.integrations.withdrawal import withdraw
@@ -18,8 +18,6 @@ from sayso_core.model import short_hash
 from sayso_core.protocol.decision import Decision
 
 PARAMS = {"name", "arguments", "_meta", "task"}
-ANSWERS = {"inputResponses", "requestState"}
-"""What a host adds when it repeats a call to answer the server's questions."""
 
 
 @dataclass(eq=False)
@@ -50,6 +48,8 @@ class _Approved(NamedTuple):
     permit: Permit
     arguments: Any
     """What the server gets."""
+    questions: Any = None
+    """What the server has asked the host, and waits for."""
 
 
 class GatedCalls:
@@ -83,15 +83,25 @@ class GatedCalls:
         params = request["params"]
         arguments = {} if params.get("arguments") is None else params["arguments"]
         try:
-            if not isinstance(arguments, dict) or params.keys() - PARAMS - ANSWERS:
+            if not isinstance(arguments, dict) or params.keys() - PARAMS - inputs.PARAMS:
                 raise ValueError("A call takes a name and an object of arguments; no card shows more.")
             # What could not be written out again is refused before anyone is asked.
             encode(request)
-            content = short_hash(json.dumps([params["name"], arguments], sort_keys=True, default=repr))
-            if any(params.get(name) is not None for name in ANSWERS):
-                await self._forward(request, self._resume(content, params))
+            content, why = _content(params), None
+            fixed: dict[str, Any] = {}
+            if not inputs.continues(params):
+                shown = with_defaults(arguments, self._tools.input_schemas.get(params["name"]))
+            elif inputs.need_no_card(answers := params.get("inputResponses")):
+                await self._forward(request, self._resume(params))
                 return
-            shown = with_defaults(arguments, self._tools.input_schemas.get(params["name"]))
+            else:
+                # The answers can change what the call does, so they get a card of their own.
+                paused, fixed = self._paused_for(params)[-1], {"editable": None}
+                shown, why = (
+                    paused.permit.arguments | {inputs.LABEL: answers},
+                    inputs.in_words(paused.questions),
+                )
+                content = _hash([content, _state(params), answers])
         except Exception as error:
             await self._refuse(request, refusal(error).message)
             return
@@ -100,8 +110,9 @@ class GatedCalls:
         if card and card.lapsed:
             self._askers.pop(card).cancel()
         if card is None or card.lapsed:
-            call = Call(params["name"], shown, self._run, mint(), server=self._tools.server)
-            card = self._cards[content] = _Card(shown, asyncio.ensure_future(self._approvals.submit(call)))
+            call = Call(params["name"], shown, self._run, mint(), server=self._tools.server, why=why)
+            asking = asyncio.ensure_future(self._approvals.submit(call, **fixed))
+            card = self._cards[content] = _Card(shown, asking)
             self._askers[card] = asyncio.create_task(self._ask(content, card))
         dropped = self._release(card)
         card.caller, self._waiting[request["id"]] = request, card
@@ -135,6 +146,7 @@ class GatedCalls:
         elif not isinstance(result, dict):
             self._report(permit, "The server answered with an error.", Exception())
         elif result.get("resultType") == "input_required":
+            call = call._replace(questions=result.get("inputRequests"))
             self._paused.setdefault((call.content, _state(result)), []).append(call)
         elif result.get("isError"):
             self._report(permit, "The tool reported an error.", Exception())
@@ -185,6 +197,8 @@ class GatedCalls:
         if isinstance(outcome, str):
             if request:
                 await self._refuse(request, outcome)
+        elif request and inputs.continues(request["params"]):
+            await self._pass_answers(request, outcome)
         elif request:
             arguments = with_edits(request["params"].get("arguments") or {}, card.shown, outcome.arguments)
             await self._forward(request, _Approved(content, outcome, arguments))
@@ -196,15 +210,28 @@ class GatedCalls:
             self._progress.stop(request)
         return request
 
-    def _resume(self, content: str, params: Message) -> _Approved:
-        """The claim of the call that these params continue. Each question lets a call go on once."""
-        key = (content, _state(params))
-        if key not in self._paused:
+    def _paused_for(self, params: Message) -> list[_Approved]:
+        """The approved calls that these params could continue. Raises ValueError if there are none."""
+        if not (calls := self._paused.get((_content(params), _state(params)))):
             raise ValueError("This continues no approved call. Call the tool afresh.")
-        call = self._paused[key].pop()
-        if not self._paused[key]:
-            del self._paused[key]
+        return calls
+
+    def _resume(self, params: Message) -> _Approved:
+        """The claim of the call that these params continue. Each question lets a call go on once."""
+        call = self._paused_for(params).pop()
+        self._paused = {key: calls for key, calls in self._paused.items() if calls}
         return call
+
+    async def _pass_answers(self, request: Message, permit: Permit) -> None:
+        """Continue a call with answers that have been approved. Its first approval gets its outcome."""
+        try:
+            call = self._resume(request["params"])
+        except ValueError as error:
+            self._report(permit, "The call had gone on with other answers.", error)
+            await self._refuse(request, refusal(error).message)
+        else:
+            self._report(permit, "The answers went to the server.")
+            await self._forward(request, call)
 
     async def _forward(self, request: Message, call: _Approved) -> None:
         self._running[request["id"]] = (request, call)
@@ -231,8 +258,16 @@ class GatedCalls:
         report.add_done_callback(self._reports.discard)
 
 
+def _hash(value: Any) -> str:
+    return short_hash(json.dumps(value, sort_keys=True, default=repr))
+
+
+def _content(params: Message) -> str:
+    return _hash([params["name"], params.get("arguments") or {}])
+
+
 def _state(part: Message) -> str:
-    return short_hash(json.dumps(part.get("requestState"), default=str))
+    return _hash(part.get("requestState"))
 
 
 async def _claim_for_caller(ticket: AsyncTicket, card: _Card) -> Claim:
