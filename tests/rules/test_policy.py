@@ -289,3 +289,23 @@ def test_a_yes_counts_only_from_someone_who_can_open_every_file():
     assert "cannot open every attached file" in asked.approve() and "[Approve]" not in asked.card()
     asked.decline()
     assert asked.fate == "declined"
+
+
+@pytest.mark.parametrize(
+    "money", [{"currency": "KWD"}, {"currencyCode": "KWD"}, {"ccy": "KWD"}, {"to": [{"currency": "KWD"}]}]
+)
+def test_no_rule_approves_an_amount_in_a_currency_that_it_does_not_name(money):
+    office = Office(TIERS, 'on_timeout = "proceed"')
+    small, large = office.ask({"amount": 49, **money}), office.ask({"amount": 99, **money})
+    assert small.fate == [ANA] and "do not say in which currency" in small.card()
+    office.wait(9 * DAY)
+    assert small.fate == large.fate == "expired"
+
+
+def test_a_rule_approves_an_amount_whose_currency_is_named_or_not_given():
+    euros = {"amount": 49, "currency": "EUR", "card_currency": "USD"}
+    assert Office(TIERS, 'allow.currency = ["EUR"]').fate(euros) == "approved"
+    tier = '{ field = "amount", below = 50, when.currency = ["EUR"], decide = "approve" }'
+    assert Office(f"tiers = [{tier}]").fate(euros) == "approved"
+    assert Office(TIERS).fate({"amount": 49, "currency": None, "concurrency": 2}) == "approved"
+    assert Office('tiers = [{ decide = "approve" }]').fate(euros) == "approved"

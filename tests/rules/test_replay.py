@@ -45,7 +45,7 @@ def test_the_same_rules_change_nothing_whatever_limits_and_declines_did():
 
 
 def test_each_kind_of_change_is_counted():
-    office = Office(TIERS)
+    office = Office('allow.currency = ["EUR"]', TIERS)
     for amount in (1, 20, 60, 150, 300, 4000, 9000):
         office.ask(
             {"amount": amount, "to": {"iban": "X"}, "items": [{"sku": 1}, {"sku": 2}], "currency": "EUR"}

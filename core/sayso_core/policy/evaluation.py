@@ -12,7 +12,7 @@ from sayso_core.policy.ledger import ledger, used_up
 from sayso_core.policy.patterns import matches, names
 from sayso_core.policy.standing import likeness
 from sayso_core.policy.terms import Terms, conditions, name_people
-from sayso_core.policy.tiers import Fit, first_fit
+from sayso_core.policy.tiers import Fit, first_fit, unnamed_currency
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip
 
@@ -48,7 +48,7 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     terms.calibrating = bool(gate.calibrate) and ledger(change, ask.gate or "").calibrated < gate.calibrate
     overruled = tier.decide == "approve"
     if overruled or gate.on_timeout == "proceed":
-        terms.caution = caution or fit.doubt or _caution(change, gate, ask, terms)
+        terms.caution = caution or fit.doubt or _caution(change, gate, tier, ask, terms)
     if overruled:
         if terms.caution is None:
             return Ruling(terms, f"Approved by the operator's rule for {ask.gate}: {terms.condition}.")
@@ -126,10 +126,12 @@ def _take_tier(terms: Terms, gate: Gate, fit: Fit) -> Tier:
     return tier
 
 
-def _caution(change: Change, gate: Gate, ask: Ask, terms: Terms) -> str | None:
+def _caution(change: Change, gate: Gate, tier: Tier, ask: Ask, terms: Terms) -> str | None:
     """Why a person must answer what a tier, or silence, would approve."""
     if terms.calibrating:
         return f"Requests at this gate go to a person until people have approved {gate.calibrate}."
     if ask.reviewers or ask.quorum > 1 or ask.question:
         return "The agent asked for a person."
+    if field := unnamed_currency(gate, tier, ask.payload):
+        return f"The rules do not say in which currency their limits are: allow has no {clip(field, 60)}."
     return used_up(change, ask.gate or "", gate, terms.amount)

@@ -12,6 +12,7 @@ from sayso_core.policy.gates import Gate, Tier
 from sayso_core.policy.words import Mentions, surely_any
 
 _EXPANDS = re.compile(r"[$`*?\[{]")
+_CURRENCY = re.compile(r"(?i)(?<!con)currenc|ccy")
 
 
 class Fit(NamedTuple):
@@ -67,6 +68,16 @@ def unchecked_fields(gate: Gate, tier: Tier, payload: Any) -> list[str]:
     checked += [tier.field] if tier.field and (tier.bounded or gate.daily_total is not None) else []
     fields = dict.fromkeys(re.sub(r"\[[0-9]+\]", "", label) for label, _ in rows(payload))
     return [field for field in fields if field not in checked]
+
+
+def unnamed_currency(gate: Gate, tier: Tier, payload: Any) -> str | None:
+    """The label of a currency in the payload, if an amount is limited and no rule says in which."""
+    if not tier.bounded and gate.daily_total is None:
+        return None
+    if any(map(_CURRENCY.search, [*gate.allow, *tier.when])):
+        return None
+    given = (label for label, value in rows(payload) if isinstance(value, str | int) and value)
+    return next((label for label in given if _CURRENCY.search(label) and label != tier.field), None)
 
 
 def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool, bool]:
