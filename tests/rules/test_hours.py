@@ -13,6 +13,7 @@ from sayso_core.people.groups import Group
 from sayso_core.people.hours import opening, shifts
 from sayso_core.people.membership import set_members
 from sayso_core.people.person import person
+from sayso_core.requests.pausing import pause, resume
 from sayso_core.sweeps import sweep_queue
 
 DAYTIME = "Mon-Fri 09:00-17:30"
@@ -226,3 +227,26 @@ def test_the_clock_starts_with_the_hours_of_members_who_become_known_later():
     office.act(lambda change: set_members(change, change.get(Group, "@finance"), [BEN], {}, "slack"))
     office.wait(HOUR)
     assert office.posts == [] and asked.request.deadline == at("2027-01-18T09:00") + 3 * DAY
+
+
+@pytest.mark.parametrize("lines", [(), TEAM], ids=["person", "group"])
+@pytest.mark.parametrize(
+    ("resumed", "options", "deadline"),
+    [
+        ("2030-01-07 14:00", {}, "2030-01-07 17:00"),
+        ("2030-01-07 23:00", {}, "2030-01-08 12:00"),
+        ("2030-01-07 23:00", {"expires_in": "4h"}, "2030-01-08 02:00"),
+    ],
+    ids=["by day", "at night", "the agent cannot wait"],
+)
+def test_the_time_that_a_pause_gives_back_starts_with_the_hours(lines, resumed, options, deadline):
+    office = office_at("2030-01-07 10:00", 'expires_in = "4h"', *lines, ana={"hours": DAYTIME})
+    asked = office.ask(**options)
+    office.wait(HOUR)
+    office.act(lambda change: pause(change, "olga", "Look"))
+    office.wait(at(resumed) - office.now)
+    office.act(lambda change: resume(change, "olga"))
+    office.wait(at(deadline) - office.now - MINUTE)
+    assert asked.decision is None
+    office.wait(2 * MINUTE)
+    assert asked.fate == "expired"

@@ -52,18 +52,23 @@ def seat_reviewers(change: Change, request: Request, cause: str = "") -> None:
 
 def start_with_hours(change: Change, request: Request, at: float) -> None:
     """Start the clock at `at`, or later if the hours of those who must answer have not begun."""
+    start = quorum_begins(change, request)
+    request.start_clock(at, start if start > change.now else 0)
+
+
+def quorum_begins(change: Change, request: Request) -> float:
+    """When the hours of enough of those who must answer will have begun."""
     openings = []
     for seat in request.open_seats():
         if group := change.read(Group, seat.holder) if is_group(seat.holder) else None:
-            first = (
-                None if seat.asked else first_on_duty(change, request, Seat(holder=""), group, hours_begin)
-            )
+            asked = (hours_begin(change, whois(change, email), group.id) for email in seat.asked)
+            other = first_on_duty(change, request, Seat(holder=""), group, hours_begin)
+            first = min(filter(None, [other, *asked]), default=None)
         else:
             first = hours_begin(change, whois(change, seat.holder))
         openings.append(first or change.now)
     needed = request.terms.quorum - sum(seat.voted for seat in request.seats)
-    start = max(sorted(openings)[:needed], default=change.now)
-    request.start_clock(at, start if start > change.now else 0)
+    return max(sorted(openings)[:needed], default=change.now)
 
 
 def follow_people(change: Change, request: Request) -> None:

@@ -82,8 +82,11 @@ def first_on_duty(
 
 def wait_for_hours(change: Change, request: Request, seat: Seat, begins: float) -> bool:
     """Whether a seat can wait for hours that begin then. The clock stops for that, but not an agent's own."""
-    if request.can_wait_until(begins, seat):
-        return True
+    return request.can_wait_until(begins, seat) or move_deadline(change, request, begins)
+
+
+def move_deadline(change: Change, request: Request, begins: float) -> bool:
+    """Count the time that is left from hours that begin then. False if the agent cannot wait for them."""
     if request.deadline is None or begins > request.latest_start():
         if request.terms.on_timeout == "proceed" and not request.terms.hurried:
             # The gate would have waited, and the silence of someone who is off duty is no consent.

@@ -6,7 +6,9 @@ from sayso_core.people.errors import FormError
 from sayso_core.policy.in_force import in_force, pause_on
 from sayso_core.policy.pauses import Pause, time_paused
 from sayso_core.policy.words import is_named
+from sayso_core.requests.assign import quorum_begins
 from sayso_core.requests.close import amend
+from sayso_core.requests.duty import move_deadline
 from sayso_core.requests.request import UNCLAIMED, Request
 from sayso_core.sweeps import Sweep, begin_sweep
 from sayso_core.text import clip, one_line
@@ -103,6 +105,8 @@ def follow_pauses(change: Change, request: Request) -> None:
     if not current:
         request.resumed = max([change.now, *(old.ended or 0 for old in mine)])
         request.put_off(lost)
+        if change.now < (request.deadline or 0) and (begins := quorum_begins(change, request)) > change.now:
+            move_deadline(change, request, begins)
     if request.verdict:
         amend(change, request)
     request.update(change)
