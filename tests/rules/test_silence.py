@@ -3,6 +3,7 @@
 import pytest
 
 from office import ANA, CY, HOUR, Office
+from sayso_core.views.listing import Row, line
 
 PROCEED = ('on_timeout = "proceed"', 'expires_in = "1h"')
 
@@ -91,3 +92,19 @@ def test_a_batchs_message_gives_time_to_object_and_the_waiting_message_does_not(
     office = Office(*PROCEED, pacing=True)
     items, singles = office.batch(["a", "b"]), [office.ask({"n": n}) for n in range(4)]
     assert outcome(office, *items, *singles) == ["approved"] * 4 + ["expired"] * 2
+
+
+def test_lists_and_cards_say_that_it_goes_ahead_only_where_it_will():
+    office = Office(*PROCEED, pacing=True)
+    asked = [office.ask({"n": n}) for n in range(6)]
+    opened_early, opened_late = asked[3:5]
+
+    def warned():
+        return ["goes ahead" in str(line(Row(one.request), office.reader(ANA))) for one in asked]
+
+    assert warned() == [True] * 3 + [False] * 3
+    office.review(opened_early.id)
+    office.wait(HOUR / 2 + 1)
+    office.review(opened_late.id)
+    assert warned() == ["Goes ahead" in one.card() for one in asked] == [True] * 4 + [False] * 2
+    assert outcome(office, *asked) == ["approved"] * 4 + ["expired"] * 2

@@ -12,7 +12,7 @@ LATE = 60
 
 
 def may_go_ahead(request: Request) -> bool:
-    """Whether the card must warn that silence could approve."""
+    """Whether its terms let silence approve, and nobody has objected."""
     terms = request.terms
     # A shorter deadline must not be a quicker way through. An edit is an objection to the original, and a
     # replaced request's dead card gave nobody a chance to object.
@@ -20,11 +20,21 @@ def may_go_ahead(request: Request) -> bool:
     return terms.on_timeout == "proceed" and not (terms.caution or terms.hurried) and untouched
 
 
+def warns(request: Request, now: float, on_card: bool = True) -> bool:
+    """Whether to say that it goes ahead: someone was shown it in time to object, or is about to be."""
+    if not may_go_ahead(request):
+        return False
+    outbox = request.outbox
+    coming = on_card or not {"card", "batch"}.isdisjoint(outbox.told.values())
+    latest = (request.deadline or 0) - (request.terms.expires_in or 0) / 2
+    return (coming and now <= latest) or any(at <= latest for at in outbox.shown.values())
+
+
 def silence_approves(change: Change, request: Request) -> bool:
     """Silence is consent only if someone had time to say no, and did not. An outage approves nothing."""
     name, terms = request.ask.gate or "", request.terms
     gate = in_force(change).file.gate(name)
-    if not (gate and may_go_ahead(request)) or change.now - (request.deadline or 0) > LATE:
+    if not (gate and warns(request, change.now)) or change.now - (request.deadline or 0) > LATE:
         return False
     informed = [
         at for who, at in request.outbox.shown.items() if request.seat(who) and not request.files_missing(who)

@@ -10,7 +10,7 @@ from sayso_core.people.groups import is_group
 from sayso_core.requests.request import Request, Seat, Verdict
 from sayso_core.requests.revoke import may_revoke
 from sayso_core.requests.rollback import WARNING
-from sayso_core.requests.silence import may_go_ahead
+from sayso_core.requests.silence import warns
 from sayso_core.text import clip, one_line
 from sayso_core.views.content import context, origin, what, words
 from sayso_core.views.headline import headline, title
@@ -56,7 +56,7 @@ def deadline(request: Request, reader: Reader) -> Note:
     if request.deadline is None:
         return Note(("No deadline",), "quiet")
     at = reader.moment(request.deadline)
-    if may_go_ahead(request):
+    if warns(request, reader.now):
         return Note(("Goes ahead unreviewed unless you decline by ", at), "warning")
     return Note(("Answer by ", at), "quiet")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
-from sayso_core.requests.silence import may_go_ahead
+from sayso_core.requests.silence import warns
 from sayso_core.text import clip, plural
 from sayso_core.views.headline import headline
 from sayso_core.views.literal import readable_line
@@ -49,7 +49,8 @@ def line(row: Row, reader: Reader) -> Note:
     if request.paused and not request.verdict:
         end = (" · paused",)
     elif request.deadline and not request.verdict:
-        verb = "goes ahead unless you decline by" if may_go_ahead(request) else "answer by"
+        goes_ahead = warns(request, reader.now, on_card=False)
+        verb = "goes ahead unless you decline by" if goes_ahead else "answer by"
         end = (f" · {verb} ", reader.moment(request.deadline))
     return Note((f"• {facts}", *end))
 
