@@ -111,8 +111,8 @@ class Office:
         self.act(lambda change: receive(change, agent, message, self.now - queued))
         return self.answers.get(messages.receipt_id(message.mid))
 
-    def ask(self, payload=None, title="Refund", agent="support", queued=0, **options):
-        message = draft(title, payload, {"gate": self.gate} | options, ANA).message
+    def ask(self, payload=None, title="Refund", agent="support", queued=0, default_author=ANA, **options):
+        message = draft(title, payload, {"gate": self.gate} | options, default_author).message
         self.send(message, agent, queued)
         return Asked(self, messages.ticket_id(agent, message.seed))
 

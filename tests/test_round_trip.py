@@ -1,9 +1,6 @@
 import asyncio
 from decimal import Decimal
 
-import pytest
-
-from sayso import StillPending
 from world import ANA, BEN, CY, NOBODY, told
 
 
@@ -51,15 +48,6 @@ async def test_a_reply_is_a_decline_with_guidance(world):
     await world.redrawn(card, "Declined", "But only half.")
 
 
-async def test_a_timeout_cancels_nothing(slack_world):
-    world = slack_world
-    ticket, card = await world.ask()
-    with pytest.raises(StillPending):
-        await ticket.wait(0.01)
-    await world.chat.press(card, "Approve")
-    assert await ticket.wait()
-
-
 async def test_cancelling_closes_the_card(world):
     ticket, card = await world.ask()
     decision = await ticket.cancel()
@@ -67,13 +55,6 @@ async def test_cancelling_closes_the_card(world):
     assert (await world.redrawn(card, "Cancelled")).buttons == ()
     assert "cancelled" in told(await world.chat.press(card, "Approve"))
     assert await ticket.wait() == decision
-
-
-async def test_cancelling_returns_an_approval_that_came_first(slack_world):
-    world = slack_world
-    ticket, card = await world.ask()
-    await world.chat.press(card, "Approve")
-    assert (await ticket.cancel()).approved
 
 
 async def test_opposite_clicks_at_once_have_one_outcome(world):

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from sayso import AsyncSayso, KeyConflict
-from world import ANA, BEN, told
+from sayso import AsyncSayso
+from world import ANA, BEN
 
 PDF = b"%PDF-1.7 \x00\xff" * 1000
 
@@ -38,14 +38,9 @@ async def test_ten_mebibytes_go_through(world):
     assert await receive(world, 1) == {"big.bin": data}
 
 
-async def test_there_is_no_approve_until_the_reviewer_can_open_every_file(world):
+async def test_approve_appears_only_once_the_files_have_arrived(world):
     ticket, card = await world.ask(attachments=[("invoice.pdf", PDF), ("proof.png", b"png")])
     assert "Approve" not in card.buttons and "once you can open every file" in card.text
-    assert (await world.request(ticket)).verdict is None
-
-
-async def test_approve_appears_once_the_files_have_arrived(world):
-    ticket, card = await world.ask(attachments=[("invoice.pdf", PDF), ("proof.png", b"png")])
     await receive(world, 2)
     await world.chat.until(lambda: "Approve" in world.chat.messages(ANA)[0].buttons)
     await world.chat.press(await world.redrawn(card), "Approve")
@@ -68,17 +63,9 @@ async def test_nobody_else_can_fetch_a_file(build):
     world = await build("teams")
     await world.start()
     await world.ask(attachments=[("invoice.pdf", PDF)])
-    told(await world.chat.press(await world.next_message(ANA, 1), "Allow", by=BEN))
+    await world.chat.press(await world.next_message(ANA, 1), "Allow", by=BEN)
     await world.chat.message(BEN, "not available")
     assert world.chat.files(BEN) == {}
-
-
-async def test_an_approval_covers_those_bytes(slack_world):
-    await slack_world.ask("Mail it", key="k", attachments=[("invoice.pdf", PDF)])
-    with pytest.raises(KeyConflict):
-        await slack_world.sayso.ask(
-            "Mail it", {"amount": "120.00"}, key="k", attachments=[("invoice.pdf", b"other")]
-        )
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ async def test_halt_closes_the_rest_says_so_and_nothing_more_can_be_claimed(slac
             pass
 
 
-async def test_rerun_revises_from_guidance(world):
+async def test_rerun_revises_from_guidance(slack_world):
+    world = slack_world
     batch, screen = await start(world, 2, on_reject="rerun")
 
     async def collect():
@@ -115,7 +116,8 @@ async def test_rerun_revises_from_guidance(world):
     assert (decisions[0].payload["body"], decisions[1].status) == ("BE BRIEF", "declined")
 
 
-async def test_generated_content_comes_first_and_is_editable(world):
+async def test_generated_content_comes_first_and_is_editable(slack_world):
+    world = slack_world
     batch = await world.sayso.batch("Posts", [{"id": 7, "text": "Helo"}], type="content_generation")
     screen = await world.review("Posts")
     assert screen.text.index("Helo") < screen.text.index("id: 7")

@@ -1,4 +1,3 @@
-import pytest
 
 from sayso import Run
 
@@ -28,11 +27,11 @@ async def test_invisible_characters_are_spelt_out(world):
     assert (await ticket.wait()).payload == {"to\u200b": "a\u2066b\x1b[2J"}
 
 
-@pytest.mark.parametrize("character", ["&", "*", "\u202e", "😀"])
-async def test_the_closed_card_fits_whatever_the_reply(world, character):
-    ticket, card = await world.ask(character * 200, {"text": character * 400}, target=character * 100)
-    reply = character * 1400
-    await world.fill(card, "Reply…", {"Your reply": reply}, "Decline with reply")
-    assert (await ticket.wait()).guidance == reply
-    closed = await world.redrawn(card, "Declined by Ana")
-    assert set(closed.buttons) <= {"Show all", "Revoke"}
+async def test_the_closed_card_fits_whatever_the_reply(world):
+    for character in "&*\u202e😀":
+        ticket, card = await world.ask(character * 200, {"text": character * 400}, target=character * 100)
+        reply = character * 1400
+        await world.fill(card, "Reply…", {"Your reply": reply}, "Decline with reply")
+        assert (await ticket.wait()).guidance == reply
+        closed = await world.redrawn(card, "Declined by Ana")
+        assert set(closed.buttons) <= {"Show all", "Revoke"}

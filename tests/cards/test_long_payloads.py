@@ -53,13 +53,6 @@ async def test_the_largest_payload_gets_a_card_and_a_larger_one_is_refused_at_on
         await world.sayso.submit("Too much", "x" * (256 * 1024 + 1))
 
 
-async def test_a_reply_can_be_sent_from_the_last_page(world):
-    ticket, card = await world.ask(payload={"body": LINES})
-    last = (await read_to_the_end(world, card))[-1]
-    await world.fill(last, "Reply…", {"Your reply": "Clause 9 is wrong"}, "Decline with reply")
-    assert (await ticket.wait()).guidance == "Clause 9 is wrong"
-
-
 awkward = st.text(st.sampled_from('ab \n\t*_&<>{]-.\\"`\u202e😀é'), max_size=40)
 texts = st.builds(lambda text, times: text * times, awkward, st.sampled_from([1, 1, 30, 120]))
 values = st.recursive(

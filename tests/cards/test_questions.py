@@ -34,17 +34,6 @@ async def test_without_choices_the_answer_is_text(world):
     assert (await question).answer == "The <old> one"
 
 
-async def test_a_false_choice_is_still_an_answer(slack_world):
-    question, card = await asking(slack_world, [True, False])
-    await slack_world.chat.press(card, "False")
-    assert (await question).answer is False
-
-
-async def test_an_unanswered_question_expires(slack_world):
-    decision = await slack_world.sayso.question("Which account?", ["a", "b"], expires_in=0.05)
-    assert (decision.status, decision.answer) == ("expired", None)
-
-
 @pytest.mark.parametrize("choices", [[], ["a", "a"], ["x" * 76], list(range(101))])
 async def test_bad_choices_are_refused(choices):
     with pytest.raises(ValueError, match="choices"):

@@ -7,24 +7,30 @@ from sayso_bot.agents import queries
 from world import ANA
 
 
+@pytest.fixture
+async def world(build):
+    """The bot starts with the client."""
+    return await build("slack")
+
+
 @pytest.fixture(params=["redis", "http"])
-async def sayso(request, slack_world):
-    return (await slack_world.client("billing", http=request.param == "http"))[1]
+async def sayso(request, world):
+    return (await world.client("billing", http=request.param == "http"))[1]
 
 
 async def titles(feed):
     return [decision.title async for decision in feed]
 
 
-async def test_an_answer_given_while_nothing_ran_is_delivered_once_to_each_consumer(slack_world, sayso):
+async def test_an_answer_given_while_nothing_ran_is_delivered_once_to_each_consumer(world, sayso):
     await sayso.submit("First", {"n": 1})
     await (await sayso.submit("Second")).cancel()
-    await slack_world.chat.press(await slack_world.chat.message(ANA, "First"), "Approve")
+    await world.chat.press(await world.chat.message(ANA, "First"), "Approve")
 
     assert await titles(sayso.decisions(consumer="billing")) == ["Second", "First"]
     assert await titles(sayso.decisions(consumer="billing")) == []
     assert await titles(sayso.decisions(consumer="reports")) == ["Second", "First"]
-    assert await titles(slack_world.sayso.decisions(consumer="billing")) == []
+    assert await titles(world.sayso.decisions(consumer="billing")) == []
 
 
 async def test_what_a_crash_interrupted_comes_again(sayso):
@@ -36,11 +42,11 @@ async def test_what_a_crash_interrupted_comes_again(sayso):
     assert await titles(sayso.decisions("billing")) == ["Second"]
 
 
-async def test_a_worker_follows_the_feed(slack_world, sayso):
+async def test_a_worker_follows_the_feed(world, sayso):
     feed = sayso.decisions("billing", wait=None)
     coming = asyncio.ensure_future(anext(feed))
     await sayso.submit("Refund", {"n": 1})
-    await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund"), "Approve")
+    await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
     async with sayso.ticket((await coming).id).claim() as claim:
         assert claim.payload == {"n": 1}
     await feed.aclose()

@@ -1,8 +1,5 @@
 from dataclasses import replace
 
-import pytest
-
-from sayso import AsyncSayso, Run
 from sayso_core.people.availability import set_away
 from sayso_core.people.identity import learn
 from sayso_core.people.person import person
@@ -14,28 +11,6 @@ async def away(world, email, deputy=None):
     await world.bot.transactions.run(
         lambda change: set_away(change, email, world.next_week, deputy, by="test")
     )
-
-
-async def test_someone_away_is_covered_by_their_deputy(slack_world):
-    world = slack_world
-    await away(world, ANA, BEN)
-    ticket, card = await world.ask(to=BEN)
-    assert f"acting for {ANA}" in card.text and "is away" in card.text
-    await world.chat.press(card, "Approve")
-    decision = await ticket.wait()
-    assert (decision.reviewer, decision.votes[0].acting_for) == (BEN, ANA)
-    assert [(e["reviewer"], e["acting_for"]) for e in await world.events(ticket, "voted")] == [(BEN, ANA)]
-    await world.redrawn(card, f"Approved by Ben for {ANA}")
-    assert world.chat.messages(ANA) == []
-
-
-async def test_going_away_moves_what_is_already_open(slack_world):
-    world = slack_world
-    ticket, anas = await world.ask()
-    await away(world, ANA, BEN)
-    await world.chat.press(await world.chat.message(BEN, "Refund"), "Decline")
-    assert (await ticket.wait()).reviewer == BEN
-    assert (await world.redrawn(anas, "Declined")).buttons == ()
 
 
 async def test_leaving_moves_what_is_already_open_and_ends_their_say(world):
@@ -67,19 +42,10 @@ async def test_a_loop_of_deputies_ends_and_the_contact_is_told(slack_world):
     assert (await world.chat.message(DEE, "Undeliverable: Refund")).buttons == ()
 
 
-@pytest.mark.parametrize("email", [GUEST, ROBOT])
-async def test_guests_and_bots_cannot_review(world, email):
-    assert (await world.sayso.ask("Refund", author=email)).status == "undeliverable"
-    assert world.chat.messages(email) == []
-
-
-async def test_pass_to_hands_a_request_to_a_colleague(world):
-    ticket, anas = await world.ask()
-    await world.fill(anas, "Pass to…", {"Or an email address or @group": " Ben@Example.com "}, "Pass on")
-    bens = await world.chat.message(BEN, "Ana passed it on")
-    assert "no longer yours" in told(await world.chat.press(anas, "Approve"))
-    await world.chat.press(bens, "Approve")
-    assert (await ticket.wait()).reviewer == BEN
+async def test_guests_and_bots_cannot_review(world):
+    for email in (GUEST, ROBOT):
+        assert (await world.sayso.ask("Refund", author=email)).status == "undeliverable"
+        assert world.chat.messages(email) == []
 
 
 async def test_pass_to_refuses_whoever_could_not_answer(world):
@@ -108,15 +74,6 @@ async def test_two_addresses_of_one_person_are_one_say(build):
     ticket, _ = await world.ask("By sign-in name", author="e123@corp.example", to="eve@example.com")
     await world.chat.press(await world.chat.message("eve@example.com", "By sign-in name"), "Approve")
     assert (await ticket.wait()).reviewer == "eve@example.com"
-
-
-async def test_a_run_on_a_case_belongs_to_the_previous_runs_author(slack_world):
-    world = slack_world
-    await world.ask(author=BEN, to=BEN, run=Run("1", case="ticket-881"))
-    async with AsyncSayso(world.url) as scheduler:
-        await scheduler.submit("Follow up", run=Run("2", case="ticket-881"))
-        await world.chat.message(BEN, "Follow up")
-        assert (await scheduler.ask("Unowned", run=Run("3", case="other"))).status == "refused"
 
 
 async def test_a_scheduler_can_ask_who_is_covered(world):

@@ -75,5 +75,9 @@ async def test_a_429_is_obeyed_with_pacing_off(world):
         return request and request.outbox.lanes
 
     [until] = (await eventually(parked)).values()
-    await world.chat.message(ANA, "Refund")
-    assert world.store.now() > until - 0.1 and world.chat.calls["post"] == 2
+    card = await world.chat.message(ANA, "Refund")
+    assert world.store.now() > until - 0.1
+    await world.chat.press(card, "Approve")
+    assert await ticket.wait()
+    await world.settled()
+    assert (world.chat.calls["post"], len(world.chat.messages(ANA))) == (2, 1)

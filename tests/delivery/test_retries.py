@@ -3,15 +3,6 @@ from sayso_core.outbox import leases
 from world import ANA, BEN
 
 
-async def test_a_rate_limited_post_is_tried_again(world):
-    world.chat.fail("post", "rate_limit")
-    ticket, card = await world.ask()
-    await world.chat.press(card, "Approve")
-    assert await ticket.wait()
-    await world.settled()
-    assert len(world.chat.messages(ANA)) == 1
-
-
 async def test_a_failed_update_is_tried_again(world, quick_retries):
     _, card = await world.ask()
     world.chat.fail("update", "server_error")

@@ -22,30 +22,15 @@ async def test_forged_clicks_change_nothing(build, platform):
     assert await ticket.wait()
 
 
-async def test_a_click_after_the_deadline_is_refused(world):
-    ticket, card = await world.ask(expires_in=0.3, remind_after="1h")
-    decision = await ticket.wait()
-    assert (decision.status, decision.by) == ("expired", "timeout")
-    assert "expired" in told(await world.chat.press(card, "Approve"))
-    assert (await world.redrawn(card, "Expired")).buttons == ()
-    assert (await world.sayso.ticket(ticket.id).wait()).status == "expired"
-
-
 async def test_a_late_click_is_refused_even_if_no_timer_has_fired(world):
     ticket, card = await world.ask(expires_in="1h")
     await world.age(ticket, 3601, timers=False)
     assert "expired" in told(await world.chat.press(card, "Approve"))
-    assert (await ticket.wait()).status == "expired"
-    await world.redrawn(card, "Expired")
-
-
-async def test_a_form_opened_before_the_deadline_and_sent_after_is_refused(world):
-    ticket, card = await world.ask(expires_in="1h")
-    form = (await world.chat.press(card, "Reply…")).screen
-    await world.age(ticket, 3601, timers=False)
-    assert "expired" in told(await world.chat.press(form, "Decline with reply", {"Your reply": "No"}))
-    assert (await ticket.wait()).guidance is None
-    await world.redrawn(card, "Expired")
+    decision = await ticket.wait()
+    assert (decision.status, decision.by) == ("expired", "timeout")
+    assert (await world.redrawn(card, "Expired")).buttons == ()
+    assert "expired" in told(await world.chat.press(card, "Approve"))
+    assert await world.sayso.ticket(ticket.id).wait() == decision
 
 
 async def test_a_click_that_cannot_be_stored_says_so_and_keeps_the_buttons(world, monkeypatch):

@@ -63,7 +63,8 @@ async def test_a_pause_stops_clicks_and_claims_across_a_restart_and_then_all_car
     assert await claiming == {"order": "Refund"}
     await world.chat.press(await world.redrawn(card, "Answer by"), "Approve")
     assert await waiting.wait()
-    assert await world.store.redis.call("XLEN", feed_key("support")) == 4
+    # Four decisions and one revocation. The pause and its end repeat none of them.
+    assert await world.store.redis.call("XLEN", feed_key("support")) == 5
 
 
 async def test_a_claim_over_http_waits_as_long_as_it_says(slack_world):

@@ -133,7 +133,9 @@ async def test_a_batch_and_its_items_go_together_and_a_halted_item_stays_halted(
     assert not await sizes(world, "sayso:list:closed*")
 
 
-async def test_the_worker_makes_room_in_a_full_redis(slack_world):
+async def test_the_worker_makes_room_in_a_full_redis(slack_world, monkeypatch):
+    monkeypatch.setattr("sayso.session.RETRIES", ())
+    monkeypatch.setattr("sayso.session.INSIST", 0)
     world, call = slack_world, slack_world.store.redis.call
     ticket = await world.sayso.submit("Refund")
     await ticket.cancel()

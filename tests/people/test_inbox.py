@@ -91,7 +91,8 @@ async def test_the_zone_follows_the_profile_or_activities(world):
         assert datetime.fromtimestamp((await record(world)).digest_at, ZoneInfo(zone)).hour == 9
 
 
-async def test_digest_only_holds_cards_back(world):
+async def test_digest_only_holds_cards_back(slack_world):
+    world = slack_world
     await save(world, "Settings…", {"Cards": "Digest only"})
     before = len(world.chat.messages(ANA))
     ticket = await world.sayso.submit("Quiet one", {"amount": 7})

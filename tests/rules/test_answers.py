@@ -1,8 +1,8 @@
-"""Reasons to decline, notes on approvals, and edits that keep their type."""
+"""The ways to answer: reasons, notes, replies, edits and passing on."""
 
 import pytest
 
-from office import ANA, BEN, Office, text_of
+from office import ANA, BEN, TIERS, Office, text_of
 from sayso_core.views.card import card
 from sayso_core.views.view import Input
 
@@ -91,3 +91,43 @@ def test_a_reply_over_the_limit_is_given_back_with_its_length():
     assert len(box.value) == 3500 and "3,500 characters" in box.error
     [box] = inputs(office.press(form, "Decline with reply", {"text": "x" * 50_000}))
     assert "Only the first 10,000" in box.error and not asked.decision
+
+
+def test_a_form_that_is_opened_before_the_deadline_and_sent_after_is_refused_before_any_timer_fires():
+    office = Office()
+    asked = office.ask(expires_in="1h")
+    form = office.press(shown(asked), "Reply…")
+    office.now += 3601
+    assert "expired" in text_of(office.press(form, "Decline with reply", {"text": "No"}))
+    assert (asked.decision.status, asked.decision.guidance) == ("expired", None)
+
+
+def test_a_reply_can_be_sent_from_the_last_page():
+    office = Office()
+    asked = office.ask("\n".join(f"line {n}" for n in range(300)))
+    page = office.press(shown(asked), "Review all")
+    while "[Next]" in text_of(page):
+        page = office.press(page, "Next")
+    office.press(office.press(page, "Reply…"), "Decline with reply", {"text": "Clause 9 is wrong"})
+    assert asked.decision.guidance == "Clause 9 is wrong"
+
+
+def test_pass_to_hands_a_request_to_a_colleague():
+    office = Office()
+    asked = office.ask()
+    before = shown(asked)
+    office.press(office.press(before, "Pass to…"), "Pass on", {"email": " Ben@Example.com "})
+    assert office.told(BEN) == [asked.id] and f"{ANA} passed it on" in asked.card(BEN)
+    assert "no longer yours" in text_of(office.press(before, "Approve"))
+    office.press(shown(asked, BEN), "Approve", by=BEN)
+    assert asked.decision.reviewer == BEN
+
+
+def test_an_edit_into_another_tier_is_sent_on_and_the_editors_card_says_so():
+    office = Office(TIERS)
+    asked = office.ask({"amount": 150}, editable=["amount"])
+    form = office.press(shown(asked), "Edit…")
+    assert "does not allow" in inputs(office.press(form, "Save", {"field_0": "9000"}))[0].error
+    office.press(form, "Save", {"field_0": "500"})
+    assert "Sent on to" in asked.card(ANA) and "[" not in asked.card(ANA)
+    assert office.told(BEN) == [asked.id] and "amount: 500" in asked.card(BEN)

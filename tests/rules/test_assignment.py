@@ -1,6 +1,7 @@
 """Who holds a request after a deadline, an edit, a loop of deputies or a change of address."""
 
 from office import ANA, BEN, CY, DAY, DEE, HOUR, TIERS, Office
+from sayso import Run
 
 NOBODY = "nobody@example.com"
 
@@ -107,3 +108,33 @@ def test_open_requests_follow_a_changed_address_and_keep_their_cards():
     asked.approve(new)
     office.deliver()
     assert asked.decision.reviewer == new and (new, asked.id) in office.redraws
+
+
+def test_someone_away_is_covered_by_their_deputy():
+    office = Office()
+    office.away(ANA, 7, deputy=BEN)
+    asked = office.ask()
+    assert (office.told(ANA), office.told(BEN)) == ([], [asked.id])
+    assert f"acting for {ANA}: {ANA} is away" in asked.card(BEN)
+    asked.approve(BEN)
+    assert (asked.decision.reviewer, asked.decision.votes[0].acting_for) == (BEN, ANA)
+    assert [(event["reviewer"], event["acting_for"]) for event in asked.events("voted")] == [(BEN, ANA)]
+    assert f"Approved by {BEN} for {ANA}" in asked.card(BEN)
+
+
+def test_going_away_moves_what_is_open_and_its_first_card_still_closes():
+    office = Office()
+    asked = office.ask()
+    office.deliver()
+    office.away(ANA, 7, deputy=BEN)
+    office.redraws.clear()
+    asked.decline(by=BEN)
+    assert office.told(BEN) == [asked.id] and (ANA, asked.id) in office.redraws
+    assert "Declined" in asked.card(ANA) and "[" not in asked.card(ANA)
+
+
+def test_a_run_on_a_case_belongs_to_the_previous_runs_author():
+    office = Office()
+    office.ask(author=BEN, run=Run("1", case="ticket-881"))
+    assert office.fate("Follow up", default_author=None, run=Run("2", case="ticket-881")) == [BEN]
+    assert office.fate("Unowned", default_author=None, run=Run("3", case="other")) == "refused"

@@ -95,3 +95,11 @@ def test_the_card_and_the_agent_are_told_when_the_same_action_has_just_run():
     assert all("The same action already ran at 2027-" in one.decision.reason for one in (again, twin))
     office.wait(HOUR)
     assert "already ran" not in office.ask(call).card()
+
+
+def test_a_revision_shows_the_guidance_and_what_changed():
+    office = Office()
+    office.ask({"amount": 120, "note": "Sorry\nBye"}, target="Order 1042").decline("Only half")
+    card = office.ask({"amount": 60, "note": "Sorry\nRegards"}, target="Order 1042").card()
+    for shown in (f"Declined before by {ANA}", "Only half", "amount: was 120, now 60", "added “Regards”"):
+        assert shown in card
