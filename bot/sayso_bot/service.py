@@ -72,7 +72,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         queries, access = Queries(transactions, directory), api.Access(store)
         limits = Limits(transactions, settings.sayso_max_open, settings.sayso_max_bytes)
         intake = Intake(transactions, reader, queries, limits, metrics)
-        relay = api.ClientRoutes(access, storage.url)
+        client_routes = api.ClientRoutes(access, storage.url)
         health, loops = web.Health(store, calls, intake, metrics), Tasks()
 
         stack.push_async_callback(clicks.tasks.stop)
@@ -85,13 +85,13 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
             # Its blocked read would take a message that nobody here will deal with.
             await reader.close()
             await groups.tasks.stop()
-            await relay.close()
+            await client_routes.close()
             await intake.tasks.stop(1)
             # Clicks still count after this. Their cards are left to another replica, or the next start.
             await delivery.finish(DRAIN_SECONDS)
 
-        requests = api.Requests(access, transactions, limits, queries, relay.session)
-        routes = [*health.routes(), *requests.routes(), *relay.routes()]
+        requests = api.Requests(access, transactions, limits, queries, client_routes.session)
+        routes = [*health.routes(), *requests.routes(), *client_routes.routes()]
         routes += [route for adapter in adapters.values() for route in adapter.routes()]
         server = await web.listen(routes, settings.host, settings.port)
         stack.push_async_callback(server.cleanup)

@@ -1,13 +1,13 @@
 """The event loop behind the blocking client. With it, the client's logic is written once."""
 
 import asyncio
-import concurrent.futures.thread
 import contextvars
 import os
 import selectors
 import socket
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -47,7 +47,7 @@ class Caller:
 
     async def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a function on the waiting thread. What it raises comes out of `run`, and cancels the work."""
-        result: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        result: Future[Any] = Future()
 
         def job() -> None:
             if result.set_running_or_notify_cancel():
@@ -104,3 +104,18 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+async def aside(work: Callable[[], T]) -> T:
+    """Run blocking work on a daemon thread. Unlike with `to_thread`, the process can end while it hangs."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def job() -> None:
+        try:
+            result.set_result(work())
+        except Exception as trouble:
+            result.set_exception(trouble)
+
+    threading.Thread(target=job, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,9 +1,12 @@
 """An agent's way to Sayso: its credential, and its session on each event loop."""
 
+import asyncio
+import os
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from sayso import address
-from sayso.session import Session, release, session_for
+from sayso.session import Session
 from sayso.transport.contract import Transport
 from sayso_core.seals import sealing_key_in
 
@@ -47,3 +50,36 @@ class Connection:
 
     async def close(self) -> None:
         await release(self._address)
+
+
+_sessions: dict[tuple[asyncio.AbstractEventLoop, Hashable], Session] = {}
+_inherited: list[object] = []
+
+
+def session_for(name: Hashable, start: Callable[[], Session]) -> Session:
+    """The running loop's session for a credential. Clients share it until the loop cancels its tasks."""
+    key = (asyncio.get_running_loop(), name)
+    session = _sessions.get(key)
+    if session is None or session.task.cancelling() or session.task.done():
+        # A loop that was closed by hand never ended its session. Letting go of that frees its sockets.
+        for ended in [other for other in list(_sessions) if other[0].is_closed()]:
+            _sessions.pop(ended, None)
+        session = _sessions[key] = start()
+        session.task.add_done_callback(lambda _: _sessions.get(key) is session and _sessions.pop(key))
+    return session
+
+
+async def release(name: Hashable) -> None:
+    """End the session, unless another client is using it."""
+    if session := _sessions.get((asyncio.get_running_loop(), name)):
+        await session.close_if_idle()
+
+
+def _after_fork() -> None:
+    # The sockets are the parent's. They are kept, unused, because closing them would disturb it.
+    _inherited.extend(_sessions.values())
+    _sessions.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,6 +1,7 @@
 """Erasing what agents and people wrote in a request. Who decided it, how and when, stays."""
 
 from collections.abc import Callable, Container, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -43,11 +44,12 @@ class Erasure(Record):
     def lists(self) -> dict[str, float]:
         return {UNFINISHED: self.due}
 
-    def steps(self) -> list[tuple[str, Callable[[Change, str], None]]]:
-        """Each record that it erases from, with the transaction for that."""
-        batches = [(f"{Batch.kind}:{id}", erase_batch) for id in self.batches]
-        requests = [(f"{Request.kind}:{id}", erase_request) for id in self.requests]
-        return [*((name, forget_earlier) for name in self.followers), *batches, *requests]
+    def steps(self) -> dict[str, Callable[[Change], None]]:
+        """The name of each record that it erases from, with the transaction for that."""
+        steps = dict.fromkeys(self.followers, forget_earlier)
+        steps |= {f"{Batch.kind}:{id}": erase_batch for id in self.batches}
+        steps |= {f"{Request.kind}:{id}": erase_request for id in self.requests}
+        return {name: partial(step, name=name) for name, step in steps.items()}
 
 
 class _BriefDecline(LastDecline):

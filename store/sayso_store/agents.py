@@ -18,7 +18,7 @@ from sayso_store import queues
 from sayso_store.commit import feed_key
 from sayso_store.connection import StoreError
 from sayso_store.private import USERS_FILE
-from sayso_store.queries import load
+from sayso_store.records import load
 from sayso_store.store import Store
 
 
@@ -132,8 +132,8 @@ async def rotate(store: Store, name: str) -> tuple[Agent, str]:
     return await _issue(store, renew), secret
 
 
-async def _issue(store: Store, rule: Callable[[Change], Agent]) -> Agent:
-    agent = await store.change(rule)
+async def _issue(store: Store, transaction: Callable[[Change], Agent]) -> Agent:
+    agent = await store.change(transaction)
     if agent.http:
         await _delete_user(store, agent.id)
     await _grant(store, agent)

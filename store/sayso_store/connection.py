@@ -1,7 +1,7 @@
 """What the store needs of a Redis connection."""
 
 import hashlib
-from collections.abc import AsyncGenerator, Awaitable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator, Sequence
 from typing import Any, Protocol
 
 from redis.exceptions import NoScriptError
@@ -48,3 +48,16 @@ class Script:
             return await redis.call("EVALSHA", self._sha, 0, *args, durable=durable)
         except NoScriptError:
             return await redis.call("EVAL", self._source, 0, *args, durable=durable)
+
+
+async def scan(redis: Connection, pattern: str, *options: Arg) -> AsyncIterator[list[bytes]]:
+    """Pages of the keys that fit a pattern. `options` are those of SCAN."""
+    cursor = None
+    while cursor != b"0":
+        cursor, page = await redis.call("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 1000, *options)
+        yield page
+
+
+def pairs(reply: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+    """A flat reply as its fields and values, or its members and scores."""
+    return zip(reply[::2], reply[1::2], strict=True)

@@ -11,7 +11,7 @@ LEASE = 12.0
 LANE_STEP = 0.01
 
 # ARGV: the list, how many to take, the lease in seconds, and whether it recurs. Returns the time, when the
-# list is next due, and the names. For mail it first lets the head of each lane through: see `pacing`.
+# list is next due, and the names. For outboxes it first lets the head of each lane through: see `pacing`.
 _TAKE = Script(f"""
 local call, list = redis.call, ARGV[1]
 local time = call('TIME')

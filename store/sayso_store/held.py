@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from sayso_core.change import Change
 from sayso_core.protocol.keys import PREFIX
-from sayso_store.connection import Command, Connection
+from sayso_store.connection import Command, Connection, pairs
 
 HELD = PREFIX + "held"
 """A sorted set of agents by bytes. Each request has a set of its own, with its share under its agent."""
@@ -47,4 +47,4 @@ def commands(change: Change) -> list[Command]:
 
 async def by_agent(redis: Connection) -> Counter[str]:
     rows = await redis.call("ZRANGE", HELD, 0, -1, "WITHSCORES")
-    return Counter({agent.decode(): int(size) for agent, size in zip(rows[::2], rows[1::2], strict=True)})
+    return Counter({agent.decode(): int(size) for agent, size in pairs(rows)})

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from sayso_store.commit import WAITING, list_key
-from sayso_store.connection import Connection, Script
+from sayso_store.connection import Connection, Script, pairs
 
 # Forgets the names of lists that have emptied. The commit adds them again.
 _DEPTHS = Script(f"""
@@ -52,7 +52,7 @@ async def page(
     rows = await redis.call(
         "ZRANGE", list_key(listed), start, start + count - 1, "WITHSCORES", *["REV"] * newest
     )
-    return [name.decode() for name, at in zip(rows[::2], rows[1::2], strict=True) if float(at) <= until]
+    return [name.decode() for name, at in pairs(rows) if float(at) <= until]
 
 
 async def on_all(redis: Connection, lists: Sequence[str], limit: int) -> tuple[list[str], int]:

@@ -15,7 +15,7 @@ MOST = 10_000
 
 
 @dataclass(slots=True)
-class _Grant:
+class _Url:
     url: str = field(repr=False)
     ends: float
     uses: int = USES
@@ -25,28 +25,28 @@ class ResponseUrls:
     """The URL of the latest click on each message."""
 
     def __init__(self) -> None:
-        self._grants: OrderedDict[Ref, _Grant] = OrderedDict()
+        self._urls: OrderedDict[Ref, _Url] = OrderedDict()
 
     def keep(self, message: Ref, url: str) -> None:
-        self._grants[message] = _Grant(url, time.monotonic() + SECONDS)
-        self._grants.move_to_end(message)
-        if len(self._grants) > MOST:
-            self._grants.popitem(last=False)
+        self._urls[message] = _Url(url, time.monotonic() + SECONDS)
+        self._urls.move_to_end(message)
+        if len(self._urls) > MOST:
+            self._urls.popitem(last=False)
 
     def has(self, message: Ref) -> bool:
         """Whether the next `take` will give a URL. Forgets one that is too old."""
-        if (grant := self._grants.get(message)) and grant.ends < time.monotonic():
-            del self._grants[message]
-        return message in self._grants
+        if (kept := self._urls.get(message)) and kept.ends < time.monotonic():
+            del self._urls[message]
+        return message in self._urls
 
     def take(self, message: Ref) -> str | None:
         """The message's URL, for one use."""
-        if (grant := self._grants.get(message)) is None:
+        if (kept := self._urls.get(message)) is None:
             return None
-        grant.uses -= 1
-        if not grant.uses:
-            del self._grants[message]
-        return grant.url
+        kept.uses -= 1
+        if not kept.uses:
+            del self._urls[message]
+        return kept.url
 
     def forget(self, message: Ref) -> None:
-        self._grants.pop(message, None)
+        self._urls.pop(message, None)

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from sayso_adapters.teams.text import Json, as_label, runs, runs_size, size
+from sayso_core.text import clip
 from sayso_core.views.view import Block, Button, Buttons, Field, Heading, Input, Link, Note, View
 
 CARD = "application/vnd.microsoft.card.adaptive"
@@ -31,9 +32,7 @@ _BUTTON_STYLES = {"primary": "positive", "danger": "destructive"}
 
 def message(view: View, notice: str = "", *, reply: bool = False, alert: bool = False) -> Json:
     """A view as a message of one card. With text as well, Teams would split it and give no id to update."""
-    summary = view.summary or view.title or notice
-    if len(summary) > _MAX_SUMMARY:
-        summary = summary[: _MAX_SUMMARY - 1] + "…"
+    summary = clip(view.summary or view.title or notice, _MAX_SUMMARY)
     attachment = {"contentType": CARD, "content": card(view, notice, reply=reply)}
     activity: Json = {"type": "message", "summary": summary, "attachments": [attachment]}
     if alert:

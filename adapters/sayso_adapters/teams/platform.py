@@ -30,7 +30,7 @@ from sayso_core.outbox.platform import (
 from sayso_core.outbox.sources import Paced, Source
 from sayso_core.people.membership import Member
 from sayso_core.people.person import Account
-from sayso_core.views.view import Action, Block, View
+from sayso_core.views.view import Action, View
 
 LOGIN_URL = "https://login.microsoftonline.com"
 OPENID_URL = "https://login.botframework.com/v1/.well-known/openidconfiguration"
@@ -145,8 +145,7 @@ class Teams:
             return (_TENANT,)
         return Rate(f"teams:{conversation}", _CHAT, _CHAT_BACKLOG), _TENANT
 
-    def weigh(self, block: Block) -> float:
-        return draw.weigh(block)
+    weigh = staticmethod(draw.weigh)
 
     async def find(self, email: str) -> Account:
         async with in_time():

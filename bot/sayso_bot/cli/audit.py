@@ -12,7 +12,7 @@ from sayso_core.text import plural
 
 if TYPE_CHECKING:
     from sayso_bot.storage import Storage
-    from sayso_store.audit.verify import Report
+    from sayso_store.audit.verify import Verification
 
 app = typer.Typer()
 group = typer.Typer()
@@ -103,7 +103,7 @@ def verify(
     if head is not None and not checks.HEAD.fullmatch(head):
         shell.fail("--head: give a whole head as this command printed it: a number, a colon and a hash.", 2)
 
-    async def work(storage: "Storage") -> "Report":
+    async def work(storage: "Storage") -> "Verification":
         with storage.open_log(folder) as log:
             return await checks.verify(log, storage.store.signer.keys, head)
 

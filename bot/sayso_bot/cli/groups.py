@@ -44,7 +44,7 @@ def set_members(
     nobody: Annotated[bool, typer.Option("--nobody", help="Empty the group.")] = False,
 ) -> None:
     """Replace a group's members, as from a rota. Its open requests follow."""
-    from sayso_bot.operating.groups import fill
+    from sayso_bot.operating.rota import fill
 
     if bool(emails) == nobody:
         shell.fail("Give the members' addresses, or --nobody to empty the group.", 2)

@@ -21,8 +21,8 @@ from sayso_core.views.pages import Reader
 from sayso_core.views.pausing import banner
 from sayso_core.views.standing import given_by
 from sayso_core.views.view import View
-from sayso_store.queries import load
 from sayso_store.queries.queue import read_queue
+from sayso_store.records import load
 from sayso_store.store import Store
 
 RECENT = 5
@@ -124,8 +124,7 @@ async def _listing(
     store: Store, listed: str, most: int, low: float | str, high: float | str = "+inf"
 ) -> Listing:
     names, total = await asyncio.gather(store.names(listed, most, low, high), store.count(listed, low, high))
-    requests = await _load(store, Request, [name.partition(":")[2] for name in names])
-    return Listing(list(map(Row, requests.values())), total)
+    return Listing(list(map(Row, await load(store, Request, names))), total)
 
 
 async def _by_batch(store: Store, listed: str, most: int, since: float) -> Listing:

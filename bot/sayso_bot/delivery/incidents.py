@@ -10,6 +10,7 @@ from sayso_bot.tasks import Tasks
 from sayso_core.outbox.platform import Finding
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.text import stamp
+from sayso_store.connection import pairs
 from sayso_store.store import Store
 
 log = structlog.get_logger()
@@ -45,7 +46,7 @@ async def recent(store: Store) -> list[Finding]:
     """A warning for each kind of incident that any replica met in the last day."""
     flat = await store.redis.call("HGETALL", KEY)
     findings = []
-    for subject, record in sorted(zip(flat[::2], flat[1::2], strict=True)):
+    for subject, record in sorted(pairs(flat)):
         at, detail, fix = json.loads(record)
         if store.now() - at < KEPT_FOR:
             findings.append(Finding(subject.decode(), f"{detail} Last seen {stamp(at)}.", "warning", fix=fix))

@@ -8,14 +8,14 @@ from functools import partial
 import structlog
 
 from sayso_bot.delivery.directory import Directory
-from sayso_bot.groups.sources import Answer, Sources
+from sayso_bot.groups.sources import Polled, Sources, take_answer
 from sayso_bot.tasks import Tasks
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
-from sayso_core.outbox.platform import ChatError, Gone, Misconfigured, Rate
+from sayso_core.outbox.platform import ChatError, Misconfigured, Rate
 from sayso_core.people.groups import Group, all_groups
 from sayso_core.people.identity import learn
-from sayso_core.people.membership import GroupCheck, group_check, note_lookups, set_members, source_failed
+from sayso_core.people.membership import GroupCheck, group_check, note_lookups
 from sayso_core.people.person import Person, whois
 from sayso_store.pacing import Wait
 
@@ -78,7 +78,8 @@ class GroupChecks:
             for group in all_groups(change):
                 # What the source itself holds against someone stands.
                 own = {email: why for email, why in group.left_out.items() if missed_before.get(email) != why}
-                note_lookups(change, group, round.found, _missed(check, group.listed) | own)
+                missed = {email: check.missed[email] for email in group.listed if email in check.missed}
+                note_lookups(change, group, round.found, missed | own)
 
         if wanted:
             await self._transactions.run(note)
@@ -147,21 +148,12 @@ def _release(mine: GroupCheck, change: Change) -> None:
     change.put(check)
 
 
-def _record(check: GroupCheck, polled: Group, answer: Answer, change: Change) -> None:
+def _record(check: GroupCheck, polled: Group, answer: Polled, change: Change) -> None:
     group = change.get(Group, polled.id)
     # A round that has outlived its lease must not undo what a later one has found.
     current = group_check(change).leased_until == check.leased_until
-    if not (current and group and (source := group.table.source()) and source == polled.table.source()):
-        return None
-    if isinstance(answer, ChatError):
-        return source_failed(change, group, str(answer), gone=isinstance(answer, Gone))
-    listed = sorted(member.email for member in answer)
-    obstacles = {member.email: member.obstacle for member in answer if member.obstacle}
-    return set_members(change, group, listed, _missed(check, listed) | obstacles, by=source[0])
-
-
-def _missed(check: GroupCheck, listed: list[str]) -> dict[str, str]:
-    return {email: check.missed[email] for email in listed if email in check.missed}
+    if current and group and (source := group.table.source()) and source == polled.table.source():
+        take_answer(change, group, answer, check.missed, by=source[0])
 
 
 def _newcomers(check: GroupCheck, change: Change) -> list[str]:
@@ -176,7 +168,7 @@ def _newcomers(check: GroupCheck, change: Change) -> list[str]:
     return list(dict.fromkeys([*wanted, *check.again]))
 
 
-def _log_outage(before: Group, answer: Answer) -> None:
+def _log_outage(before: Group, answer: Polled) -> None:
     if isinstance(answer, ChatError) and not before.problem:
         log.warning("group_source_failing", group=before.id, reason=str(answer))
     elif before.problem and not isinstance(answer, ChatError):

@@ -7,16 +7,18 @@ from typing import TypeVar
 from sayso_adapters.pagerduty import PagerDuty
 from sayso_bot.delivery.platforms import Adapter
 from sayso_bot.settings import Settings, reveal
-from sayso_core.outbox.platform import ChatError, Misconfigured, Outage, Rate, Throttled
+from sayso_core.change import Change
+from sayso_core.outbox.platform import ChatError, Gone, Misconfigured, Outage, Rate, Throttled
 from sayso_core.outbox.sources import Source
 from sayso_core.people.groups import MAX_MEMBERS, Group
-from sayso_core.people.membership import Member
+from sayso_core.people.membership import Member, set_members, source_failed
 from sayso_core.people.person import Account
 from sayso_store.pacing import Pacer, Wait
 from sayso_store.store import Store
 
 T = TypeVar("T")
-Answer = list[Member] | ChatError
+Polled = list[Member] | ChatError
+"""A group's members, or why its source gave none."""
 POLL_WITHIN = 15
 LONGEST_WAIT = 3
 _PLATFORMS = {"slack": "slack", "entra": "teams"}
@@ -29,11 +31,11 @@ class Sources:
         self._adapters = adapters
         self.pacer = Pacer(store, settings.sayso_pacing)
 
-    async def poll(self, groups: Sequence[Group], accounts: dict[str, Member]) -> dict[str, Answer]:
+    async def poll(self, groups: Sequence[Group], accounts: dict[str, Member]) -> dict[str, Polled]:
         """What each group's source says, by the group's name. `accounts` gains the ids that were resolved."""
         opened: dict[str, Source] = {}
 
-        async def ask(service: str, id: str) -> Answer:
+        async def ask(service: str, id: str) -> Polled:
             try:
                 if service not in opened:
                     opened[service] = self._open(service, accounts)
@@ -79,3 +81,13 @@ class Sources:
             if (seconds := until - self._store.now()) > LONGEST_WAIT:
                 raise Throttled(seconds)
             await asyncio.sleep(seconds)
+
+
+def take_answer(change: Change, group: Group, answer: Polled, missed: Mapping[str, str], by: str) -> None:
+    """Store what a group's source said. `missed` says why no platform reaches some people."""
+    if isinstance(answer, ChatError):
+        return source_failed(change, group, str(answer), gone=isinstance(answer, Gone))
+    listed = sorted(member.email for member in answer)
+    left_out = {email: missed[email] for email in listed if email in missed}
+    left_out |= {member.email: member.obstacle for member in answer if member.obstacle}
+    return set_members(change, group, listed, left_out, by)

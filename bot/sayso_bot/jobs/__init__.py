@@ -31,7 +31,7 @@ class Kind:
 
 def kinds(transactions: Transactions, settings: Settings) -> list[Kind]:
     found = [
-        Kind("digest", partial(digest.prepare, transactions), together=200),
+        Kind("digest", partial(digest.prepare, transactions), together=digest.TOGETHER),
         Kind("webhook", webhook.Webhooks(transactions).send, together=200, lease=webhook.LEASE, patience=0.1),
     ]
     if relay := email.relay(settings):

@@ -9,8 +9,10 @@ from sayso_core.outbox.notices import just_greeted
 from sayso_core.people.digest import send_digest
 from sayso_core.people.person import Person
 from sayso_core.views.notices import as_text
-from sayso_store.queries import load
+from sayso_store.records import load
 from sayso_store.store import Store
+
+TOGETHER = 200
 
 
 async def prepare(transactions: Transactions, name: str, now: bool = False) -> bool:
@@ -33,13 +35,11 @@ async def prepare(transactions: Transactions, name: str, now: bool = False) -> b
 
 async def send_extra(transactions: Transactions, chosen: list[Person]) -> int:
     """Send these people a digest now, and count those who get one."""
-    pages = (chosen[start : start + 200] for start in range(0, len(chosen), 200))
-    return sum(
-        [
-            sum(await asyncio.gather(*(prepare(transactions, who.name, True) for who in page)))
-            for page in pages
-        ]
-    )
+    sent = 0
+    for start in range(0, len(chosen), TOGETHER):
+        page = chosen[start : start + TOGETHER]
+        sent += sum(await asyncio.gather(*(prepare(transactions, who.name, now=True) for who in page)))
+    return sent
 
 
 async def preview(store: Store, who: Person) -> str | None:

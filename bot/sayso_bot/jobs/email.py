@@ -1,20 +1,19 @@
 """The digest by email."""
 
-import asyncio
 import smtplib
 import ssl
-import threading
-from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
+from functools import partial
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
 import structlog
 
+from sayso.background import aside
 from sayso_bot.delivery import drawing
 from sayso_bot.settings import Settings, reveal
 from sayso_bot.transactions import Transactions
@@ -102,25 +101,8 @@ async def send(transactions: Transactions, relay: Relay, name: str) -> None:
     reader = replace(drawing.plain_reader(transactions.store, who), quotes_payloads=False)
     if view := await drawing.digest_view(transactions.store, who, reader):
         try:
-            await _deliver(relay, compose(view, relay.sender, who.id), who.id)
+            await aside(partial(relay.deliver, compose(view, relay.sender, who.id), who.id))
         except OSError as error:
             log.warning("email_failed", error=repr(error), tries=who.email_tries, again=bool(who.email_at))
             return
     await transactions.run(lambda change: emailed(change, who, sent=view is not None), name)
-
-
-async def _deliver(relay: Relay, message: EmailMessage, to: str) -> None:
-    """Send on a daemon thread, which, unlike `to_thread`, lets the process end while a server hangs."""
-    result: Future[None] = Future()
-    result.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            relay.deliver(message, to)
-        except Exception as error:
-            result.set_exception(error)
-        else:
-            result.set_result(None)
-
-    threading.Thread(target=run, daemon=True).start()
-    await asyncio.wrap_future(result)

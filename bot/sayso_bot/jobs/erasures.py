@@ -25,7 +25,7 @@ from sayso_store.audit.rewrite import Rewrite
 from sayso_store.commit import QueueEntry
 from sayso_store.erasing import leftovers
 from sayso_store.erasing.find import documents
-from sayso_store.queries import load
+from sayso_store.records import load
 
 MESSAGES_AT_ONCE = 50
 AGAIN_AFTER = 900
@@ -86,7 +86,7 @@ async def carry_out(
 ) -> bool:
     """Erase from records, chats, the log and Redis's files. Returns whether the erasures are finished."""
     store, ids = transactions.store, ids_of(parts)
-    for steps in (dict(part.steps()) for part in parts):
+    for steps in map(Erasure.steps, parts):
         await transactions.run_on_each(list(steps), partial(_take_step, steps))
     declines = [name async for name, _ in documents(store, "decline[ds]:*")]
     await transactions.run_on_each(declines, partial(erasure.forget_declines, requests=ids, search=search))
@@ -102,8 +102,8 @@ async def carry_out(
     return whole
 
 
-def _take_step(steps: dict[str, Callable[[Change, str], None]], change: Change, name: str) -> None:
-    steps[name](change, name)
+def _take_step(steps: dict[str, Callable[[Change], None]], change: Change, name: str) -> None:
+    steps[name](change)
 
 
 async def _blank_messages(transactions: Transactions, log: Log, ids: set[str], remains: Remains) -> None:

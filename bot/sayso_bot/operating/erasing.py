@@ -16,7 +16,7 @@ from sayso_store.audit.log import FIRST, LAST, Log
 from sayso_store.commit import QueueEntry
 from sayso_store.erasing import leftovers
 from sayso_store.erasing.find import Found, Match, documents, find
-from sayso_store.queries import load
+from sayso_store.records import load
 
 AT_ONCE = 500
 """How many ids one event of an erasure names."""

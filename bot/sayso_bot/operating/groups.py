@@ -1,75 +1,22 @@
-"""Filling a group by hand, and the doctor's checks of groups and quorums."""
+"""The doctor's checks of groups and quorums."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from sayso_bot.groups.sources import Answer, Sources
+from sayso_bot.groups.sources import Polled, Sources, take_answer
 from sayso_bot.operating import lookups
 from sayso_bot.settings import Settings
-from sayso_bot.storage import Storage
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Finding, Gone, Misconfigured
-from sayso_core.people.errors import FormError
-from sayso_core.people.groups import MAX_MEMBERS, TRUST_FOR, Group, all_groups, is_group
+from sayso_core.people.groups import TRUST_FOR, Group, all_groups, is_group
 from sayso_core.people.membership import (
-    check_soon,
     define_groups,
     group_check,
-    set_members,
-    source_failed,
 )
 from sayso_core.policy.gates import Gates
 from sayso_core.requests.coverage import shortfalls
 from sayso_core.text import clip, plural, when
-from sayso_core.views.settings import read_email
 from sayso_store.store import Store
-
-
-async def fill(storage: Storage, name: str, typed: list[str]) -> tuple[Group, dict[str, str]]:
-    """Replace a group's members. Returns it, and why some of them will not count."""
-    store, name = storage.store, f"@{name.strip().lower().removeprefix('@')}"
-    if len(typed) > MAX_MEMBERS:
-        raise FormError({"email": f"A group has up to {MAX_MEMBERS:,} members. Name fewer."})
-    emails = [_address(text) for text in typed]
-    await store.change(lambda change: _fillable(change, name))
-    left_out: dict[str, str] = {}
-    if unknown := await lookups.strangers(store, emails):
-        # In an outage the rota still changes, and the bot looks them up later.
-        with suppress(ChatError):
-            async with lookups.connected(storage.settings, store) as (directory, _):
-                left_out = await lookups.problems(directory, unknown)
-    if emails and set(emails) == set(left_out):
-        said = "; ".join(f"{email} {why}" for email, why in left_out.items())
-        raise FormError(
-            {"email": f"{said}. That leaves nobody, so nothing was changed. Check the addresses."}
-        )
-
-    def save(change: Change) -> Group:
-        group = _fillable(change, name)
-        set_members(change, group, emails, group.left_out, by="operator")
-        check_soon(change)
-        return _fillable(change, name)
-
-    return await storage.transactions.run(save), left_out
-
-
-def _address(text: str) -> str:
-    try:
-        return read_email(text, "email")
-    except FormError:
-        raise FormError(
-            {"email": f"{clip(text, 80)} is not an email address, so nothing was changed."}
-        ) from None
-
-
-def _fillable(change: Change, name: str) -> Group:
-    group = change.get(Group, name)
-    if group is None:
-        fix = f"Add [groups.{name[1:]}] to the gates file of a running bot, or see `sayso groups`."
-        raise FormError({"name": f"There is no group {name}. {fix}"})
-    if group.table.members is not None or group.table.source():
-        raise FormError({"name": f"{name} takes its members from {group.table.origin()}. Change them there."})
-    return group
 
 
 async def examine(settings: Settings, store: Store, gates: Gates) -> list[Finding]:
@@ -79,18 +26,15 @@ async def examine(settings: Settings, store: Store, gates: Gates) -> list[Findin
     ]
     if not (named or gates.groups):
         return []
-    answers: dict[str, Answer] = {}
+    answers: dict[str, Polled] = {}
     unable: dict[str, str] = {}
 
     def as_filed(change: Change) -> list[Group]:
         """The groups as they would be under this file and these answers. Nothing is stored."""
         define_groups(change, gates.groups)
         for group in all_groups(change):
-            if isinstance(answer := answers.get(group.id), ChatError):
-                source_failed(change, group, str(answer), gone=isinstance(answer, Gone))
-            elif answer is not None:
-                obstacles = {member.email: member.obstacle for member in answer if member.obstacle}
-                set_members(change, group, (member.email for member in answer), obstacles, by="")
+            if group.id in answers:
+                take_answer(change, group, answers[group.id], {}, by="")
         change.written.clear()
         change.events.clear()
         return all_groups(change)
@@ -122,7 +66,7 @@ async def examine(settings: Settings, store: Store, gates: Gates) -> list[Findin
 
 
 def _judge_group(
-    change: Change, group: Group, running: Group | None, answer: Answer | None, unable: Mapping[str, str]
+    change: Change, group: Group, running: Group | None, answer: Polled | None, unable: Mapping[str, str]
 ) -> Iterator[Finding]:
     subject = f"Group {group.id}"
     members = [email for email in group.members(change.now) or () if email not in unable]

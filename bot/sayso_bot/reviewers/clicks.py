@@ -59,9 +59,9 @@ class Clicks:
             return pausing.respond(self._transactions, self._directory, event)
         if event.action.verb in Inbox.VERBS:
             return self._inbox.respond(event)
-        return (
-            self._file(event) if event.action.verb in ("file", FILE_ARRIVED) else self._click(event, given_up)
-        )
+        if event.action.verb in ("file", FILE_ARRIVED):
+            return self._file(event)
+        return self._click(event, given_up)
 
     async def knows(self, platform: str, user: str) -> bool:
         seen = member(self._store.peek(), platform, user)

@@ -43,7 +43,7 @@ class Inbox:
     async def respond(self, event: Interaction) -> Reply:
         verb, sent = event.action.verb, event.inputs
         if verb == "say":
-            verb, sent = WORDS.get((sent or {}).get("text", "").strip(" \n.!?").lower(), ""), None
+            verb, sent = WORDS.get(event.word, ""), None
         known = await self._transactions.run(lambda change: self._identify(change, event, verb))
         if verb in ("", "help"):
             return Reply(view=inbox.help_page() if verb else inbox.pointer())
@@ -62,13 +62,13 @@ class Inbox:
             )
             return await self._inbox(event, who, reader, [Note(("Welcome back.",), "good")])
         if sent is None:
-            return _ask(event, await self._form(verb, who))
+            return show_form(event, await self._form(verb, who))
         try:
             if verb == "settings":
                 return await self._save_settings(who, reader, sent)
             return await self._save_leave(event, who, reader, sent)
         except FormError as mistake:
-            return _ask(event, corrected(await self._form(verb, who), sent, mistake.errors))
+            return show_form(event, corrected(await self._form(verb, who), sent, mistake.errors))
 
     def _identify(self, change: Change, event: Interaction, verb: str) -> tuple[Person, Reader] | None:
         if (known := self._directory.identify(change, event)) is None:
@@ -128,7 +128,7 @@ class Inbox:
         # The look-up of the deputy has used some of the time.
         outlook = await leave_outlook(self._store, leave, FORESEE_WITHIN - (self._store.now() - reader.now))
         if form := settings.second_thoughts(settings.away_form(last_day, who), leave, outlook, event.action):
-            return _ask(event, corrected(form, sent, {}))
+            return show_form(event, corrected(form, sent, {}))
         who = await self._save(lambda change: set_away(change, *leave, by=leave.email))
         what = "Your leave is saved." if leave.last_day else "Your choice of deputy is saved."
         return _saved(f"{what} {outlook.summary()}".strip(), [Note((settings.describe_leave(who, reader),))])
@@ -138,7 +138,8 @@ def _saved(what: str, details: list[Note]) -> Reply:
     return Reply(dialog=inbox.saved([Note((what,), "good"), *details]))
 
 
-def _ask(event: Interaction, form: View) -> Reply:
+def show_form(event: Interaction, form: View) -> Reply:
+    """Open a form: in a new message if it was asked for by typing, and otherwise as a dialog."""
     if event.in_place:
         form.blocks.append(Buttons([Button("Back", Action("inbox"))]))
     return Reply(view=form) if event.action.verb == "say" else Reply(dialog=form)

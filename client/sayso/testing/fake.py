@@ -64,7 +64,6 @@ class FakeSayso(Sayso):
     """
 
     def __init__(self, author: str = "author@example.com", gates: str = "", patience: float = 3) -> None:
-        """`gates` is the text of a gates file. `patience` is how long a wait may go unanswered."""
         self._bot, file = MemoryBot(), Gates.model_validate(tomllib.loads(gates, parse_float=Decimal))
         self._bot.change(lambda change: adopt_rules(change, file, {}))
         for name, table in file.groups.items():

@@ -42,10 +42,10 @@ class MemoryBot:
         self._listeners: set[tuple[asyncio.AbstractEventLoop, asyncio.Queue[bytes]]] = set()
         self._lock = threading.RLock()
 
-    def change(self, rule: Callable[[Change], T]) -> T:
+    def change(self, transaction: Callable[[Change], T]) -> T:
         with self._lock:
             change = Change(time.time(), Setup(), self._records.get)
-            result = apply(change, rule)
+            result = apply(change, transaction)
             for name, record in change.written.items():
                 if record:
                     self._records[name] = record.encode()

@@ -51,6 +51,12 @@ class Interaction:
         """Whether the reply takes the place of the message that held the button."""
         return self.shows_view and self.message is not None
 
+    @property
+    def word(self) -> str:
+        """What they typed, as a word of command. It is empty for a click."""
+        typed = (self.inputs or {}).get("text", "") if self.action.verb == "say" else ""
+        return typed.strip(" \n.!?").lower()
+
 
 @dataclass(slots=True)
 class Reply:

@@ -26,7 +26,7 @@ return {{redis.call('GET', '{LOG_HEAD}') or '0:', last and last[1] or '0-0'}}
 
 
 @dataclass
-class Report:
+class Verification:
     """What verifying found. The log is intact if there are no problems."""
 
     head: str = START.decode()
@@ -42,7 +42,7 @@ class _Walk:
     """Checks entries in order. It goes on past a problem, so that an old, explained one hides no new one."""
 
     def __init__(self, keys: Mapping[bytes, bytes], past: sqlite3.Connection) -> None:
-        self.report = Report()
+        self.report = Verification()
         self._keys, self._past = keys, past
         self._number, self._hash = 0, ""
         self._vouched = 0
@@ -122,7 +122,7 @@ class _Walk:
             )
         return None
 
-    def finish(self, stored: str, earlier: str | None) -> Report:
+    def finish(self, stored: str, earlier: str | None) -> Verification:
         self.report.head = f"{self._number}:{self._hash}"
         if self._next or stored != self.report.head:
             self._problem(
@@ -140,7 +140,7 @@ class _Walk:
         return self.report
 
 
-async def verify(log: Log, keys: Mapping[bytes, bytes], earlier: str | None = None) -> Report:
+async def verify(log: Log, keys: Mapping[bytes, bytes], earlier: str | None = None) -> Verification:
     """Check the whole log, and that it still holds `earlier`, a head from an earlier report."""
     stored, last = await _END.run(log.redis)
     # An idle writer may name a head from long ago, so all are kept: in a temporary file, not in memory.

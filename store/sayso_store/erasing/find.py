@@ -14,7 +14,7 @@ from sayso_core.search import Search
 from sayso_core.text import stamp
 from sayso_store.audit.content import content
 from sayso_store.audit.log import Event, Log
-from sayso_store.connection import Connection
+from sayso_store.connection import Connection, scan
 from sayso_store.store import Store
 
 TOGETHER = 100
@@ -42,10 +42,7 @@ class Found:
 
 async def names(redis: Connection, pattern: str, kind: str = "hash") -> AsyncIterator[list[str]]:
     """The names of the keys of one Redis type that fit a pattern, a few at a time, without the prefix."""
-    cursor = None
-    while cursor != b"0":
-        options = ("MATCH", PREFIX + pattern, "COUNT", 1000, "TYPE", kind)
-        cursor, page = await redis.call("SCAN", cursor or 0, *options)
+    async for page in scan(redis, PREFIX + pattern, "TYPE", kind):
         for start in range(0, len(page), TOGETHER):
             yield [key.decode().removeprefix(PREFIX) for key in page[start : start + TOGETHER]]
 

@@ -1,12 +1,1 @@
 """Typed reads for the commands. They return records, or rows that print as a table or as JSON."""
-
-from collections.abc import Iterable
-
-from sayso_core.change import R
-from sayso_store.store import Store
-
-
-async def load(store: Store, kind: type[R], names: Iterable[str]) -> list[R]:
-    """The records with these names that exist and are of this kind, for reading only."""
-    documents = await store.documents([name for name in names if name.startswith(f"{kind.kind}:")])
-    return [kind.model_validate_json(document) for document in documents if document]

@@ -2,7 +2,7 @@
 
 from sayso_core.requests.queue import QueueKey, Section
 from sayso_store.commit import list_key, queue_index
-from sayso_store.connection import Connection, Script
+from sayso_store.connection import Connection, Script, pairs
 
 # ARGV: the set of the lists' names, and the last position to read in each. Forgets lists that have emptied.
 _HEADS = Script(f"""
@@ -23,10 +23,7 @@ async def read_queue(redis: Connection, person: str, depth: int) -> list[Section
         Section(
             QueueKey.of_list(name.decode())[1],
             size,
-            [
-                (float(score), id.decode().partition(":")[2])
-                for id, score in zip(heads[::2], heads[1::2], strict=True)
-            ],
+            [(float(score), id.decode().partition(":")[2]) for id, score in pairs(heads)],
         )
         for name, size, heads in await _HEADS.run(redis, queue_index(person), depth - 1)
     ]

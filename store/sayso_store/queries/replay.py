@@ -8,8 +8,8 @@ from sayso_core.policy.ledger import Ledger
 from sayso_core.requests.replay import EVENTS, LEAD_IN, Replay
 from sayso_core.requests.request import Request
 from sayso_store.audit.log import Log, before, of_kinds
-from sayso_store.queries import load
 from sayso_store.queries.roster import everyone
+from sayso_store.records import load
 from sayso_store.store import Store
 
 _RELEVANT = of_kinds(*EVENTS)

@@ -18,7 +18,7 @@ from sayso_core.text import stamp
 from sayso_store import waiting
 from sayso_store.audit.log import Event, Log, before, read_id
 from sayso_store.connection import StoreError
-from sayso_store.queries import load
+from sayso_store.records import load
 from sayso_store.store import Store
 
 PAGE = 500
@@ -89,32 +89,33 @@ class BatchDetail(Model):
 Detail = RequestDetail | BatchDetail
 
 
-class Listing(Model):
+class RequestList(Model):
     requests: list[RequestRow]
     more: int | None
     """How many more there are. None means some, which only a full scan would count."""
     pauses: list[Pause] = Field(default_factory=list)
 
 
+def _status(request: Request) -> str:
+    if request.revoked:
+        return "revoked"
+    if request.verdict:
+        return request.verdict.status
+    return "paused" if request.paused else "open"
+
+
 def _row(request: Request) -> RequestRow:
     ask, verdict = request.ask, request.revoked or request.verdict
+    seated = [party for seat in request.seats for party in seat.people() or [seat.holder]]
     return RequestRow(
         id=request.id,
-        status="revoked"
-        if request.revoked
-        else verdict.status
-        if verdict
-        else "paused"
-        if request.paused
-        else "open",
+        status=_status(request),
         title=ask.title,
         target=ask.target,
         agent=request.agent,
         gate=ask.gate,
         run=ask.run.id if ask.run else None,
-        reviewers=[one for seat in request.seats for one in seat.people() or [seat.holder]]
-        if verdict
-        else request.holders(),
+        reviewers=seated if verdict else request.holders(),
         groups=list(dict.fromkeys(seat.holder for seat in request.seats if is_group(seat.holder))),
         asked_at=stamp(request.created),
         deadline=stamp(request.deadline) if request.deadline and not request.paused else None,
@@ -139,21 +140,21 @@ def request_ids(record: Request | Batch) -> list[str]:
     return record.items if isinstance(record, Batch) else [record.id]
 
 
-async def listing(store: Store, chosen: Filter, limit: int, closed: bool) -> Listing:
+async def listing(store: Store, chosen: Filter, limit: int, closed: bool) -> RequestList:
     """The requests that fit the filter, with the pauses in force."""
     found = await (_closed if closed else _open)(store, chosen, limit)
     found.pauses = (await store.change(in_force)).paused()
     return found
 
 
-async def _open(store: Store, chosen: Filter, limit: int) -> Listing:
+async def _open(store: Store, chosen: Filter, limit: int) -> RequestList:
     """The oldest open requests that fit the filter."""
     names, total = await waiting.on_all(store.redis, chosen.open_lists(), limit)
     rows = [_row(request) for request in await load(store, Request, names) if not request.verdict]
-    return Listing(requests=rows, more=total - len(names))
+    return RequestList(requests=rows, more=total - len(names))
 
 
-async def _closed(store: Store, chosen: Filter, limit: int) -> Listing:
+async def _closed(store: Store, chosen: Filter, limit: int) -> RequestList:
     """The latest closed requests that fit the filter."""
     found: dict[str, RequestRow] = {}
     start = 0
@@ -166,7 +167,7 @@ async def _closed(store: Store, chosen: Filter, limit: int) -> Listing:
     more = 0 if len(found) <= limit else None
     if more is None and chosen == Filter():
         more = await store.count("closed") - await store.count("closed:batches") - limit
-    return Listing(requests=list(found.values())[:limit], more=more)
+    return RequestList(requests=list(found.values())[:limit], more=more)
 
 
 async def find(store: Store, id: str) -> Request | Batch:

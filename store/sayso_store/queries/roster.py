@@ -7,7 +7,7 @@ from sayso_core.model import Model
 from sayso_core.people.person import Person
 from sayso_core.text import stamp
 from sayso_store import agents
-from sayso_store.queries import load
+from sayso_store.records import load
 from sayso_store.store import Store
 
 

@@ -6,7 +6,7 @@ write. Those are read again, the last of them in one script, so the copy is of a
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import hiredis
@@ -15,7 +15,7 @@ from sayso_core.protocol import keys
 from sayso_store.audit.log import ARCHIVED
 from sayso_store.audit.rewrite import COPY, COPYING
 from sayso_store.commit import LANES, list_key
-from sayso_store.connection import Arg, Connection, Script, StoreError
+from sayso_store.connection import Arg, Connection, Script, StoreError, scan
 from sayso_store.recovery.soundness import LOADING, LOG, LOG_HEAD, RESTORED, TOUCHED, UNFINISHED
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command
@@ -52,14 +52,6 @@ return {{dumps, newest and newest[1] or '0-0', call('TIME')}}
 """)
 _TRY = Script(f"redis.call('RESTORE', '{TOUCHED}', 0, ARGV[1], 'REPLACE') redis.call('DEL', '{TOUCHED}')")
 _SET = Script("redis.call('SET', ARGV[1], ARGV[2])")
-
-
-async def _names(redis: Connection) -> AsyncIterator[list[bytes]]:
-    """Pages of the names of Sayso's keys."""
-    cursor = None
-    while cursor != b"0":
-        cursor, page = await redis.call("SCAN", cursor or 0, "MATCH", keys.PREFIX + "*", "COUNT", 1000)
-        yield page
 
 
 class _Copying:
@@ -101,7 +93,7 @@ async def dump(redis: Connection, out: IO[bytes]) -> float:
     connects, archived = redis.connects, await redis.call("GET", ARCHIVED)
     last = {LOG_HEAD.encode()}
     queues: set[bytes] = set()
-    async for page in _names(redis):
+    async for page in scan(redis, keys.PREFIX + "*"):
         last.update(name for name in page if name.startswith(_READ_LAST))
         queues.update(name for name in page if name.startswith(_QUEUES))
         await copying.keys([name for name in page if name not in _LEFT_OUT and name not in queues])
@@ -150,7 +142,7 @@ async def try_out(redis: Connection, value: bytes) -> None:
 async def load(redis: Connection, source: IO[bytes]) -> None:
     """Replace the store with a copy. No process will use it until `finish`."""
     await _SET.run(redis, RESTORED, LOADING)
-    async for page in _names(redis):
+    async for page in scan(redis, keys.PREFIX + "*"):
         await _all(redis, [("UNLINK", name) for name in page if name != RESTORED.encode()])
     for batch in _batches(source):
         await _all(redis, batch)

@@ -54,21 +54,17 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
     ended = [deed.pause for deed in deeds if deed.pause and deed.pause.ended]
     over = {(pause.gate, pause.agent, pause.at) for pause in ended}
     deeds = [d for d in deeds if not (d.pause and (d.pause.gate, d.pause.agent, d.pause.at) in over)]
-    rules: list[Callable[[Change], None]] = [partial(_repeat, deed) for deed in deeds if not deed.erasure]
+    repeats: list[Callable[[Change], None]] = [partial(_repeat, deed) for deed in deeds if not deed.erasure]
     for erasure in {deed.erasure.id: deed.erasure for deed in deeds if deed.erasure}.values():
         # Records lose their content now, before a card can show it. The worker sees to the rest.
-        rules += [partial(_on, step, name) for name, step in erasure.steps()]
-        rules.append(partial(begin_again, lost=erasure))
-    for start in range(0, len(rules), TOGETHER):
-        page = rules[start : start + TOGETHER]
-        await asyncio.gather(*(commit(partial(apply, transaction=rule)) for rule in page))
+        repeats += erasure.steps().values()
+        repeats.append(partial(begin_again, lost=erasure))
+    for start in range(0, len(repeats), TOGETHER):
+        page = repeats[start : start + TOGETHER]
+        await asyncio.gather(*(commit(partial(apply, transaction=each)) for each in page))
     await _FINISH.run(redis, durable=True)
     # Agents and due work have gone back too.
     await redis.call(*alarms.ring(alarms.ALL))
-
-
-def _on(step: Callable[[Change, str], None], name: str, change: Change) -> None:
-    step(change, name)
 
 
 def _repeat(deed: Deed, change: Change) -> None:

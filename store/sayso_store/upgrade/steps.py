@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from sayso_core.change import Change
 from sayso_core.protocol.keys import ALIVE, PREFIX, queue
 from sayso_store.commit import list_key
-from sayso_store.connection import Script, StoreError
+from sayso_store.connection import Script, StoreError, scan
 from sayso_store.fitness import FORMAT_KEY
 from sayso_store.presence import WORKER_ALIVE
 from sayso_store.store import Store
@@ -125,9 +125,7 @@ async def _each(
 
 
 async def _scan(store: Store, prefix: str) -> AsyncIterator[list[str]]:
-    cursor = None
-    while cursor != b"0":
-        cursor, keys = await store.redis.call("SCAN", cursor or 0, "MATCH", prefix + "*", "COUNT", 2000)
+    async for keys in scan(store.redis, prefix + "*"):
         if keys:
             yield [key.decode() for key in keys]
 

@@ -2,15 +2,13 @@
 
 import asyncio
 import re
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, Protocol
 
+from sayso.background import aside
 from sayso_core import exact_json
 
-T = TypeVar("T")
 Message = dict[str, Any]
 
 MAX_LINE = 32 * 1024 * 1024
@@ -55,6 +53,11 @@ def _loosely(name: str) -> str:
 def id_of(message: Any, key: str = "id") -> str | int | None:
     found = message.get(key) if isinstance(message, dict) else None
     return found if type(found) in (str, int) else None
+
+
+def messages_in(line: Any) -> list[Any]:
+    """The messages of a parsed line, which holds one or a batch of them."""
+    return line if isinstance(line, list) else [line]
 
 
 def unbroken(line: bytes) -> bytes:
@@ -120,18 +123,3 @@ class Pipe:
         with suppress(OSError, ValueError):
             async with self._turn:
                 await aside(work)
-
-
-async def aside(work: Callable[[], T]) -> T:
-    """Run blocking work on a daemon thread."""
-    result: Future[T] = Future()
-    result.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            result.set_result(work())
-        except Exception as trouble:
-            result.set_exception(trouble)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)

@@ -6,7 +6,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any
 
-from sayso.integrations.mcp.lines import Pipe, aside
+from sayso.background import aside
+from sayso.integrations.mcp.lines import Pipe
 
 GRACE = 2.0
 """The seconds that a server gets to end by itself, and again once it is told to."""

@@ -54,7 +54,7 @@ class Proxy:
         except ValueError as problem:
             await self._host.write(encode(lines.error(None, problem, lines.PARSE_ERROR)))
             return
-        messages = sent if isinstance(sent, list) else [sent]
+        messages = lines.messages_in(sent)
         try:
             gated = [message for message in messages if self._is_gated(message)]
             if gated and isinstance(sent, list):
@@ -95,7 +95,7 @@ class Proxy:
         log.warning("A message from the host was not passed on: %s.", problem)
         errors = [
             lines.error(id_of(message), problem)
-            for message in (sent if isinstance(sent, list) else [sent])
+            for message in lines.messages_in(sent)
             if not isinstance(message, dict) or "id" in message
         ]
         if errors:
@@ -106,7 +106,7 @@ class Proxy:
             # What we cannot read is the host's to judge.
             with suppress(ValueError, ArithmeticError, RecursionError):
                 sent = json.loads(line, parse_float=Decimal)
-                messages = sent if isinstance(sent, list) else [sent]
+                messages = lines.messages_in(sent)
                 changed = [self._see(message) for message in messages if isinstance(message, dict)]
                 if any(changed):
                     line = encode(sent)

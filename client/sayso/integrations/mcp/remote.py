@@ -11,7 +11,7 @@ from typing import Any
 
 import aiohttp
 
-from sayso.integrations.mcp.lines import CALL, CANCELLED, LOST, MAX_LINE, Message, encode, id_of
+from sayso.integrations.mcp.lines import CALL, CANCELLED, LOST, MAX_LINE, Message, encode, id_of, messages_in
 from sayso.integrations.mcp.tools import Tools
 from sayso.session import log
 
@@ -67,7 +67,7 @@ class RemoteServer:
             return
         if method == "initialize":
             self._initialize, self._session = id_of(message), {}
-        asked = [id_of(each) for each in (sent if isinstance(sent, list) else [sent]) if "method" in each]
+        asked = [id_of(each) for each in messages_in(sent) if "method" in each]
         stream = _Stream({id for id in asked if id is not None})
         posting = self._start(self._post(line, headers, stream))
         if headers and (id := id_of(message)) is not None:
@@ -160,8 +160,7 @@ class RemoteServer:
     async def _pass_on(self, text: bytes, stream: _Stream) -> None:
         if not text.strip():
             return
-        got = json.loads(text)
-        for message in got if isinstance(got, list) else [got]:
+        for message in messages_in(json.loads(text)):
             if (id := id_of(message)) is not None and id in stream.unanswered and "method" not in message:
                 stream.unanswered.remove(id)
                 if id == self._initialize and isinstance(result := message.get("result"), dict):

@@ -7,7 +7,8 @@ from aiohttp import web
 from redis.exceptions import RedisError
 
 from sayso.address import Address
-from sayso.session import Session, session_for
+from sayso.connection import session_for
+from sayso.session import Session
 from sayso.transport.over_http import PULSE
 from sayso.transport.over_redis import RedisTransport
 from sayso_bot.agents.api.access import Access, Refusal, refuse
