@@ -78,7 +78,7 @@ class AsyncBatch:
             # Items are purged with their batch, so this raises rather than wait for one that is gone.
             await self._decided(0)
             async with patience(session, self.id, timeout):
-                await session.wait(self.id, self._first._message, self._stale, request=self._first.id)
+                await session.wait(self.id, self._first._message, self._stale, request=self._first.id)  # noqa: SLF001
         found = await asyncio.gather(*map(self._decided, range(len(self.tickets))))
         return [item for item in found if item is not None]
 

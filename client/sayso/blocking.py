@@ -54,7 +54,7 @@ class Batch:
     def answers(self, revise: Revise | None = None) -> Iterator[Item[Ticket]]:
         """Each item as it is decided."""
         caller = Caller()
-        return map(_item, iterate(self.aio._answers(revise, caller.call), caller))
+        return map(_item, iterate(self.aio._answers(revise, caller.call), caller))  # noqa: SLF001
 
     def cancel(self) -> list[Decision]:
         return run(self.aio.cancel())
@@ -100,8 +100,8 @@ class Sayso(Client):
 
     def batch(self, title: str, items: Iterable[Any], **options: Unpack[BatchOptions]) -> Batch:
         # Drafted here, so that the user's functions run on the user's thread.
-        made = BatchDraft(title, items, options, self.aio._draft)
-        return Batch(run(send_batch(self.aio._connection, made)))
+        made = BatchDraft(title, items, options, self.aio._draft)  # noqa: SLF001
+        return Batch(run(send_batch(self.aio._connection, made)))  # noqa: SLF001
 
     def cancel_run(self, run_id: str, /) -> int:
         return run(self.aio.cancel_run(run_id))

@@ -48,7 +48,7 @@ class Client(ABC):
         private attributes. `self` and what `omit` names are neither shown nor copied. With `as_text`,
         errors other than `NotApproved` are still raised, and the return type gains `str`.
         """
-        return gate(partial(self.aio._decided, whole=True), name, options)
+        return gate(partial(self.aio._decided, whole=True), name, options)  # noqa: SLF001
 
 
 class AsyncSayso(Client):

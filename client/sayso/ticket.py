@@ -300,7 +300,7 @@ async def withdrawn_if_interrupted(ticket: AsyncTicket) -> AsyncIterator[None]:
 
 async def give_back(ticket: AsyncTicket, claim: str) -> None:
     """Return a claim whose action will never start, so that the approval can be claimed again."""
-    await ticket._connection.session().send_last(_unused(ticket, claim).encode())
+    await ticket._connection.session().send_last(_unused(ticket, claim).encode())  # noqa: SLF001
 
 
 def _unused(ticket: AsyncTicket, claim: str) -> messages.Report:
@@ -310,4 +310,4 @@ def _unused(ticket: AsyncTicket, claim: str) -> messages.Report:
 async def _last_word(ticket: AsyncTicket, message: messages.About) -> None:
     """Try briefly to send a message while an error or an interrupt is on its way out."""
     with suppress(Unavailable, TimeoutError):
-        await asyncio.wait_for(ticket._connection.session().send_last(message.encode()), 2)
+        await asyncio.wait_for(ticket._connection.session().send_last(message.encode()), 2)  # noqa: SLF001

@@ -20,5 +20,7 @@ async def test_the_blog_post_example_publishes_the_revision(slack_world):
     agent = await slack_world.spawn(EXAMPLES / "blog_post.py")
     card = await slack_world.chat.message(ANA, "Faster exports")
     await slack_world.fill(card, "Reply…", {"Your reply": "a number"}, "Decline with reply")
-    await slack_world.chat.press(await slack_world.chat.message(ANA, "Revised for: a number"), "Approve")
+    revised = await slack_world.chat.message(ANA, "Revised for: a number")
+    assert "Declined before by Ana" in revised.text
+    await slack_world.chat.press(revised, "Approve")
     assert re.match(r"published.*Revised for: a number", (await agent.stdout.read()).decode(), re.DOTALL)

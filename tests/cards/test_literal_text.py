@@ -1,4 +1,3 @@
-
 from sayso import Run
 
 HOSTILE = "<!channel> <http://a.example|b> [a](http://b.example) `c` ```d``` {{DATE(2017-02-14T06:00:00Z, SHORT)}} &amp; :smile: *e* @here"  # noqa: E501

@@ -88,9 +88,13 @@ async def test_a_redis_without_role_still_has_its_replica_waited_for(tmp_path, m
         replica = await redis_server(
             stack, tmp_path / "replica", reserve_port(stack), [f"replicaof 127.0.0.1 {port}"]
         )
-        await replica.logged("Finished with success")
         writer = link.Link(f"redis://127.0.0.1:{port}")
         stack.push_async_callback(writer.close)
+
+        async def online():
+            return b"state=online" in await writer.call("INFO", "replication")
+
+        await eventually(online)
         await until(lambda: writer.call("SET", "probe", 1, durable=True), "the replica")
         replica.process.send_signal(signal.SIGSTOP)
         with pytest.raises(RedisError, match="does not confirm"):

@@ -71,7 +71,7 @@ class FakeSayso(Sayso):
             self.members(f"@{name}", *(stand_ins if table.members is None else table.members))
         connection = _InMemory(self._bot, patience)
         super().__init__(connection.address.url, author)
-        self.aio._connection = connection
+        self.aio._connection = connection  # noqa: SLF001
 
     @property
     def asked(self) -> list[Ask]:
