@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label names a person, an agent or anything from a request."""
+"""Prometheus metrics. They need no credential, so none names a person, a group, an agent or a request."""
 
 from functools import partial
 
@@ -19,10 +19,8 @@ class Metrics:
         self.oldest = gauge("sayso_oldest_open_seconds", "Age of the oldest open request.")
         self.pauses = gauge("sayso_pauses", "Pauses in force.")
         self.up = gauge("sayso_platform_up", "0 while a platform is in trouble.", ["platform"])
-        self.source_up = gauge(
-            "sayso_group_source_up", "0 while a group's source gives no members.", ["group"]
-        )
-        self.members = gauge("sayso_group_members", "How many members a group has.", ["group"])
+        self.sources_down = gauge("sayso_group_sources_down", "Groups whose source cannot be read.")
+        self.empty_groups = gauge("sayso_empty_groups", "Groups that have no members.")
         self.decisions = counter("sayso_decisions", "Requests closed.", ["status", "by"])
         self.set_aside = counter("sayso_set_aside", "Queue messages that made no sense.")
         self.failures = counter("sayso_delivery_failures", "Failed platform calls.", ["platform"])

@@ -34,8 +34,9 @@ class Health:
         ]
 
     def _platforms(self) -> dict[str, str]:
+        """Anyone may read these, so a platform's own words stay in the log."""
         return {
-            name: self._calls.trouble[name] or p.trouble() or "ok"
+            name: "Calls fail; the log says why." if self._calls.trouble[name] else p.trouble() or "ok"
             for name, p in self._calls.platforms.items()
         }
 
@@ -70,12 +71,8 @@ class Health:
         except RedisError:
             count, age, queued, groups = float("nan"), float("nan"), [float("nan")], []
             pauses = float("nan")
-        metrics.members.clear()
-        metrics.source_up.clear()
-        for group in groups:
-            metrics.members.labels(group.id).set(len(group.members(self._store.now()) or ()))
-            if group.table.source():
-                metrics.source_up.labels(group.id).set(group.problem is None)
+        metrics.sources_down.set(sum(group.problem is not None for group in groups))
+        metrics.empty_groups.set(sum(not group.members(self._store.now()) for group in groups))
         metrics.open.set(count)
         metrics.pauses.set(pauses)
         metrics.oldest.set(age)

@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
+from structlog.testing import capture_logs
 
 from sayso import AsyncSayso, Unavailable, session
 from sayso_bot.delivery import platforms
@@ -40,9 +41,11 @@ async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fau
     await world.ask("Earlier")
     await world.settled()
     world.chat.fail("post", fault, 1000)
-    held = await world.sayso.submit("Held")
+    with capture_logs() as logged:
+        held = await world.sayso.submit("Held")
+        await until_health(world, name, "fail")
     words = {"server_error": "503", "revoked": "SLACK_BOT_TOKEN" if name == "slack" else "TEAMS_APP"}[fault]
-    await until_health(world, name, words)
+    assert words in str(logged) and words not in await health(world, name)
     assert f'sayso_delivery_failures_total{{platform="{name}"}}' in (await get(f"{world.bot.url}/metrics"))[1]
     assert (await world.request(held)).verdict is None
 
@@ -61,7 +64,7 @@ async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(
     world.chat.fail("any", "revoked", 10_000)
     await world.start()
     held = await world.sayso.submit("Held")
-    await until_health(world, "slack", "SLACK_BOT_TOKEN")
+    await until_health(world, "slack", "fail")
     teams = world.sandbox.teams
     world.sandbox.add(Person(ELSEWHERE, "Eve", ("teams",)))
     await teams.join(ELSEWHERE)

@@ -67,11 +67,13 @@ async def test_a_source_that_is_down_keeps_its_list_and_shows_in_the_doctor_and_
     pagerduty.schedules["P1"] = [BEN]
     await world.gates(f'{GATE}pagerduty = "P1"')
     await team(world, lambda row: row["status"] == {BEN: "on duty"})
-    assert 'sayso_group_source_up{group="@team"} 1' in await metrics(world)
+    assert "sayso_group_sources_down 0" in await metrics(world)
     pagerduty.down = True
     await team(world, lambda row: row["problem"])
     await world.ask(gate="g", to=BEN)
-    assert 'sayso_group_source_up{group="@team"} 0' in await metrics(world)
+    scraped = await metrics(world)
+    assert "sayso_group_sources_down 1" in scraped and "sayso_empty_groups 0" in scraped
+    assert "@team" not in scraped
     assert "Group @team: PagerDuty answered 503. Its last list stands" in (await world.command("doctor")).out
 
 
