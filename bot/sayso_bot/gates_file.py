@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import math
 import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from sayso_core.model import explain
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.policy.envelope import overlay, read_envelope
 from sayso_core.policy.gates import ANY_AGENT, Gates
-from sayso_core.policy.in_force import adopt_rules, in_force
+from sayso_core.policy.in_force import in_force, serve_file
 from sayso_core.transaction import apply
 from sayso_store import agents
 from sayso_store.store import Store
@@ -38,6 +40,8 @@ class GatesFile:
     """For each gate from an envelope, what became of its actions."""
     texts: dict[str, str] = field(default_factory=dict)
     """The file and its envelopes as they were read, by name."""
+    written: float = field(default=0, compare=False)
+    """When any of them was last saved."""
 
 
 def load(named: Path | None) -> GatesFile:
@@ -66,6 +70,7 @@ def load(named: Path | None) -> GatesFile:
 def _read(file: GatesFile, path: Path) -> str:
     with path.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
+        file.written = max(file.written, os.fstat(stream.fileno()).st_mtime)
     if len(data) > MAX_BYTES:
         raise ValueError("it is over the limit of 1 MiB; check that it is the right file")
     text = file.texts[path.name] = data.decode("utf-8-sig")
@@ -87,23 +92,23 @@ def _blame(path: object, syntax: str, named_by: str) -> Iterator[None]:
 
 
 class Watch:
-    """Puts the file in force at the start and whenever it changes. Raises `Misconfigured` for a bad file."""
+    """Puts the file in force at the start and whenever it changes. A bad or stale one stops the start."""
 
     def __init__(self, named: Path | None) -> None:
         self._named = named
-        self._first = load(named)
-        self._seen: GatesFile | str = self._first
-        self._handled: GatesFile | str = self._first
+        self._served = load(named)
+        self._seen: GatesFile | str = self._served
+        self._handled: GatesFile | str = self._served
         self._looks = STEADY_LOOKS
 
     async def start(self, store: Store) -> None:
         # Started in another folder, or deployed without the file, it would let agents pick their reviewers.
-        if not self._first.texts and await _gated(store):
+        if not self._served.texts and await _gated(store):
             raise Misconfigured(
                 f"This store was last served with a gates file, and there is no {DEFAULT} here. Name the "
                 "file in SAYSO_CONFIG. To run without gates, start once with an empty one."
             )
-        await _adopt(store, self._first)
+        await _adopt(store, self._served, self._served.written)
 
     async def turn(self, store: Store) -> float:
         found: GatesFile | str
@@ -119,8 +124,9 @@ class Watch:
             elif found.rules == Gates() and await _gated(store):
                 fix = "to run without gates, restart with an empty file"
                 log.error("gates_kept", problem=f"{found.path}: gone or empty; {fix}")
-            else:
-                await _adopt(store, found)
+            elif found != self._served:
+                await _adopt(store, found, written=math.inf)
+                self._served = found
             self._handled = found
         return LOOK_EVERY
 
@@ -129,10 +135,13 @@ async def _gated(store: Store) -> bool:
     return bool((await store.change(in_force)).version)
 
 
-async def _adopt(store: Store, file: GatesFile) -> None:
-    await store.change(
-        lambda change: apply(change, lambda change: adopt_rules(change, file.rules, file.texts))
-    )
+async def _adopt(store: Store, file: GatesFile, written: float) -> None:
+    serve = partial(serve_file, file=file.rules, texts=file.texts, written=written)
+    if not await store.change(lambda change: apply(change, serve)):
+        raise Misconfigured(
+            f"{file.path} has been replaced by other rules since it was written. Give this replica the "
+            "current file. To go back to this one, touch it or add a comment."
+        )
     if file.rules != Gates():
         log.info("gates_loaded", file=str(file.path), gates=list(file.rules.gates))
     if bound := set(file.rules.agents) - {ANY_AGENT}:

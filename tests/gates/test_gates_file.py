@@ -146,6 +146,37 @@ async def test_a_bad_gone_empty_or_half_written_file_never_replaces_a_good_one(b
     assert list((await store.change(in_force)).file.agents) == ["support"]
 
 
+async def test_a_replica_with_a_stale_file_does_not_revert_the_rules_but_an_operator_can(build, path):
+    store, other = (await build("slack")).store, path.with_name("other.toml")
+
+    async def gates():
+        return list((await store.change(in_force)).file.gates)
+
+    path.write_text("[gates.old]")
+    os.utime(path, (1, 1))
+    await (behind := Watch(path)).start(store)
+    await Watch(path).start(store)
+    other.write_text("[gates.new]")
+    os.utime(other, (1, 1))
+    await Watch(other).start(store)
+
+    with pytest.raises(Misconfigured, match=r"sayso.toml has been replaced.*touch"):
+        await Watch(path).start(store)
+    for move in (lambda: path.rename("aside"), lambda: Path("aside").rename(path)):
+        move()
+        for _ in range(STEADY_LOOKS):
+            await behind.turn(store)
+    assert await gates() == ["new"]
+
+    os.utime(path, (store.now() + 1,) * 2)
+    await Watch(path).start(store)
+    assert await gates() == ["old"]
+    other.write_text("[gates.new]  # again")
+    os.utime(other, (1, 1))
+    await Watch(other).start(store)
+    assert await gates() == ["new"]
+
+
 @pytest.mark.parametrize("envelope", [ENVELOPE, GATE, {"gates": GATE}])
 def test_an_envelope_becomes_a_gate_that_the_file_can_add_to(tmp_path, envelope):
     more = f'[gates.emails]\nreviewers = ["{BEN}"]\nbatch.count = 5'

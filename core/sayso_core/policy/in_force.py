@@ -44,6 +44,29 @@ def pause_on(change: Change, agent: str, gate: str | None) -> Pause | None:
     return None
 
 
+class FilesServed(Record):
+    """The gates files that replicas have put in force."""
+
+    kind: ClassVar[str] = "files-served"
+    id: str = "gates"
+    hashes: list[str] = Field(default_factory=list)
+    """Of the latest thousand, by their texts."""
+    changed: float = 0
+    """When the rules last changed."""
+
+
+def serve_file(change: Change, file: Gates, texts: Mapping[str, str], written: float) -> bool:
+    """Adopt a replica's file. False if it is stale: others have replaced it since it was `written`."""
+    served, id = change.get(FilesServed, "gates") or FilesServed(), short_hash(*texts.values())
+    if id in served.hashes and written < served.changed and version_of(file) != in_force(change).version:
+        return False
+    if adopt_rules(change, file, texts):
+        served.changed = change.now
+    served.hashes = [*(other for other in served.hashes if other != id), id][-1000:]
+    change.put(served)
+    return True
+
+
 def version_of(file: Gates) -> str:
     return "" if file == Gates() else short_hash(file.model_dump_json(exclude_defaults=True))
 
