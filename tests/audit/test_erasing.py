@@ -9,6 +9,7 @@ from sayso import AlreadyRan, NotApproved, OutcomeUnknown, Run, Unavailable
 from sayso_bot.jobs.aging import age_content
 from sayso_core.protocol.keys import ALIVE
 from sayso_core.retention import purge
+from sayso_store import fitness
 from sayso_store.audit import chain
 from sayso_store.audit.rewrite import Rewrite
 from sayso_store.connection import StoreError
@@ -310,3 +311,20 @@ async def test_the_worker_repeats_an_erasure_that_redis_has_lost(slack_world):
 
 async def erased_again(world):
     return await world.events(kind="erased") and not await world.store.count("erasures")
+
+
+async def test_without_room_to_copy_the_log_nothing_is_begun_and_the_advice_works(slack_world):
+    world, call = slack_world, slack_world.store.redis.call
+    ticket, _ = await world.ask(f"Refund {NAME}")
+    for _ in range(4):
+        await note(world.store, 1000, filler="x" * 1000)
+    await world.settled()
+    await call("CONFIG", "SET", "maxmemory", (await fitness.memory(world.store.redis)).used + 2_000_000)
+    try:
+        ran = await world.command("erase", NAME, "--yes")
+        assert ran.status == 1 and "`sayso audit archive --before 1s`" in ran.output
+        assert (await world.request(ticket)).verdict is None and not await world.events(kind="erased")
+        await world.command("audit", "archive", "--before", "2999-01-01")
+        assert (await erase(world))["left"] == [] and await holding(world, NAME) == []
+    finally:
+        await call("CONFIG", "SET", "maxmemory", 0)

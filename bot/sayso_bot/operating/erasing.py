@@ -13,6 +13,7 @@ from sayso_core.protocol import messages
 from sayso_core.search import Search
 from sayso_store.audit.archive import remove_drafts
 from sayso_store.audit.log import FIRST, LAST, Log
+from sayso_store.audit.rewrite import check_room_for_copy
 from sayso_store.commit import QueueEntry
 from sayso_store.erasing import leftovers
 from sayso_store.erasing.find import Found, Match, documents, find
@@ -39,6 +40,8 @@ class Findings(Remains):
 async def erase(storage: Storage, log: Log, folder: Path, search: Search, confirmed: bool) -> Findings:
     """Find what holds the text and, if that is `confirmed`, erase it. That needs the log alone."""
     store, redis, transactions = storage.store, storage.store.redis, storage.transactions
+    if confirmed:
+        await check_room_for_copy(redis)
     begun = await load(store, Erasure, await store.names(UNFINISHED))
     waiting = len(await leftovers.set_aside(redis, search))
     # The queues come first, so that a message which a bot takes meanwhile is found as a request.

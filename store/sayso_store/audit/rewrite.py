@@ -3,15 +3,20 @@
 import asyncio
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from redis.exceptions import ResponseError
+
 from sayso_core.protocol.keys import PREFIX
+from sayso_store import fitness
 from sayso_store.audit.archive import DRAFT, line, sync_folder
 from sayso_store.audit.chain import erase
 from sayso_store.audit.content import content
 from sayso_store.audit.log import ARCHIVED, FIRST, LAST, File, Id, Log, Logged, live, newest, read_id
-from sayso_store.connection import Arg, Script, StoreError
+from sayso_store.connection import Arg, Connection, Script, StoreError
+from sayso_store.held import readable
 from sayso_store.recovery.soundness import LOG
 
 COPY = PREFIX + "log-copy"
@@ -55,6 +60,19 @@ call('HSET', '{COPYING}', 'at', at)
 call('EXPIRE', '{COPY}', {LASTS})
 return call('EXPIRE', '{COPYING}', {LASTS})
 """)
+
+
+async def check_room_for_copy(redis: Connection) -> None:
+    """Raise `StoreError` if a copy of the log would take Redis past its maxmemory."""
+    used, limit = await fitness.memory(redis)
+    # Some hosts block the command.
+    with suppress(ResponseError):
+        size, begun = [await redis.call("MEMORY", "USAGE", key, "SAMPLES", 0) or 0 for key in (LOG, COPY)]
+        if limit and (needed := size * 5 // 4 - begun) > (free := max(0, limit - used)):
+            raise StoreError(
+                f"Erasing copies the log, which needs {readable(needed)}, and Redis has {readable(free)} "
+                "free. Run `sayso audit archive --before 1s` or raise maxmemory, and try again."
+            )
 
 
 @dataclass
