@@ -30,6 +30,7 @@ from sayso_core.requests.assign import unreachable
 from sayso_core.requests.queue import QueueKey, Section
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.sweeps import Sweep, advance_sweep
 from sayso_core.transaction import apply, final_lists
 from sayso_core.views.card import card
@@ -81,12 +82,12 @@ class Office:
         own = {lease.name: lease} if lease else {}
         self._leased += take_leases(change, dict.fromkeys(self.platforms, 10 * 365 * DAY), False, own)
         for name, record in change.written.items():
-            self.records[name] = record and record.encode()
+            self.records[name] = record and encode(record)
             self.lists[name] = record.lists() if record else {}
             if isinstance(record, Request):
                 # The store counts on both, when it hands a request on without parsing it again.
                 assert final_lists(change, name, record) == self.lists[name]
-                assert Request.model_validate_json(self.records[name]) == record
+                assert Request.decode(self.records[name]) == record
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         self.events += [event for _, event in change.events]
         return result
@@ -228,7 +229,7 @@ class Office:
             at, name, kind = min(due)
             self.now = max(self.now, at)
             if name.startswith("sweep:"):
-                sweep = Sweep.model_validate_json(self.records[name])
+                sweep = Sweep.decode(self.records[name])
                 for each in self.listed(sweep.id):
                     self.act(partial(sweep_request, name=each, sweep=sweep))
                 self.act(partial(advance_sweep, sweep=sweep, after=None))
@@ -267,7 +268,7 @@ class Office:
         return self.press(View("", [review_button(id, topic)]), "Review", by=by, message=message)
 
     def notice(self, topic, email=ANA):
-        return Notice.model_validate_json(self.records[f"notice:{email}/{topic}"])
+        return Notice.decode(self.records[f"notice:{email}/{topic}"])
 
     def reader(self, email):
         return Reader(email, UTC, self.now, lambda block: 0)
@@ -281,7 +282,7 @@ class Asked:
 
     @property
     def request(self):
-        return Request.model_validate_json(self.office.records[f"request:{self.id}"])
+        return Request.decode(self.office.records[f"request:{self.id}"])
 
     @property
     def decision(self):

@@ -24,6 +24,7 @@ from sayso_bot.service import running
 from sayso_bot.storage import open_storage
 from sayso_core.due import named
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.transaction import apply
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
@@ -231,9 +232,7 @@ class World:
             await self.settled()
         aged = await self.store.change(lambda change: apply(change, shift))
         if not timers:
-            await self.store.redis.call(
-                "HSET", f"sayso:{aged.name}", "v", "aged", "d", aged.model_dump_json()
-            )
+            await self.store.redis.call("HSET", f"sayso:{aged.name}", "v", "aged", "d", encode(aged))
 
     async def settled(self):
         """Wait until the bot has dealt with every message and owes no mail."""

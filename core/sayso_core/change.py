@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from sayso_core.model import Model, Stored
+from sayso_core.model import Model
+from sayso_core.stored import Stored
 from sayso_core.text import stamp
 
 
@@ -24,10 +25,6 @@ class Record(Stored):
     @property
     def name(self) -> str:
         return f"{self.kind}:{self.id}"
-
-    def encode(self) -> bytes:
-        """Defaults are left out, so changing one changes the stored format."""
-        return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
 
     def lists(self) -> dict[str, float]:
         """The sorted lists that this record is on, with its score in each. The store keeps them in step."""
@@ -48,7 +45,7 @@ class Parsed(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _parse(kind: Any, raw: bytes) -> Any:
-    return kind.model_validate_json(raw)
+    return kind.decode(raw)
 
 
 @dataclass
@@ -111,7 +108,7 @@ class Change:
             elif spare and spare.document == raw:
                 _, self._seen[name], self.listed[name] = spare
             else:
-                self._seen[name] = kind.model_validate_json(raw)
+                self._seen[name] = kind.decode(raw)
                 self.listed[name] = self._seen[name].lists()
         record: R | None = self._seen[name]
         return record

@@ -4,8 +4,6 @@ from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
 from sayso_core.outbox.notices import INBOX, Notice, refresh
@@ -34,9 +32,9 @@ class Erasure(Record):
     """Some of the requests and batches of an erasure that is under way. It never holds the text."""
 
     kind: ClassVar[str] = "erasure"
-    requests: list[str] = Field(default_factory=list)
-    batches: list[str] = Field(default_factory=list)
-    followers: list[str] = Field(default_factory=list)
+    requests: list[str] = []
+    batches: list[str] = []
+    followers: list[str] = []
     """The names of other requests, whose cards quote one of these."""
     due: float = 0
     """When the worker finishes it, unless the command has."""
@@ -80,7 +78,7 @@ def begin(change: Change, erasure: Erasure, by: By = "operator") -> None:
 
 def begin_again(change: Change, lost: Erasure) -> None:
     """Have the worker repeat an erasure that a rollback may have undone."""
-    again = lost.model_copy(update={"due": 0})
+    again = lost.altered(due=0)
     change.put(again) if change.get(Erasure, lost.id) else begin(change, again, "system")
 
 
@@ -131,7 +129,13 @@ def _blank(request: Request) -> None:
     assert verdict
     request.erased = True
     request.ask = Ask(title=ERASED, gate=ask.gate, question=ask.question, key=ask.key and ERASED)
-    request.terms = Terms(**terms.model_dump(include={"rules", "tier", "reviewers", "quorum", "valid_for"}))
+    request.terms = Terms(
+        rules=terms.rules,
+        tier=terms.tier,
+        reviewers=terms.reviewers,
+        quorum=terms.quorum,
+        valid_for=terms.valid_for,
+    )
     request.earlier = request.edited = request.excerpt = None
     request.action = request.content = ""
     verdict.reason, verdict.guidance = REASON, None
@@ -169,7 +173,7 @@ def forget_declines(change: Change, name: str, requests: Container[str], search:
     if kind == LastDecline.kind:
         if (last := change.get(LastDecline, id)) and last.request in requests:
             stands = last.at > change.now - STANDS_FOR
-            change.put(_BriefDecline(**dict(last))) if stands else change.drop(last)
+            change.put(_BriefDecline(**last.as_json())) if stands else change.drop(last)
     elif past := change.get(Declines, id):
         kept = [
             d for d in past.declines if not (d.request in requests or search.finds([d.title, d.guidance]))

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -35,13 +35,6 @@ _SPAN = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*(ms|[smhdw])")
 class Model(BaseModel):
     # Built on first use, which keeps `import sayso` and the command line quick.
     model_config = ConfigDict(defer_build=True, extra="forbid", hide_input_in_errors=True)
-
-
-class Stored(Model):
-    """A record or a part of one. Only Sayso's code changes it, so assignments skip pydantic's checks."""
-
-    if not TYPE_CHECKING:
-        __setattr__, __delattr__ = object.__setattr__, object.__delattr__
 
 
 def seconds(value: object) -> float:

@@ -42,4 +42,4 @@ def advance_sweep(change: Change, sweep: Sweep, after: float | None) -> None:
     if after is None:
         change.drop(sweep)
     else:
-        change.put(sweep.model_copy(update={"after": after}))
+        change.put(sweep.altered(after=after))

@@ -11,6 +11,7 @@ from sayso_core.protocol import keys
 from sayso_core.protocol.decision import Decision
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.queue import QueueKey
+from sayso_core.stored import encode
 from sayso_core.transaction import final_lists
 from sayso_store import alarms, counters
 from sayso_store.connection import Script
@@ -155,7 +156,7 @@ class Writes:
             add(("DEL", key))
             self._lists(name, change.listed[name], {})
             return
-        document, lists = record.encode(), final_lists(change, name, record)
+        document, lists = encode(record), final_lists(change, name, record)
         self.records[name] = Parsed(document, record, lists)
         self._with_value(document, "HSET", key, "v", version, "d")
         if record.keep_for:

@@ -9,4 +9,4 @@ from sayso_store.store import Store
 async def load(store: Store, kind: type[R], names: Iterable[str]) -> list[R]:
     """The records with these names that exist and are of this kind, for reading only."""
     documents = await store.documents([name for name in names if name.startswith(f"{kind.kind}:")])
-    return [kind.model_validate_json(document) for document in documents if document]
+    return [kind.decode(document) for document in documents if document]

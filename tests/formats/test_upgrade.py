@@ -5,6 +5,8 @@ import json
 from copy import deepcopy
 
 import pytest
+from msgspec.structs import asdict
+from pydantic_core import to_jsonable_python
 from redis.exceptions import ResponseError
 
 from formats.frozen import read, thaw
@@ -123,12 +125,16 @@ def within(then, now):
     return then == now
 
 
+def with_defaults(record):
+    return to_jsonable_python(record, fallback=asdict)
+
+
 async def test_every_record_means_what_it_meant(old):
     await thaw(old, "1")
     await upgrade(old)
 
     async def load(kind, id):
-        return kind.model_validate_json((await old.store.documents([f"{kind.kind}:{id}"]))[0])
+        return kind.decode((await old.store.documents([f"{kind.kind}:{id}"]))[0])
 
     for key, then in deepcopy(read("1")["records"]).items():
         _, kind, id = key.split(":", 2)
@@ -149,7 +155,7 @@ async def test_every_record_means_what_it_meant(old):
             cards = (await load(Notice, f"{CY}/{id}") if kind == "batch" else record).outbox
             assert [list(card.ref) for card in cards.posted] == [copy["ref"] for copy in mail["copies"]]
             assert not cards.owed
-        assert within(then, record.model_dump(mode="json")), key
+        assert within(then, with_defaults(record)), key
 
 
 async def test_credentials_keys_answers_files_and_the_log_are_left_as_they_are(old):

@@ -25,6 +25,7 @@ from sayso_core.protocol.decision import Decision
 from sayso_core.requests.answer import answer, approve, edit
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.transaction import apply
 from sayso_core.views import forms
 from sayso_core.views.card import card, page
@@ -66,8 +67,8 @@ class Life:
         apply(change, rule)
         to_json(change.events)
         for name, record in change.written.items():
-            self.stored[name], self.kinds[name] = to_json(record), type(record)
-            assert type(record).model_validate_json(self.stored[name]) == record
+            self.stored[name], self.kinds[name] = encode(record), type(record)
+            assert type(record).decode(self.stored[name]) == record
         for told in change.answers.values():
             if isinstance(told, Decision) and not told.error:
                 read_decision(Decision.model_validate_json(to_json(told, exclude_none=True)))

@@ -159,8 +159,6 @@ async def test_a_backup_of_a_busy_store_is_of_one_moment(build):
             await store.change(lambda change, name=name: count(change, name))
         await dumping
     await backup.load(store.redis, io.BytesIO(copy.getvalue()))
-    counted = sum(
-        Ledger.model_validate_json(d).spent[0] for d in await store.documents([f"ledger:{n}" for n in names])
-    )
+    counted = sum(Ledger.decode(d).spent[0] for d in await store.documents([f"ledger:{n}" for n in names]))
     assert len(names) < counted == len(await world.events(kind="counted"))
     assert (await verify(Log(store.redis, []), store.signer.keys)).problems == []

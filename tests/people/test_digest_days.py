@@ -9,6 +9,7 @@ from sayso_core.change import Change, Setup
 from sayso_core.people.digest import send_digest, try_email
 from sayso_core.people.identity import learn
 from sayso_core.people.person import Account, person
+from sayso_core.stored import encode
 from sayso_core.views.settings import save_settings
 from world import ANA
 
@@ -22,7 +23,7 @@ class Calendar:
     def do(self, rule):
         change = Change(self.now, self.rules, self.records.get)
         result = rule(change)
-        self.records |= {name: record.model_dump_json() for name, record in change.written.items()}
+        self.records |= {name: encode(record) for name, record in change.written.items()}
         return result
 
     def choose(self, time="09:00", days="0,1,2,3,4,5,6", **more):

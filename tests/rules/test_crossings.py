@@ -38,7 +38,7 @@ def revoke(asked):
 
 def message_of(items):
     office, rows = items[0].office, [Row(item.request) for item in items]
-    batch = Batch.model_validate_json(office.records[f"batch:{rows[0].request.batch}"])
+    batch = Batch.decode(office.records[f"batch:{rows[0].request.batch}"])
     return text_of(batch_message(batch, Listing(rows, len(rows)), office.reader(ANA)))
 
 

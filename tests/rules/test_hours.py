@@ -41,7 +41,7 @@ def office_at(text, *lines, **settings):
 def prefer(office, email, **wishes):
     def save(change):
         who = person(change, email)
-        who.preferences = who.preferences.model_copy(update=wishes)
+        who.preferences = who.preferences.altered(**wishes)
         change.put(who)
         sweep_queue(change, email)
 

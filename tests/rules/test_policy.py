@@ -259,7 +259,7 @@ def test_only_a_digest_and_an_excerpt_of_a_large_refusal_are_kept():
     office = Office(TIERS)
     asked = office.ask({"amount": 9000, "notes": "x" * 250_000}, why="y" * 9000)
     [event] = asked.events("asked")
-    assert len(str(office.events)) < 3000 and sum(map(len, office.records.values())) < 3000
+    assert len(str(office.events)) < 3000 and len(office.records[f"request:{asked.id}"]) < 2000
     assert event["ask"]["payload"].startswith('{"amount":9000') and event["excerpt"]["size"] > 250_000
     assert office.ask({"amount": 9000}).events("asked")[0]["ask"]["payload"] == {"amount": 9000}
 

@@ -23,6 +23,7 @@ from sayso_core.requests.assign import unreachable
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.transaction import apply
 
 ANA, BEN, CY, DEE, EVE = PEOPLE = [f"{name}@example.com" for name in ("ana", "ben", "cy", "dee", "eve")]
@@ -66,7 +67,7 @@ extras = st.sampled_from(
 )
 clicks = {"pick": picks, "who": st.none() | st.none() | people, "lag": st.sampled_from([0, 0, 0, 0, 1, -1])}
 reached = Counter()
-parsed = lru_cache(256)(Request.model_validate_json)
+parsed = lru_cache(256)(Request.decode)
 
 
 class Promises(RuleBasedStateMachine):
@@ -83,7 +84,7 @@ class Promises(RuleBasedStateMachine):
     def act(self, work):
         change = Change(self.now, RULES, self.records.get)
         result = apply(change, work)
-        self.records |= {name: record and record.encode() for name, record in change.written.items()}
+        self.records |= {name: record and encode(record) for name, record in change.written.items()}
         self.answers |= {id: answer for (_, id), answer in change.answers.items()}
         for _, event in change.events:
             if event["event"] == "decided":

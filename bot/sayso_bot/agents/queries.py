@@ -69,7 +69,7 @@ class Queries:
     async def pending(self, agent: str, after: float | None) -> Any:
         # A page starts again at the last one's final score, because the items of a batch share theirs.
         names = await self._store.names(f"open:{agent}", PAGE, "-inf" if after is None else after)
-        requests = [Request.model_validate_json(raw) for raw in await self._store.documents(names) if raw]
+        requests = [Request.decode(raw) for raw in await self._store.documents(names) if raw]
         last = requests[-1].created if len(names) == PAGE and requests else None
         if last is not None and last == after:
             last += 1e-6

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -132,7 +133,7 @@ def _lease(change: Change) -> GroupCheck | None:
         }
         check.again = list(dict.fromkeys([*check.missed, *(email for g in groups for email in g.zoneless())]))
         check.retry_at = change.now + RETRY_AFTER
-    return check.model_copy(deep=True)
+    return deepcopy(check)
 
 
 def _release(mine: GroupCheck, change: Change) -> None:

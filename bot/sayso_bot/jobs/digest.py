@@ -1,6 +1,7 @@
 """Deciding that someone's digest goes out. The web replicas draw and deliver it."""
 
 import asyncio
+from copy import deepcopy
 
 from sayso_bot.delivery import drawing
 from sayso_bot.transactions import Transactions
@@ -44,7 +45,7 @@ async def send_extra(transactions: Transactions, chosen: list[Person]) -> int:
 
 async def preview(store: Store, who: Person) -> str | None:
     """The text of the digest that this person would get now, if any."""
-    who = who.model_copy(deep=True)
+    who = deepcopy(who)
     who.take_samples(store.now())
     view = await drawing.digest_view(store, who, drawing.plain_reader(store, who))
     return f"To: {who.id}\n{as_text(view)}" if view else None

@@ -176,7 +176,7 @@ async def _pauses(redis: Connection) -> list[Pause]:
     """The pauses in force in the store that is about to be replaced, if it can be read."""
     with suppress(ValueError, ResponseError):
         document = await redis.call("HGET", PREFIX + RulesInForce().name, "d")
-        return RulesInForce.model_validate_json(document or b"{}").paused()
+        return RulesInForce.decode(document or b"{}").paused()
     return []
 
 

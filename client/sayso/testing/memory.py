@@ -20,6 +20,7 @@ from sayso_core.requests.batches import Batch
 from sayso_core.requests.coverage import group_as_reviewer
 from sayso_core.requests.receive import pending, receive, withdraw
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.transaction import apply
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class MemoryBot:
             result = apply(change, transaction)
             for name, record in change.written.items():
                 if record:
-                    self._records[name] = record.encode()
+                    self._records[name] = encode(record)
                 if isinstance(record, Request):
                     self.ids[record.id] = None
                 scores = record.lists() if isinstance(record, Request | Batch) else {}

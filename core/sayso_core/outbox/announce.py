@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.outbox.notices import (
     ENDINGS,
@@ -38,7 +36,7 @@ class Unanswered(Record):
 
     kind: ClassVar[str] = "unanswered"
     keep_for: ClassVar[int | None] = QUIET_FOR
-    cards: dict[str, float] = Field(default_factory=dict)
+    cards: dict[str, float] = {}
     """When each was sent, by the id of its request or batch."""
 
 

@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.outbox.owed import Ref, WithOutbox
 from sayso_core.people.groups import groups_of, next_hours
@@ -52,7 +50,7 @@ class Watchers(Record):
 
     kind: ClassVar[str] = "watchers"
     keep_for: ClassVar[int | None] = FOLLOW_INBOX_FOR
-    people: list[str] = Field(default_factory=list)
+    people: list[str] = []
 
 
 def watching(change: Change, group: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
+from msgspec import field
 
 from sayso_core.change import Change, Record
-from sayso_core.model import Stored
+from sayso_core.stored import Stored
 
 IN_USE_FOR = 600
 """Seconds for which a form or the review screen may stand in a card's place without being redrawn."""
@@ -66,20 +66,20 @@ class Outbox(Stored):
 
     card_version: int = 0
     """Goes up whenever the cards must be redrawn."""
-    posted: list[PostedCard] = Field(default_factory=list)
-    outgoing: list[Outgoing] = Field(default_factory=list)
+    posted: list[PostedCard] = []
+    outgoing: list[Outgoing] = []
     issued: int = 0
     """The number of the latest outgoing message."""
-    told: dict[str, Told] = Field(default_factory=dict)
+    told: dict[str, Told] = {}
     """How each person who has to answer has been told."""
-    shown: dict[str, float] = Field(default_factory=dict)
+    shown: dict[str, float] = {}
     """When each person first had the request before them, on a card or on the review screen."""
-    files: dict[str, dict[int, FileState]] = Field(default_factory=dict)
+    files: dict[str, dict[int, FileState]] = {}
     """For each person, how far each attachment has come."""
     lease_owner: str = ""
     due: float | None = None
     """When the lease runs out, or when to try again."""
-    lanes: dict[str, float] = Field(default_factory=dict)
+    lanes: dict[str, float] = {}
     """The rate limits that the work waits behind, and until when."""
     maybe_sent_since: float | None = None
     """Since when a post may have landed without being recorded."""
@@ -130,8 +130,7 @@ class Outbox(Stored):
 class WithOutbox(Record):
     """A record that people get messages about."""
 
-    # With a factory that takes an argument, `encode` does not build a default just to compare with it.
-    outbox: Outbox = Field(default_factory=lambda _: Outbox())
+    outbox: Outbox = field(default_factory=Outbox)
     created: float = 0
 
     def waits_for(self, person: str) -> bool:

@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Record
 
 
@@ -15,7 +13,11 @@ class Agent(Record):
     http: bool
     created: float
     webhook: str | None = None
-    webhook_secret: str | None = Field(default=None, repr=False)
+    webhook_secret: str | None = None
+
+    def __repr__(self) -> str:
+        """Without its secrets."""
+        return f"Agent({self.id!r})"
 
     def lists(self) -> dict[str, float]:
         return {"agents": self.created}

@@ -1,7 +1,7 @@
 """Groups of people, and who is in each at the moment."""
 
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -50,18 +50,18 @@ class GroupTable(Model):
         return "`sayso groups set`" if self.members is None else "the gates file"
 
 
-class Group(Record):
+class Group(Record, dict=True):
     """A group's table, and its members as last known. Its id is its name with the @."""
 
     kind: ClassVar[str] = "group"
     table: GroupTable
-    listed: list[str] = Field(default_factory=list)
+    listed: list[str] = []
     """The addresses that the table, the source or the operator gave."""
-    left_out: dict[str, str] = Field(default_factory=dict)
+    left_out: dict[str, str] = {}
     """Those of them who do not count, such as guests, each with the reason."""
-    clocks: dict[str, Clock] = Field(default_factory=dict)
+    clocks: dict[str, Clock] = {}
     """The members who can be asked, by their main address. It spares reading each one's record."""
-    unchecked: list[str] = Field(default_factory=list)
+    unchecked: list[str] = []
     """The other members, who are not asked until they have been looked up."""
     confirmed: float = 0
     """When the source last answered."""
@@ -90,10 +90,6 @@ class Group(Record):
         return [
             email for email, (zone, hours) in self.clocks.items() if (hours or self.table.hours) and not zone
         ]
-
-    def altered(self, **fields: Any) -> "Group":
-        """A copy with these fields changed, and nothing cached."""
-        return Group(**{name: getattr(self, name) for name in Group.model_fields} | fields)
 
     def lists(self) -> dict[str, float]:
         return {"groups": 0}

@@ -63,7 +63,9 @@ def lose(change: Change, platform: str, user: str, problem: str) -> None:
 def miss(change: Change, who: Person, platform: str, problem: str) -> None:
     """Record why a person cannot be reached on one platform."""
     before = who.reach.get(platform)
-    who.reach[platform] = Reach(account=before and before.account, checked=change.now, problem=problem)
+    who.reach[platform] = Reach(
+        account=before.account if before else None, checked=change.now, problem=problem
+    )
     change.put(who)
 
 

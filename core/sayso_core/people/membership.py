@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.people.groups import TRUST_FOR, Clock, Group, GroupNames, GroupTable, all_groups, clock_of
 from sayso_core.people.person import Person, whois
@@ -31,11 +29,11 @@ class GroupCheck(Record):
     leased_until: float = 0
     retry_at: float = 0
     """When to look again for those who were not found."""
-    again: list[str] = Field(default_factory=list)
+    again: list[str] = []
     """Those of them who have yet to be looked for again."""
-    missed: dict[str, str] = Field(default_factory=dict)
+    missed: dict[str, str] = {}
     """Why no platform reaches each of these members."""
-    accounts: dict[str, Member] = Field(default_factory=dict)
+    accounts: dict[str, Member] = {}
     """Who is behind each id, for a source that lists only ids."""
 
     def lists(self) -> dict[str, float]:

@@ -6,12 +6,13 @@ from functools import lru_cache
 from typing import ClassVar, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from msgspec import field
 
 from sayso_core.change import Change
-from sayso_core.model import Model, Party
+from sayso_core.model import Party
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.people.hours import Hours, opening
+from sayso_core.stored import Stored
 from sayso_core.text import clip
 
 
@@ -35,16 +36,16 @@ class Account:
     """What the platform calls them. They may have chosen it themselves."""
 
 
-class Preferences(Model):
+class Preferences(Stored):
     """What a person has chosen under Settings and Away."""
 
     digest: bool = True
     digest_time: time = time(9)
-    digest_days: list[int] = Field(default_factory=lambda: list(range(7)))
+    digest_days: tuple[int, ...] = tuple(range(7))
     """Monday is 0."""
     digest_email: bool = False
     zone: str | None = None
-    platforms: list[str] = Field(default_factory=list)
+    platforms: list[str] = []
     """Where cards go. Empty means the first platform that reaches them."""
     cards: Literal["each", "digest"] = "each"
     away_until: float | None = None
@@ -52,7 +53,7 @@ class Preferences(Model):
     hours: Hours | None = None
 
 
-class Reach(Model):
+class Reach(Stored):
     """What is known about reaching someone on one platform."""
 
     account: Account | None = None
@@ -65,12 +66,12 @@ class Person(WithOutbox):
     """A reviewer. The id is their email, and the outbox holds their digest."""
 
     kind: ClassVar[str] = "person"
-    reach: dict[str, Reach] = Field(default_factory=dict)
+    reach: dict[str, Reach] = {}
     same_as: str | None = None
     """Set where this address is only another name for someone."""
     removed: bool = False
     """They have left the company, and can answer nothing."""
-    preferences: Preferences = Field(default_factory=Preferences)
+    preferences: Preferences = field(default_factory=Preferences)
     digest_at: float | None = None
     digest_day: date | None = None
     """The local day on which the last digest went out."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import Field
+from msgspec import field
 
 from sayso_core.change import Change, Record
 from sayso_core.model import short_hash
@@ -20,8 +20,8 @@ class RulesInForce(Record):
     id: str = "gates"
     version: str = ""
     """A hash of the rules, which the audit log's `rules_changed` event ties to their text."""
-    file: Gates = Field(default_factory=Gates)
-    pauses: list[Pause] = Field(default_factory=list)
+    file: Gates = field(default_factory=Gates)
+    pauses: list[Pause] = []
     """The latest that have ended, then those in force. They are here because every transaction reads this."""
 
     def paused(self) -> list[Pause]:
@@ -49,7 +49,7 @@ class FilesServed(Record):
 
     kind: ClassVar[str] = "files-served"
     id: str = "gates"
-    hashes: list[str] = Field(default_factory=list)
+    hashes: list[str] = []
     """Of the latest thousand, by their texts."""
     changed: float = 0
     """When the rules last changed."""

@@ -3,8 +3,6 @@
 from decimal import Decimal
 from typing import ClassVar, TypeVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.policy.gates import Gate
 from sayso_core.policy.in_force import in_force
@@ -19,9 +17,9 @@ class Ledger(Record):
     calibrated: int = 0
     """How many requests people approved while the gate was calibrating."""
     automatic: int = 0
-    spent: dict[int, Decimal] = Field(default_factory=dict)
+    spent: dict[int, Decimal] = {}
     """What was approved without a person, by the hour. The day rolls, so midnight does not double it."""
-    counted: dict[int, int] = Field(default_factory=dict)
+    counted: dict[int, int] = {}
     """How many requests that was, likewise."""
 
 

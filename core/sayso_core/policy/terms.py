@@ -4,10 +4,7 @@ from decimal import Decimal
 from itertools import cycle, islice
 from typing import Literal
 
-from pydantic import Field
-
 from sayso_core.change import Change
-from sayso_core.model import Stored
 from sayso_core.people.groups import is_group
 from sayso_core.people.person import whois
 from sayso_core.policy.fields import Refused
@@ -15,6 +12,7 @@ from sayso_core.policy.gates import Gate, Tier
 from sayso_core.policy.patterns import names
 from sayso_core.policy.standing import Standing
 from sayso_core.protocol.ask import Ask
+from sayso_core.stored import Stored
 
 DEFAULT_EXPIRY = 72 * 3600
 DEFAULT_VALIDITY = 86400
@@ -33,12 +31,12 @@ class Terms(Stored):
     """That tier in words, which outlast a change of the rules."""
     amount: Decimal = Decimal(0)
     """What the gate's tiers compared."""
-    reviewers: list[str] = Field(default_factory=list)
+    reviewers: list[str] = []
     quorum: int = 1
-    deputies: list[str] = Field(default_factory=list)
+    deputies: list[str] = []
     allowed: list[str] | None = None
     """Patterns for everyone who may ever hold this request. None allows anyone."""
-    one_from_each: list[str] = Field(default_factory=list)
+    one_from_each: list[str] = []
     """The groups that have one say each, so that their members cannot take another's seat."""
     barred: str | None = None
     """The author, where they may not approve their own request."""
@@ -64,9 +62,9 @@ class Terms(Stored):
     standing_bounds: str | None = None
     """The tier's whole condition, where that bounds what may vary."""
     steps: str | None = None
-    labels: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    labels: dict[str, tuple[str, str]] = {}
     """The operator's label and style for a button, by verb."""
-    decline_reasons: list[str] = Field(default_factory=list)
+    decline_reasons: list[str] = []
 
     def who(self) -> tuple[object, ...]:
         """The part of the terms that says who may answer."""

@@ -66,7 +66,9 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
     if plan.trigger == "scheduled" and plan.release_at is None:
         refusal = f"The gate {first.gate} releases batches on a schedule; pass release_at=."
     about: dict[str, Any] = {"title": message.title, "run": first.run, "gate": first.gate, "plan": plan}
-    change.put(Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=ids, **about))
+    change.put(
+        Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=[*ids], **about)
+    )
     for position, item in enumerate(message.items):
         request = submit(change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal)
         request.batches = list(dict.fromkeys([*request.batches, id]))

@@ -49,7 +49,7 @@ def close(change: Change, request: Request, status: Status, by: By, reason: str,
         revision=request.revision,
         waited=round(change.now - request.created, 3),
         rules=request.terms.rules or None,
-        terms=request.terms.model_dump(mode="json", exclude_defaults=True, exclude={"rules"}),
+        terms=request.terms.altered(rules="").as_json(),
     )
     if by == "reviewer" and not request.ask.question:
         remember_answer(change, request)

@@ -2,10 +2,8 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
-from sayso_core.model import Model, short_hash
+from sayso_core.model import short_hash
 from sayso_core.people.groups import Group, is_group, is_member
 from sayso_core.people.person import Person, whois
 from sayso_core.policy.in_force import RulesInForce, in_force
@@ -17,6 +15,7 @@ from sayso_core.requests.pausing import paused_since
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import LATEST, Rollback, doubt_about
 from sayso_core.requests.seats import forbidden, seat_of
+from sayso_core.stored import Stored
 from sayso_core.sweeps import begin_sweep
 from sayso_core.text import stamp
 
@@ -43,7 +42,7 @@ class Grant(Record):
     """Why it ended, once that has been noticed."""
 
 
-class Watch(Model):
+class Watch(Stored):
     """What `follow_grants` needs to know of a grant without reading it."""
 
     until: float
@@ -57,7 +56,7 @@ class Grants(Record):
     kind: ClassVar[str] = "grants"
     keep_for: ClassVar[int | None] = LONGEST + DAY
     id: str = "all"
-    watched: dict[str, Watch] = Field(default_factory=dict)
+    watched: dict[str, Watch] = {}
 
 
 def scope(request: Request) -> str | None:

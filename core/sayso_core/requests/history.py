@@ -5,16 +5,15 @@ import unicodedata
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
-from sayso_core.model import Model, short_hash
+from sayso_core.model import short_hash
 from sayso_core.payload import changes
 from sayso_core.people.person import whois
 from sayso_core.policy.fields import NUMBER, Refused
 from sayso_core.policy.in_force import in_force
 from sayso_core.protocol.ask import DESCRIPTIONS
 from sayso_core.requests.request import Earlier, Request
+from sayso_core.stored import Stored
 
 STANDS_FOR = 86400
 RAN_WITHIN = 3600
@@ -23,7 +22,7 @@ RAN_WITHIN = 3600
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
-class Decline(Model):
+class Decline(Stored):
     request: str
     round: str
     """The request, or its batch: items that were asked together could not heed each other's guidance."""
@@ -48,7 +47,7 @@ class Declines(Record):
 
     kind: ClassVar[str] = "declines"
     keep_for: ClassVar[int | None] = 7 * STANDS_FOR
-    declines: list[Decline] = Field(default_factory=list)
+    declines: list[Decline] = []
 
 
 class LastRun(Record):

@@ -15,7 +15,7 @@ def follow_rules(change: Change, request: Request) -> None:
     if request.held_at or request.terms.rules == version:
         return
     request.terms.rules = version
-    before = request.terms.model_copy()
+    before = request.terms.altered()
     change.put(request)
     try:
         ruling = evaluate(change, request.agent, request.ask, before.caution, new=False)

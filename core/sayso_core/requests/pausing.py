@@ -72,7 +72,7 @@ def pause_again(change: Change, lost: Pause) -> None:
 def _store(change: Change, pauses: list[Pause], since: float) -> None:
     """Put these pauses on record, and have every request follow them that was still of use at `since`."""
     kept = [old for old in pauses if old.ended][-MAX_PAUSES:] + [old for old in pauses if not old.ended]
-    change.put(in_force(change).model_copy(update={"pauses": kept}))
+    change.put(in_force(change).altered(pauses=kept))
     begin_sweep(change, "open")
     running = change.get(Sweep, UNCLAIMED)
     change.put(Sweep(id=UNCLAIMED, began=change.now, after=min(since, running.after if running else since)))

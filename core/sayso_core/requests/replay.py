@@ -23,6 +23,7 @@ from sayso_core.requests.history import declined_lately, name_action, remember_a
 from sayso_core.requests.request import Request, Verdict
 from sayso_core.requests.silence import may_go_ahead
 from sayso_core.requests.submit import ruling_for
+from sayso_core.stored import encode
 from sayso_core.text import stamp
 
 EVENTS = ("asked", "edited", "decided")
@@ -84,7 +85,7 @@ class Replay:
         self.gates: dict[str | None, GateChanges] = defaultdict(GateChanges)
         self.objections: list[Objection] = []
         kept = (Ledger(id=r.id, calibrated=r.calibrated) if isinstance(r, Ledger) else r for r in records)
-        self._change = Change(0, Setup(), {record.name: record.encode() for record in kept}.get)
+        self._change = Change(0, Setup(), {record.name: encode(record) for record in kept}.get)
         self._file, self._since = file, since
         self._open: dict[str, _Open] = {}
         self._latest: tuple[float, Event] | None = None
@@ -113,7 +114,7 @@ class Replay:
 
     def finish(self, still_open: Iterable[Request]) -> None:
         """Count the `undecided` requests, whose records say who has them."""
-        terms = {request.id: request.terms.model_dump() for request in still_open}
+        terms = {request.id: request.terms.as_json() for request in still_open}
         for id in self.undecided():
             self._count(self._open.pop(id), "asked", {"terms": terms.get(id, {})})
         self.objections.sort(key=lambda objection: objection.asked_at)

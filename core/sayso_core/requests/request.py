@@ -2,16 +2,16 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from msgspec import field
 
 from sayso_core.change import Change
-from sayso_core.model import Model, Stored
 from sayso_core.outbox.owed import ANY_DAY, WithOutbox
 from sayso_core.people.groups import is_group
 from sayso_core.policy.terms import Terms
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.decision import By, Status, Vote
 from sayso_core.requests.queue import NO_DEADLINE, QueueKey
+from sayso_core.stored import Stored
 
 UNKNOWN_AFTER = 60
 """Seconds without a report after which a claim's outcome counts as unknown. A later report still counts."""
@@ -24,13 +24,13 @@ class Seat(Stored):
 
     holder: str
     """A person, or a group."""
-    asked: list[str] = Field(default_factory=list)
+    asked: list[str] = []
     """For a group, the members who have been asked; and once one has voted, that one."""
-    looking: list[str] = Field(default_factory=list)
+    looking: list[str] = []
     """Other members, who have opened it from the group's queue."""
     next_at: float | None = None
     """When to ask another member as well."""
-    trail: list[str] = Field(default_factory=list)
+    trail: list[str] = []
     """Earlier holders, the named reviewer first."""
     cause: str = ""
     """Why it last changed hands."""
@@ -41,9 +41,9 @@ class Seat(Stored):
     """The holder has only just come back, so it is announced together with all else that waited."""
     early: bool = False
     """It came before its group's members were known, so the clock has yet to start with their hours."""
-    reminded: dict[str, float] = Field(default_factory=dict)
+    reminded: dict[str, float] = {}
     """When each person was reminded."""
-    unreachable: list[str] = Field(default_factory=list)
+    unreachable: list[str] = []
     """The holders who could not be reached, and never get it back."""
 
     def people(self) -> list[str]:
@@ -72,7 +72,7 @@ class Verdict(Stored):
     """The author, where someone else decided it."""
 
 
-class Claimed(Model):
+class Claimed(Stored):
     """The one use of an approval, and how that went."""
 
     id: str
@@ -82,26 +82,26 @@ class Claimed(Model):
     reported: bool = False
 
 
-class Earlier(Model):
+class Earlier(Stored):
     """The decline that this request follows."""
 
     reviewer: str | None
     guidance: str | None = None
-    changes: list[str] = Field(default_factory=list)
+    changes: list[str] = []
     private: bool = False
     """It was in someone else's work, so only the fact is shown."""
     title: str | None = None
     """Its title, if that was another."""
 
 
-class Edited(Model):
+class Edited(Stored):
     """Who last edited a payload, and what it was when asked."""
 
     by: str
     original: Any
 
 
-class Excerpt(Model):
+class Excerpt(Stored):
     """Stands for a payload of which only the beginning was kept."""
 
     size: int
@@ -117,13 +117,13 @@ class Request(WithOutbox):
     message: str
     """The id of the message that opened it."""
     ask: Ask
-    terms: Terms = Field(default_factory=lambda _: Terms())
+    terms: Terms = field(default_factory=Terms)
     revision: int = 0
     """Goes up when what a yes would cover changes. A click must name the current one."""
-    seats: list[Seat] = Field(default_factory=list)
-    left: dict[str, str] = Field(default_factory=dict)
+    seats: list[Seat] = []
+    left: dict[str, str] = {}
     """Those who no longer hold it, and what to tell them."""
-    votes: list[Vote] = Field(default_factory=list)
+    votes: list[Vote] = []
     deadline: float | None = None
     remind_at: float | None = None
     escalated: bool = False
@@ -151,7 +151,7 @@ class Request(WithOutbox):
     rechecked: float = 0
     """When its reviewers were last warned that the store went back while it was open."""
     sampled_for: str | None = None
-    batches: list[str] = Field(default_factory=list)
+    batches: list[str] = []
     """The batches that count it. It is reviewed with the first."""
     position: int = 0
     """Its place in that batch."""

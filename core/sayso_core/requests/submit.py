@@ -176,7 +176,7 @@ def _log_asked(change: Change, request: Request) -> None:
         "asked",
         batch=request.batch or None,
         ask=ask,
-        excerpt=request.excerpt and dict(request.excerpt),
+        excerpt=request.excerpt and request.excerpt.as_json(),
     )
 
 
@@ -211,8 +211,7 @@ def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str,
 def _take_place(request: Request, old: Request) -> None:
     """Ask again under the same id. The new revision keeps the old cards' buttons from counting."""
     request.revision = old.revision + bool(old.readers())
-    afresh: dict[str, Any] = {"outgoing": [], "told": {}, "shown": {}, "posted": old.outbox.stale()}
-    request.outbox = old.outbox.model_copy(update=afresh)
+    request.outbox = old.outbox.altered(outgoing=[], told={}, shown={}, posted=old.outbox.stale())
     for card in request.outbox.posted:
         card.moved = True
 

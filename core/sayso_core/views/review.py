@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-from pydantic import Field
-
 from sayso_core.change import Change, Record
 from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import IN_USE_FOR
@@ -41,14 +39,14 @@ class Review(Record):
 
     kind: ClassVar[str] = "review"
     keep_for: ClassVar[int | None] = 86400
-    page: list[str] = Field(default_factory=list)
+    page: list[str] = []
     """The requests on the screen. They stay until none of them waits for this person."""
     appeared: float = 0
     """When that page first appeared."""
     done: int = 0
     """How many requests this pass has left behind for good."""
-    skipped: list[str] = Field(default_factory=list)
-    served: list[str] = Field(default_factory=list)
+    skipped: list[str] = []
+    served: list[str] = []
     """The agents who have had a turn, the latest last."""
     notice: str = ""
     """The id of the notice from which the pass began."""

@@ -124,10 +124,10 @@ def echo_zone(typed: str, who: Person, reader: Reader) -> list[Note]:
 
 
 def save_settings(change: Change, who: Person, sent: Mapping[str, str], platforms: Sequence[str]) -> Person:
-    wishes, errors = who.preferences.model_copy(), {}
+    wishes, errors = who.preferences.altered(), {}
     wishes.digest, wishes.digest_email = sent.get("digest") != "off", sent.get("digest") == "email"
     wishes.cards = "digest" if sent.get("cards") == "digest" else "each"
-    wishes.digest_days = [day for day in range(7) if str(day) in sent.get("days", "").split(",")]
+    wishes.digest_days = tuple(day for day in range(7) if str(day) in sent.get("days", "").split(","))
     if "platforms" in sent:
         wishes.platforms = [name for name in platforms if sent.get("platforms") in (name, "all")]
     zone = sent.get("zone", "").strip()

@@ -64,7 +64,7 @@ async def find(store: Store, log: Log, search: Search) -> Found:
                 _in_event(found, event, search)
     await _in_records(found, store, search)
     async for _, document in documents(store, f"{Batch.kind}:*"):
-        batch = Batch.model_validate_json(document)
+        batch = Batch.decode(document)
         own = [batch.title, batch.plan.fields, batch.run and list(dict(batch.run).values())]
         if search.finds(own) or all(id in found.requests for id in batch.items):
             found.batches.add(batch.id)
@@ -73,7 +73,7 @@ async def find(store: Store, log: Log, search: Search) -> Found:
 
 
 def _in_case(search: Search, document: str) -> bool:
-    return search.may_find(document) and search.finds(Case.model_validate_json(document).run)
+    return search.may_find(document) and search.finds(Case.decode(document).run)
 
 
 def _in_event(found: Found, event: Event, search: Search) -> None:
@@ -102,7 +102,7 @@ async def _in_records(found: Found, store: Store, search: Search) -> None:
         maybe = search.may_find(document) or name.partition(":")[2] in found.requests
         if not (maybe or any(f'"{word}"' in document for word in ("earlier", "attachments", "refused"))):
             continue
-        request = Request.model_validate_json(document)
+        request = Request.decode(document)
         ask, action = request.ask, ("", request.action)
         ties = {action, (request.agent, ask.key)} if ask.key else {action}
         if request.id in found.requests or (not request.erased and await _holds(store, request, search)):

@@ -129,7 +129,7 @@ def detail(record: Request | Batch) -> Detail:
     if isinstance(record, Batch):
         status = "closed" if record.closed else "open"
         return BatchDetail(
-            **record.model_dump(include={"id", "title", "agent"}), status=status, requests=request_ids(record)
+            id=record.id, title=record.title, agent=record.agent, status=status, requests=request_ids(record)
         )
     asked = record.ask.model_dump(include={"author", "why", "payload"})
     return RequestDetail(**dict(_row(record)), **asked, batches=record.batches, webhook=record.webhook)

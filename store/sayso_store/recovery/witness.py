@@ -11,16 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import Field, TypeAdapter, ValidationError
-from pydantic_core import to_json
-
 from sayso_core.change import Change
 from sayso_core.erasure import Erasure
-from sayso_core.model import Model
 from sayso_core.people.agent import Agent
 from sayso_core.policy.pauses import Pause
 from sayso_core.requests.request import Request, Verdict
 from sayso_core.requests.submit import key_id
+from sayso_core.stored import Stored, decode, encode
 
 FOLDER = "witness"
 DEEDS_BYTES = 16 * 1024 * 1024
@@ -52,11 +49,8 @@ class Deed(NamedTuple):
     erasure: Erasure | None = None
 
 
-class _Pauses(Model, extra="ignore"):
-    pauses: list[Pause] = Field(default_factory=list)
-
-
-_MARK, _DEED = TypeAdapter(Mark), TypeAdapter(Deed)
+class _Pauses(Stored, forbid_unknown_fields=False):
+    pauses: list[Pause] = []
 
 
 class Witness:
@@ -68,11 +62,11 @@ class Witness:
         self._pauses: list[Pause] = []
         self._mark_file: int | None = None
         if path:
-            with suppress(OSError, ValidationError):
+            with suppress(OSError, ValueError):
                 path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 self._mark_file = os.open(path.with_suffix(".mark"), os.O_RDWR | os.O_CREAT, 0o600)
-                self.mark = _MARK.validate_json(os.read(self._mark_file, 128))
+                self.mark = decode(Mark, os.read(self._mark_file, 128))
 
     @property
     def lasting(self) -> bool:
@@ -87,7 +81,7 @@ class Witness:
     def saw(self, mark: Mark) -> None:
         if mark != self.mark and self._mark_file is not None:
             with suppress(OSError):
-                os.pwrite(self._mark_file, to_json(mark).ljust(128), 0)
+                os.pwrite(self._mark_file, encode(mark).ljust(128), 0)
         self.mark = mark
 
     def note(self, change: Change, stored: Callable[[str], bytes | None]) -> None:
@@ -101,12 +95,12 @@ class Witness:
             elif event["event"] == "erased" and isinstance(erasure := change.written[name], Erasure):
                 self._append(Deed(change.now, "", erasure=erasure))
             elif event["event"] in ("agent_rotated", "agent_removed") and (before := stored(name)):
-                agent = Agent.model_validate_json(before)
+                agent = Agent.decode(before)
                 self._append(Deed(change.now, agent.id, secret_hash=agent.secret_hash))
 
     def saw_rules(self, document: bytes) -> None:
         """Write down the pauses that have begun or ended, whichever machine's they were."""
-        known, self._pauses = self._pauses, _Pauses.model_validate_json(document).pauses
+        known, self._pauses = self._pauses, _Pauses.decode(document).pauses
         for pause in self._pauses:
             if pause not in known:
                 self._append(Deed(pause.at, "", pause=pause))
@@ -121,7 +115,7 @@ class Witness:
             open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file,
         ):
             # The line break comes first, so that a line that a crash cut short does not spoil this one.
-            file.write(b"\n" + to_json(deed))
+            file.write(b"\n" + encode(deed))
             if file.tell() > DEEDS_BYTES and not deed.erasure:
                 path.replace(path.with_suffix(".older"))
 
@@ -130,6 +124,6 @@ class Witness:
         for path in map(self._path.with_suffix, (".older", ".deeds", ".erasures")) if self._path else ():
             with suppress(OSError):
                 for line in path.read_bytes().splitlines():
-                    with suppress(ValidationError):
-                        deeds.append(_DEED.validate_json(line))
+                    with suppress(ValueError):
+                        deeds.append(decode(Deed, line))
         return [deed for deed in deeds if since <= deed.at <= until]

@@ -13,6 +13,7 @@ from sayso_core.policy.ledger import Ledger
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.history import RAN_WITHIN, Declines, LastRun, name_action, remember_answer
 from sayso_core.requests.request import Request
+from sayso_core.stored import encode
 from sayso_core.sweeps import sweep_queue
 from sayso_store.upgrade.format1 import Mail, OldBatch, OldPerson, OldRequest
 
@@ -33,7 +34,7 @@ def note_gates(change: Change) -> None:
 def convert_person(change: Change, id: str) -> None:
     old = change.get(OldPerson, id)
     if old and old.mail:
-        change.put(Person(**old.unchanged(), outbox=_outbox(old.mail)))
+        change.put(old.converted(Person, outbox=_outbox(old.mail)))
         for person in old.mail.owed_to("reroute"):
             sweep_queue(change, person)
 
@@ -43,7 +44,7 @@ def convert_request(change: Change, id: str) -> None:
     old = change.get(OldRequest, id)
     if not (old and old.mail):
         return
-    request = Request(**old.unchanged(), outbox=_outbox(old.mail))
+    request = old.converted(Request, outbox=_outbox(old.mail))
     shared = Mail()
     if batch := change.get(OldBatch, request.batch) if request.batch else None:
         request.position = next((at for at, entry in enumerate(batch.entries) if entry.id == id), 0)
@@ -62,8 +63,8 @@ def convert_batch(change: Change, id: str) -> None:
     old = change.get(OldBatch, id)
     if not (old and old.mail):
         return
-    batch = Batch(
-        **old.unchanged(),
+    batch = old.converted(
+        Batch,
         items=[entry.id for entry in old.entries],
         undecided=[entry.id for entry in old.entries if entry.status is None],
         approved=sum(entry.status == "approved" for entry in old.entries),
@@ -88,7 +89,7 @@ def recall_action(change: Change, id: str) -> None:
     request = change.get(Request, id)
     if request is None or request.action:
         return
-    asked = request.model_copy(update={"ask": request.ask.model_copy(update={"payload": request.as_asked()})})
+    asked = request.altered(ask=request.ask.model_copy(update={"payload": request.as_asked()}))
     name_action(change, asked)
     request.action, request.content = asked.action, asked.content
     change.put(request)
@@ -97,7 +98,7 @@ def recall_action(change: Change, id: str) -> None:
         # The sweep after a change of rules deals with a refusal, and with any other difference.
         with suppress(Refused):
             terms = evaluate(change, request.agent, request.ask, request.terms.caution, new=False).terms
-            request.terms = request.terms.model_copy(update={name: getattr(terms, name) for name in _DERIVED})
+            request.terms = request.terms.altered(**{name: getattr(terms, name) for name in _DERIVED})
     elif verdict.by == "reviewer" and not request.ask.question and verdict.at > remembered_since:
         remember_answer(change, request)
     if claim and claim.at > change.now - RAN_WITHIN:
@@ -109,9 +110,20 @@ def _outbox(mail: Mail) -> Outbox:
     """Messages keep their numbers, by which a post that may have landed is found. Lanes form again."""
     return Outbox(
         card_version=mail.look,
-        posted=[PostedCard(card_version=c.look, **c.model_dump(exclude={"look"})) for c in mail.copies],
+        posted=[
+            PostedCard(
+                person=c.person,
+                platform=c.platform,
+                ref=c.ref,
+                card_version=c.look,
+                at=c.at,
+                shrink=c.shrink,
+                moved=c.moved,
+            )
+            for c in mail.copies
+        ],
         outgoing=[
-            Outgoing.model_validate(errand.model_dump() | {"kind": _OUTGOING[errand.kind]})
+            Outgoing.decode(encode(errand.altered(kind=_OUTGOING[errand.kind])))
             for errand in mail.errands
             if errand.kind in _OUTGOING
         ],

@@ -1,15 +1,13 @@
 """The records of format 1 that format 2 cannot read. Fields that are not named here are the same in both."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
-
-from sayso_core.change import Record
-from sayso_core.model import Model
+from sayso_core.change import R, Record
 from sayso_core.outbox.owed import Ref
+from sayso_core.stored import Stored, decode, encode
 
 
-class Errand(Model):
+class Errand(Stored):
     """A message that was still to be sent."""
 
     number: int
@@ -20,7 +18,7 @@ class Errand(Model):
     shrink: int = 0
 
 
-class Copy(Model, extra="ignore"):
+class Copy(Stored, forbid_unknown_fields=False):
     """A card in someone's chat."""
 
     person: str
@@ -33,16 +31,16 @@ class Copy(Model, extra="ignore"):
     moved: bool = False
 
 
-class Mail(Model):
+class Mail(Stored):
     """What became the outbox."""
 
     look: int = 0
-    copies: list[Copy] = Field(default_factory=list)
-    errands: list[Errand] = Field(default_factory=list)
+    copies: list[Copy] = []
+    errands: list[Errand] = []
     issued: int = 0
     courier: str = ""
     due: float | None = None
-    lanes: dict[str, float] = Field(default_factory=dict)
+    lanes: dict[str, float] = {}
     doubt: float | None = None
     failures: int = 0
 
@@ -57,13 +55,21 @@ class Mail(Model):
         return person in [*(copy.person for copy in self.cards()), *self.owed_to("card", "show")]
 
 
-class Mailed(Record, extra="allow"):
+class Mailed(Record, forbid_unknown_fields=False):
     """A record of either format. One that has been converted has no `mail`."""
 
     mail: Mail | None = None
+    unchanged: dict[str, Any] = {}
 
-    def unchanged(self) -> dict[str, Any]:
-        return {"id": self.id, **(self.model_extra or {})}
+    @classmethod
+    def decode(cls, document: bytes | str) -> Self:
+        fields = decode(dict[str, Any], document).items()
+        unchanged = {name: value for name, value in fields if name not in cls.__struct_fields__}
+        return super().decode(document).altered(unchanged=unchanged)
+
+    def converted(self, kind: type[R], **new: Any) -> R:
+        """The record in format 2, with these new fields."""
+        return kind.decode(encode({"id": self.id, **self.unchanged, **new}))
 
     def lists(self) -> dict[str, float]:
         """The lists that both formats have, and that the record may have to leave."""
@@ -80,10 +86,10 @@ class OldRequest(Mailed):
 
     solo: bool = True
     """It had cards of its own. Otherwise its first batch had them."""
-    unsent_files: list[str] = Field(default_factory=list)
+    unsent_files: list[str] = []
 
 
-class Entry(Model, extra="ignore"):
+class Entry(Stored, forbid_unknown_fields=False):
     """A batch's note of one item."""
 
     id: str
@@ -93,4 +99,4 @@ class Entry(Model, extra="ignore"):
 class OldBatch(Mailed):
     kind: ClassVar[str] = "batch"
 
-    entries: list[Entry] = Field(default_factory=list)
+    entries: list[Entry] = []

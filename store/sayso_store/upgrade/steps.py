@@ -10,8 +10,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 
-from pydantic import ValidationError
-
 from sayso_core.change import Change
 from sayso_core.protocol.keys import ALIVE, PREFIX, queue
 from sayso_store.commit import list_key
@@ -109,7 +107,7 @@ async def _each(
         for name in page:
             try:
                 transaction(change, name.removeprefix(PREFIX).partition(":")[2])
-            except ValidationError:
+            except ValueError:
                 damaged.append(name)
         return damaged
 
