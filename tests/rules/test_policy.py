@@ -309,3 +309,14 @@ def test_a_rule_approves_an_amount_whose_currency_is_named_or_not_given():
     assert Office(f"tiers = [{tier}]").fate(euros) == "approved"
     assert Office(TIERS).fate({"amount": 49, "currency": None, "concurrency": 2}) == "approved"
     assert Office('tiers = [{ decide = "approve" }]').fate(euros) == "approved"
+
+
+@pytest.mark.parametrize("copy", ["bcc", "Cc", "bccRecipients", "cc_emails"])
+def test_no_rule_that_checks_the_recipient_approves_an_unchecked_copy(copy):
+    rules = ('allow.to = ["*@acme.com"]', 'tiers = [{ decide = "approve" }]')
+    office, mail = Office(*rules), {"to": "kim@acme.com", "account": "1"}
+    asked = office.ask(mail | {copy: ["spy@evil.example"]})
+    assert asked.fate == [ANA] and f"allow has no {copy}." in asked.card()
+    assert office.fate(mail | {copy: []}) == "approved"
+    checked = Office(*rules, f'allow.{copy} = ["*@acme.com"]')
+    assert checked.fate(mail | {copy: ["lee@acme.com"]}) == "approved"

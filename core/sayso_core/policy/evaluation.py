@@ -12,7 +12,7 @@ from sayso_core.policy.ledger import ledger, used_up
 from sayso_core.policy.patterns import matches, names
 from sayso_core.policy.standing import likeness
 from sayso_core.policy.terms import Terms, conditions, name_people
-from sayso_core.policy.tiers import Fit, first_fit, unnamed_currency
+from sayso_core.policy.tiers import Fit, blind_spot, first_fit
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip
 
@@ -132,6 +132,4 @@ def _caution(change: Change, gate: Gate, tier: Tier, ask: Ask, terms: Terms) -> 
         return f"Requests at this gate go to a person until people have approved {gate.calibrate}."
     if ask.reviewers or ask.quorum > 1 or ask.question:
         return "The agent asked for a person."
-    if field := unnamed_currency(gate, tier, ask.payload):
-        return f"The rules do not say in which currency their limits are: allow has no {clip(field, 60)}."
-    return used_up(change, ask.gate or "", gate, terms.amount)
+    return blind_spot(gate, tier, ask.payload) or used_up(change, ask.gate or "", gate, terms.amount)

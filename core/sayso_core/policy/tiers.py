@@ -10,9 +10,13 @@ from sayso_core.payload import HIDDEN, rows
 from sayso_core.policy.fields import amount_at, text_of, values_at
 from sayso_core.policy.gates import Gate, Tier
 from sayso_core.policy.words import Mentions, surely_any
+from sayso_core.text import clip
 
 _EXPANDS = re.compile(r"[$`*?\[{]")
 _CURRENCY = re.compile(r"(?i)(?<!con)currenc|ccy")
+_ADDRESSES = r"(?i)(?:^|\.)(?:{})(?:_?(?:recipients|address(?:es)?|emails?))?(?=$|\.)"
+_RECIPIENT, _COPY = (re.compile(_ADDRESSES.format(names)) for names in ("to|recipients?", "b?cc"))
+_INDEX = re.compile(r"\[[0-9]+\]")
 
 
 class Fit(NamedTuple):
@@ -66,18 +70,25 @@ def unchecked_fields(gate: Gate, tier: Tier, payload: Any) -> list[str]:
     """The payload's fields that may hold anything when this tier approves."""
     checked = [field for field, patterns in [*gate.allow.items(), *tier.when.items()] if "*" not in patterns]
     checked += [tier.field] if tier.field and (tier.bounded or gate.daily_total is not None) else []
-    fields = dict.fromkeys(re.sub(r"\[[0-9]+\]", "", label) for label, _ in rows(payload))
+    fields = dict.fromkeys(_INDEX.sub("", label) for label, _ in rows(payload))
     return [field for field in fields if field not in checked]
 
 
-def unnamed_currency(gate: Gate, tier: Tier, payload: Any) -> str | None:
-    """The label of a currency in the payload, if an amount is limited and no rule says in which."""
-    if not tier.bounded and gate.daily_total is None:
-        return None
-    if any(map(_CURRENCY.search, [*gate.allow, *tier.when])):
-        return None
-    given = (label for label, value in rows(payload) if isinstance(value, str | int) and value)
-    return next((label for label in given if _CURRENCY.search(label) and label != tier.field), None)
+def blind_spot(gate: Gate, tier: Tier, payload: Any) -> str | None:
+    """Why a check proves nothing here: the payload has a currency or a copy that no rule names."""
+    named = [*gate.allow, *tier.when]
+    any_currency = (tier.bounded or gate.daily_total is not None) and not any(map(_CURRENCY.search, named))
+    addressed = any(map(_RECIPIENT.search, named))
+    for label, value in rows(payload) if any_currency or addressed else ():
+        if not value or value is True:
+            continue
+        field = _INDEX.sub("", label)
+        if any_currency and _CURRENCY.search(field) and field != tier.field:
+            return f"The rules do not say in which currency their limits are: allow has no {clip(field, 60)}."
+        copy = addressed and _COPY.search(field)
+        if copy and not any(name.startswith(field[: copy.end()]) for name in named):
+            return f"The rules check who gets this, but not who gets a copy: allow has no {clip(field, 60)}."
+    return None
 
 
 def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool, bool]:
