@@ -113,6 +113,21 @@ def test_the_retry_middleware_cannot_repeat_an_approved_tool(invoke, agreeing, m
     assert (bank.paid, agreeing.outcomes) == ([120], ["failed"]) and "Not run again" in said
 
 
+@both_modes
+def test_the_wrapped_graph_does_not_replay_an_approval_by_itself(invoke, agreeing, mode):
+    bank = Bank()
+    graph = agent(bank, review(mode), checkpointer=InMemorySaver(), turns=[calling(120), AIMessage("End")])
+    graph.invoke(GO, THREAD)
+    assert "__interrupt__" in graph.invoke(None, THREAD)
+    with pytest.raises(ConnectionError):
+        invoke(graph, None)
+    with pytest.raises(OutcomeUnknown):
+        graph.invoke(None, THREAD | {"callbacks": []})
+    with pytest.raises(OutcomeUnknown):
+        asyncio.run(graph.ainvoke(None, THREAD))
+    assert bank.paid == [120] and graph.invoke(GO, THREAD)["messages"][-1].content == "End"
+
+
 def test_a_retry_that_would_replay_the_first_approval_is_refused(invoke, agreeing):
     bank, retry = Bank(), ToolRetryMiddleware(initial_delay=0)
     with pytest.raises(OutcomeUnknown, match="before any middleware that retries"):

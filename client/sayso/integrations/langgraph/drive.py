@@ -19,6 +19,8 @@ from sayso.ticket import AsyncTicket
 from sayso_core.protocol.errors import AlreadyRan, OutcomeUnknown, StillPending, Unavailable
 
 T = TypeVar("T")
+DRIVEN = "sayso_driven"
+"""Marks the metadata of a run that `SaysoGraph` has started."""
 Posted = Sequence[AsyncTicket | Refusal]
 
 
@@ -40,7 +42,7 @@ class Drive:
         """Run the graph on this input, to the end or, without `wait`, to the first cards."""
         half_way = False
         if input is None or isinstance(input, Command):
-            half_way = await self._check_replays(await self._call(self.graph, "get_state", self.config))
+            half_way = await self.check_replays(await self._call(self.graph, "get_state", self.config))
         guard = Guard([], half_way)
         async with aclosing(self._run_once(input, self.config, guard)) as outputs:
             async for output in outputs:
@@ -62,7 +64,7 @@ class Drive:
                 state = await self._call(self.graph, "get_state", self._latest)
             if not (asking := list(pauses(state, thread))):
                 return
-            half_way = await self._check_replays(state)
+            half_way = await self.check_replays(state)
             calls = [call for pause in asking for call in pause.calls]
             posted = await self._ask(self.approvals.post(calls))
             _raise_outage(posted)
@@ -78,7 +80,7 @@ class Drive:
                     yield output
 
     async def _run_once(self, input: Any, config: RunnableConfig, guard: Guard) -> AsyncGenerator[Any, None]:
-        config = merge_configs(config, {"callbacks": [guard]})
+        config = merge_configs(config, {"callbacks": [guard], "metadata": {DRIVEN: True}})
         try:
             if not self.streaming:
                 yield await self._call(self.graph, "invoke", input, config, **self.settings)
@@ -94,7 +96,7 @@ class Drive:
             if guard.uses:
                 await self._ask(guard.report())
 
-    async def _check_replays(self, state: StateSnapshot) -> bool:
+    async def check_replays(self, state: StateSnapshot) -> bool:
         """Apply `replays.check` to the checkpoints behind this state."""
         saver = self.graph.checkpointer
 

@@ -1,14 +1,17 @@
 """`SaysoGraph`: what callers use in place of the compiled graph."""
 
 from collections.abc import AsyncGenerator, Awaitable, Generator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, TypeVar, Unpack, cast
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langgraph.types import Command
 
 from sayso.client import Client
 from sayso.integrations.calls import Approvals, CallOptions
-from sayso.integrations.langgraph.drive import Drive
+from sayso.integrations.langgraph.drive import DRIVEN, Drive
 
 T = TypeVar("T")
 
@@ -29,6 +32,9 @@ class SaysoGraph:
 
     def __init__(self, client: Client, graph: Any, **options: Unpack[CallOptions]) -> None:
         self._approvals, self._graph = Approvals(client, options), graph
+        callbacks = (graph.config or {}).get("callbacks") or ()
+        if not any(isinstance(each, _ReplayCheck) for each in getattr(callbacks, "handlers", callbacks)):
+            graph.config = merge_configs(graph.config, {"callbacks": [_ReplayCheck(self._approvals, graph)]})
 
     def invoke(self, input: Any, config: RunnableConfig, **settings: Any) -> Any:
         """Run to the end, waiting for each answer."""
@@ -65,6 +71,25 @@ class SaysoGraph:
                 'and pass the config {"configurable": {"thread_id": ...}}.'
             )
         return Drive(self._approvals, self._graph, config, settings, **how)
+
+
+class _ReplayCheck(BaseCallbackHandler):
+    """Stays on a wrapped graph, and stops a direct call that would replay an approval."""
+
+    raise_error = True
+
+    def __init__(self, approvals: Approvals, graph: Any) -> None:
+        self._approvals, self._graph = approvals, graph
+
+    def on_chain_start(self, serialized: Any, inputs: Any, **more: Any) -> None:
+        about = more.get("metadata") or {}
+        resumes = inputs is None or isinstance(inputs, Command)
+        if resumes and "thread_id" in about and not about.keys() & {DRIVEN, "langgraph_node"}:
+            place = {name: about[name] for name in ("thread_id", "checkpoint_id") if name in about}
+            drive = Drive(self._approvals, self._graph, {"configurable": place}, {}, blocking=True)
+            # An async graph calls this on another thread, where a checkpointer's blocking methods work.
+            with suppress(NotImplementedError):
+                _at_once(drive.check_replays(self._graph.get_state(drive.config)))
 
 
 async def _last(results: AsyncGenerator[Any, None]) -> Any:
