@@ -12,6 +12,7 @@ from deployment import outside_redis
 from sayso import AlreadyRan, AsyncSayso, OutcomeUnknown
 from sayso_bot import settings
 from sayso_bot.storage import open_storage
+from sayso_core.people.person import whois
 from sayso_core.policy.ledger import Ledger
 from sayso_core.protocol.keys import ALIVE
 from sayso_store import agents
@@ -19,7 +20,7 @@ from sayso_store.audit.log import Log
 from sayso_store.audit.verify import verify
 from sayso_store.connection import StoreError
 from sayso_store.recovery import backup
-from world import ANA, eventually
+from world import ANA, BEN, eventually
 
 
 async def approved(world, title):
@@ -88,9 +89,10 @@ async def test_a_backup_moves_everything_to_another_machine_and_nothing_runs_aga
     assert "intact" in await succeeds(world, "audit", "verify")
 
 
-async def test_a_restore_in_place_keeps_what_it_replaces_and_revives_no_key_or_credential(slack_world):
+async def test_a_restore_in_place_keeps_what_it_replaces_and_revives_no_key_credential_or_leaver(slack_world):
     world, file = slack_world, slack_world.folder / "sayso.zip"
     await world.agent("leaver")
+    await world.chat.inbox(BEN)
     then_open, card = await world.ask("Open")
     await world.settled()
     await succeeds(world, "backup", file)
@@ -98,12 +100,18 @@ async def test_a_restore_in_place_keeps_what_it_replaces_and_revives_no_key_or_c
     await run(world, world.sayso, then_open.id)
     await run(world, world.sayso, await approved(world, "Later"))
     await agents.remove(world.store, "leaver")
+    for verb, email in [("remove", BEN), ("remove", ANA), ("restore", ANA)]:
+        await succeeds(world, "people", verb, email)
     assert "Stop them all" in (await world.command("restore", str(file))).output
     await stop(world)
     await succeeds(world, "audit", "archive", "--before", "1ms")
 
     done = json.loads(await succeeds(world, "restore", file, "--json"))
     assert done["locked"] == ["leaver"] and "support" in done["agents"]
+    assert await world.store.change(lambda change: [whois(change, p).removed for p in (ANA, BEN)]) == [
+        False,
+        True,
+    ]
     await world.start()
     assert "claimed" in (await world.sayso.ticket(then_open.id).wait()).reason
     with pytest.raises(AlreadyRan):

@@ -9,6 +9,8 @@ from typing import Any
 from sayso_core.change import Change
 from sayso_core.erasure import begin_again
 from sayso_core.people.agent import Agent
+from sayso_core.people.identity import set_removed
+from sayso_core.people.person import whois
 from sayso_core.requests.claims import forbid_rerun
 from sayso_core.requests.pausing import pause_again
 from sayso_core.requests.request import Request
@@ -54,6 +56,8 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
     ended = [deed.pause for deed in deeds if deed.pause and deed.pause.ended]
     over = {(pause.gate, pause.agent, pause.at) for pause in ended}
     deeds = [d for d in deeds if not (d.pause and (d.pause.gate, d.pause.agent, d.pause.at) in over)]
+    latest = {deed.person: deed for deed in deeds}
+    deeds = [deed for deed in deeds if not deed.person or deed is latest[deed.person]]
     repeats: list[Callable[[Change], None]] = [partial(_repeat, deed) for deed in deeds if not deed.erasure]
     for erasure in {deed.erasure.id: deed.erasure for deed in deeds if deed.erasure}.values():
         # Records lose their content now, before a card can show it. The worker sees to the rest.
@@ -70,6 +74,9 @@ async def recover(redis: Connection, commit: Commit, witness: Witness, cause: Ca
 def _repeat(deed: Deed, change: Change) -> None:
     if deed.pause:
         pause_again(change, deed.pause)
+    elif deed.person:
+        if deed.removed and not whois(change, deed.person).removed:
+            set_removed(change, deed.person, True)
     elif deed.revoked:
         if request := change.get(Request, deed.request):
             revoke_again(change, request, deed.revoked)

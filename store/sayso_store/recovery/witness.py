@@ -36,7 +36,7 @@ class Mark(NamedTuple):
 
 
 class Deed(NamedTuple):
-    """What no rollback may undo: a claim, a pause, an erasure, or the revoking of an approval or a secret."""
+    """What no rollback may undo: a claim, a pause, an erasure, a removal, or a revoked approval or secret."""
 
     at: float
     agent: str
@@ -47,6 +47,9 @@ class Deed(NamedTuple):
     revoked: Verdict | None = None
     pause: Pause | None = None
     erasure: Erasure | None = None
+    person: str = ""
+    removed: bool = False
+    """Whether that person has left, or come back."""
 
 
 class _Pauses(Stored, forbid_unknown_fields=False):
@@ -94,6 +97,9 @@ class Witness:
                 self._append(Deed(change.now, request.agent, request.id, revoked=request.revoked))
             elif event["event"] == "erased" and isinstance(erasure := change.written[name], Erasure):
                 self._append(Deed(change.now, "", erasure=erasure))
+            elif event["event"] in ("person_removed", "person_restored"):
+                removed = event["event"] == "person_removed"
+                self._append(Deed(change.now, "", person=event["person"], removed=removed))
             elif event["event"] in ("agent_rotated", "agent_removed") and (before := stored(name)):
                 agent = Agent.decode(before)
                 self._append(Deed(change.now, agent.id, secret_hash=agent.secret_hash))
