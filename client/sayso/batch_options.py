@@ -9,7 +9,7 @@ from sayso.options import CommonOptions, Draft
 from sayso.session import mint
 from sayso_core.model import explain, seconds, short_hash
 from sayso_core.payload import TEXT, label
-from sayso_core.protocol.ask import MAX_ITEMS, OnReject, Plan, Style, Trigger
+from sayso_core.protocol.ask import MAX_ITEMS, BatchType, OnReject, Plan, Trigger
 from sayso_core.protocol.messages import Item, SubmitBatch
 from sayso_core.snapshot import members, snapshot
 
@@ -24,7 +24,7 @@ class BatchOptions(CommonOptions[Never], total=False):
     target: PerItem
     why: PerItem
     key: PerItem
-    type: Style
+    type: BatchType
     fields: Sequence[str]
     trigger: Trigger
     count: int

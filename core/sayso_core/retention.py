@@ -51,7 +51,7 @@ def retire_key(change: Change, request: Request) -> None:
     # The refusal of a spent key's replay has the first request's id, and must not take the mark along.
     if key is None or key.request != request.id or key.spent:
         return
-    if request.verdict and request.verdict.status == "approved":
+    if request.approved:
         key.spent = True
         change.put(key)
     else:

@@ -113,8 +113,7 @@ class Directory:
 
         async def find() -> Account:
             who = await self._store.change(lambda change: whois(change, step.email))
-            reach = who.reach.get(step.platform)
-            known = reach.account if reach and not reach.problem else None
+            known = who.account(step.platform)
             return await (platform.recheck(known) if known else platform.find(step.email))
 
         try:
@@ -192,11 +191,11 @@ def _note_miss(change: Change, step: Find, problem: str) -> str:
     if who is None:
         # Nobody is put on record merely because an agent named them.
         return problem
-    reach = who.reach.get(step.platform)
-    if reach and reach.account and not reach.problem:
+    if account := who.account(step.platform):
         # They were reachable until now, so what already waits for them must move on too.
-        lose(change, step.platform, reach.account.user, problem)
+        lose(change, step.platform, account.user, problem)
         return problem
+    reach = who.reach.get(step.platform)
     # "Has removed the app" says more than the look-up that follows it.
     problem = reach.problem if reach and reach.account and reach.problem else problem
     miss(change, who, step.platform, problem)

@@ -106,7 +106,7 @@ class GroupChecks:
 
     async def _learn_zone(self, round: Round, who: Person) -> bool:
         """Returns False if it is worth one more try before they are asked by the default zone."""
-        for account in (reach.account for reach in who.reach.values() if reach.account and not reach.problem):
+        for account in who.accounts():
             try:
                 if not round.zones_refused and (zone := await self._sources.zone(account)):
                     await self._transactions.run(partial(learn, account=replace(account, zone=zone)))

@@ -14,7 +14,7 @@ from sayso_core import erasure
 from sayso_core.change import Change
 from sayso_core.erasure import UNFINISHED, Erasure
 from sayso_core.model import Model
-from sayso_core.outbox.blanking import Sent, Trail, blank
+from sayso_core.outbox.blanking import MessageFinder, Sent, blank
 from sayso_core.protocol import messages
 from sayso_core.requests.receive import receive, turn_away
 from sayso_core.search import NoText, Search
@@ -109,12 +109,12 @@ def _take_step(steps: dict[str, Callable[[Change], None]], change: Change, name:
 async def _blank_messages(transactions: Transactions, log: Log, ids: set[str], remains: Remains) -> None:
     if not ids:
         return
-    trail = Trail(ids)
+    finder = MessageFinder(ids)
     async for page in log.pages():
         for event in filter(None, (entry.readable() for entry in page)):
-            trail.see(event)
+            finder.see(event)
     by_person: dict[str, list[Sent]] = defaultdict(list)
-    for sent in sorted(trail.messages()):
+    for sent in sorted(finder.messages()):
         by_person[sent.person].append(sent)
     lost = 0
     for person, theirs in by_person.items():
@@ -124,7 +124,7 @@ async def _blank_messages(transactions: Transactions, log: Log, ids: set[str], r
             )
     if lost:
         remains.out_of_reach.append(f"{plural(lost, 'message')} in chats that Sayso no longer has.")
-    for request, person, platform in sorted(trail.files):
+    for request, person, platform in sorted(finder.files):
         sent_to = f"sent to {person} in {platform.capitalize()}"
         remains.out_of_reach.append(f"The attachments of {request}, {sent_to}. Delete them there.")
 

@@ -6,13 +6,12 @@ from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.outbox.notices import INBOX, refresh
 from sayso_core.people.availability import Leave, set_away
-from sayso_core.people.errors import FormError, read_party
+from sayso_core.people.errors import FormError, read_email, read_party
 from sayso_core.people.groups import groups_of, is_group
 from sayso_core.people.identity import set_removed
 from sayso_core.people.person import Person, person
 from sayso_core.policy.in_force import in_force
 from sayso_core.requests.foresight import Outlook
-from sayso_core.views.settings import read_email
 from sayso_store.pacing import Wait
 from sayso_store.queries.outlook import leave_outlook
 

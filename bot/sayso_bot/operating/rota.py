@@ -6,11 +6,10 @@ from sayso_bot.operating import lookups
 from sayso_bot.storage import Storage
 from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError
-from sayso_core.people.errors import FormError
+from sayso_core.people.errors import FormError, read_email
 from sayso_core.people.groups import MAX_MEMBERS, Group
 from sayso_core.people.membership import check_soon, set_members
 from sayso_core.text import clip
-from sayso_core.views.settings import read_email
 
 
 async def fill(storage: Storage, name: str, typed: list[str]) -> tuple[Group, dict[str, str]]:

@@ -42,7 +42,7 @@ class _Life:
     sampled_for: str | None = None
 
 
-class Trail:
+class MessageFinder:
     """Finds the messages that may show some requests and batches, given the log's events in order."""
 
     def __init__(self, ids: Container[str]) -> None:

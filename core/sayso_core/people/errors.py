@@ -1,6 +1,6 @@
 """What a person is told when what they did counts for nothing."""
 
-from sayso_core.model import party
+from sayso_core.model import address, party
 from sayso_core.typed.addresses import bare
 
 
@@ -21,3 +21,11 @@ def read_party(text: str, input: str) -> str:
         return party(bare(text))
     except ValueError:
         raise FormError({input: "Pick someone, or enter one email address or a @group."}) from None
+
+
+def read_email(text: str, input: str) -> str:
+    """The one address that was typed into a form's input, or given to a command."""
+    try:
+        return address(bare(text))
+    except ValueError:
+        raise FormError({input: "Enter one email address, such as ben@example.com."}) from None

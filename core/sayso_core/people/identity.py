@@ -73,8 +73,8 @@ def member(change: Change, platform: str, user: str) -> Person | None:
     """The person behind an account, unless it has been deactivated or has become a guest's."""
     login = change.read(Login, f"{platform}:{user}")
     who = change.read(Person, login.email) if login else None
-    reach = who.reach.get(platform) if who and not who.removed else None
-    return who if reach and reach.account and reach.account.user == user and not reach.problem else None
+    account = who.account(platform) if who and not who.removed else None
+    return who if account and account.user == user else None
 
 
 def set_removed(change: Change, email: str, removed: bool) -> Person:

@@ -97,6 +97,15 @@ class Person(WithOutbox):
             return None
         return datetime.fromtimestamp((self.preferences.away_until or 0) - 1, self.zone(default_zone)).date()
 
+    def account(self, platform: str) -> Account | None:
+        """Their account on a platform, if it could be reached when last tried."""
+        reach = self.reach.get(platform)
+        return reach.account if reach and not reach.problem else None
+
+    def accounts(self) -> list[Account]:
+        """Their accounts that could be reached when last tried."""
+        return [reach.account for reach in self.reach.values() if reach.account and not reach.problem]
+
     def platforms(self) -> list[str]:
         """Where they could be reached when last tried."""
         return sorted(name for name, reach in self.reach.items() if reach.account and not reach.problem)
@@ -105,6 +114,10 @@ class Person(WithOutbox):
         """Whether they once had an account, and none of theirs could be reached when last tried."""
         return any(reach.account for reach in self.reach.values()) and not self.platforms()
 
+    def gone(self) -> bool:
+        """Whether they can answer nothing, because they were removed or are `lost`."""
+        return self.removed or self.lost()
+
     def opening(self, at: float, default_zone: str, also: str | None = None) -> float | None:
         """The first moment from `at` that is within their hours, and `also` within these."""
         hours = self.preferences.hours
@@ -112,8 +125,7 @@ class Person(WithOutbox):
 
     def chats(self) -> set[tuple[str, str]]:
         """The platform and the conversation of each chat in which they could be reached when last tried."""
-        reached = (reach.account for reach in self.reach.values() if not reach.problem)
-        return {(account.platform, account.conversation) for account in reached if account}
+        return {(account.platform, account.conversation) for account in self.accounts()}
 
     def samples_reported(self) -> float:
         """Up to when samples have been in a digest that went out."""

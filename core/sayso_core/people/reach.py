@@ -37,7 +37,6 @@ def accounts(now: float, who: Person, platforms: Platforms, lookups: Lookups) ->
     wanted = [name for name in who.preferences.platforms if name in platforms]
     found, problems = list[Account](), list[str]()
     postponed: Find | None = None
-    somewhere = any(reach.account and not reach.problem for reach in who.reach.values())
     for name in dict.fromkeys([*wanted, *platforms]):
         if found and name not in wanted:
             break
@@ -45,11 +44,9 @@ def accounts(now: float, who: Person, platforms: Platforms, lookups: Lookups) ->
         age = now - reach.checked if reach else 0
         if key in lookups.missed:
             problems.append(lookups.missed[key])
-        elif (
-            reach and reach.account and not reach.problem and (age < platforms[name] or key in lookups.asked)
-        ):
-            found.append(reach.account)
-        elif reach and reach.problem and somewhere and age < RECHECK_MISSES_AFTER:
+        elif (account := who.account(name)) and (age < platforms[name] or key in lookups.asked):
+            found.append(account)
+        elif reach and reach.problem and who.accounts() and age < RECHECK_MISSES_AFTER:
             problems.append(reach.problem)
         elif key in lookups.failed and name not in wanted:
             # One platform's outage must not hold the cards of those who are on another.

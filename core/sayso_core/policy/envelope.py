@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sayso_core.model import Count, Duration, Line, Model
 from sayso_core.policy.gates import LabelText
-from sayso_core.protocol.ask import OnReject, Style, Trigger
+from sayso_core.protocol.ask import BatchType, OnReject, Trigger
 
 _BUTTONS = {"approve": "approves", "decline": "declines", "reply": "declines with the reviewer's guidance"}
 
@@ -29,7 +29,7 @@ class Timeout(_Part):
 
 class EnvelopeGate(_Part):
     name: Line
-    type: Style | None = None
+    type: BatchType | None = None
     afterStep: Line | None = None
     triggersStep: Line | None = None
     fields: list[Line] | None = None

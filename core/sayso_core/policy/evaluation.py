@@ -11,7 +11,7 @@ from sayso_core.policy.in_force import in_force
 from sayso_core.policy.ledger import ledger, used_up
 from sayso_core.policy.patterns import matches, names
 from sayso_core.policy.standing import likeness
-from sayso_core.policy.terms import Terms, conditions, name_people
+from sayso_core.policy.terms import Terms, basic_terms, name_people
 from sayso_core.policy.tiers import Fit, blind_spot, first_fit
 from sayso_core.protocol.ask import Ask
 from sayso_core.text import clip
@@ -36,7 +36,7 @@ def evaluate(change: Change, agent: str, ask: Ask, caution: str | None = None, n
     """
     rules = in_force(change)
     gate = None if agent == DOCTOR else _gate(change, rules.file, agent, ask, new)
-    terms = conditions(ask, gate)
+    terms = basic_terms(ask, gate)
     terms.rules = rules.version
     if gate is None:
         name_people(change, terms, ask, gate, _no_tier())

@@ -51,7 +51,7 @@ def group(name: str, table: GroupTable) -> str:
 def _decider(gate: Gate, tier: Tier) -> str:
     if tier.decide != "ask":
         return "automatic" if tier.decide == "approve" else "refused"
-    named, quorum = tier.reviewers or gate.reviewers, tier.quorum or gate.quorum
+    named, quorum = gate.asks(tier)
     if named or quorum > 1:
         return _people(named or ["those whom the agent names"], quorum)
     return "the author, or whom the agent names" if gate.self_approval else "whom the agent names"

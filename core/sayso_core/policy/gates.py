@@ -13,7 +13,7 @@ from sayso_core.people.groups import GroupTable, is_group
 from sayso_core.policy.standing import MAX_WORDS, Standing
 from sayso_core.policy.titles import check_title
 from sayso_core.policy.words import is_named
-from sayso_core.protocol.ask import OnReject, Style, Trigger
+from sayso_core.protocol.ask import BatchType, OnReject, Trigger
 from sayso_core.text import clip
 
 MAX_STARS = 3
@@ -60,6 +60,8 @@ LabelText = Annotated[str, Field(min_length=1, max_length=30)]
 
 
 class Tier(Model):
+    """One of a gate's tiers: a condition, and who then decides. `tiers.first_fit` applies the conditions."""
+
     when: dict[Place, WordPatterns] = Field(default_factory=dict)
     """Patterns by payload field. Each field must fit one of its own."""
     field: Place | None = None
@@ -147,7 +149,7 @@ class Label(Model):
 class BatchRules(Model):
     """What the operator fixes about batches at this gate."""
 
-    type: Style | None = None
+    type: BatchType | None = None
     fields: list[Line] | None = None
     trigger: Trigger | None = None
     count: Count | None = None
@@ -161,6 +163,8 @@ class BatchRules(Model):
 
 
 class Gate(Model):
+    """A ``[gates.NAME]`` table."""
+
     title: Annotated[Line, AfterValidator(check_title)] | None = None
     kind: Literal["send", "spend", "delete", "speak"] | None = None
     tool: Line | None = None
@@ -189,6 +193,14 @@ class Gate(Model):
     triggers_step: Line | None = None
     labels: dict[Literal["approve", "decline", "reply"], Label] = Field(default_factory=dict)
     decline_reasons: Annotated[list[Reason], Field(max_length=5)] = Field(default_factory=list)
+
+    def asks(self, tier: Tier) -> tuple[list[str], int]:
+        """The reviewers, if any, and the quorum at one of this gate's tiers."""
+        return tier.reviewers or self.reviewers or [], tier.quorum or self.quorum
+
+    def quorums(self) -> list[tuple[list[str], int]]:
+        """What `asks` says of each tier that asks a person, or of the gate itself if none does."""
+        return [self.asks(tier) for tier in [t for t in self.tiers if t.decide == "ask"] or [Tier()]]
 
     def reviewers_named(self) -> list[str]:
         return [*(self.reviewers or ()), *(party for tier in self.tiers for party in tier.reviewers or ())]
@@ -247,8 +259,7 @@ class Gate(Model):
             raise ValueError("labels: two buttons would read the same; reword one")
         if len({reason.casefold() for reason in self.decline_reasons}) < len(self.decline_reasons):
             raise ValueError("decline_reasons: two would read the same; remove one")
-        for tier in [tier for tier in self.tiers if tier.decide == "ask"] or [Tier()]:
-            named, quorum = tier.reviewers or self.reviewers, tier.quorum or self.quorum
+        for named, quorum in self.quorums():
             if named and quorum > len(set(named)) and not any(map(is_group, named)):
                 raise ValueError(f"a quorum of {quorum} needs as many different reviewers; name more")
         return self
@@ -265,6 +276,8 @@ class Binding(Model):
 
 
 class Gates(Model):
+    """The whole gates file."""
+
     gates: dict[Line, Gate] = Field(default_factory=dict)
     agents: dict[str, Binding] = Field(default_factory=dict)
     groups: dict[str, GroupTable] = Field(default_factory=dict)

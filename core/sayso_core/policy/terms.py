@@ -71,7 +71,7 @@ class Terms(Stored):
         return self.reviewers, self.quorum, self.allowed, self.barred
 
 
-def conditions(ask: Ask, gate: Gate | None) -> Terms:
+def basic_terms(ask: Ask, gate: Gate | None) -> Terms:
     """Terms that name nobody yet: the gate's, or the agent's where those are stricter."""
     asked = ask.expires_in
     terms = Terms(
@@ -110,14 +110,15 @@ def conditions(ask: Ask, gate: Gate | None) -> Terms:
 def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier: Tier) -> None:
     """Fill in who is asked, and who else may answer. Raises `Refused` if that leaves too few."""
     terms.reviewers = list(ask.reviewers or filter(None, [ask.author]))
-    terms.quorum = max(ask.quorum, tier.quorum or (gate.quorum if gate else 1))
+    named, needed = gate.asks(tier) if gate else ([], 1)
+    terms.quorum = max(ask.quorum, needed)
     terms.deputies = list(filter(None, [gate.deputy if gate else None, ask.deputy]))
-    if gate and (named := tier.reviewers or gate.reviewers):
+    if gate and named:
         if outsiders := [email for email in ask.reviewers or () if not names(change, named, email)]:
             raise Refused(
                 f"The gate {ask.gate} names its own reviewers, and {outsiders[0]} is not among them."
             )
-        if len(set(named)) > 1 and (needed := tier.quorum or gate.quorum) > 1:
+        if len(set(named)) > 1 and needed > 1:
             terms.one_from_each = list(dict.fromkeys(filter(is_group, named)))
             chosen = set(ask.reviewers or named)
             if terms.one_from_each and not (
@@ -147,3 +148,8 @@ def name_people(change: Change, terms: Terms, ask: Ask, gate: Gate | None, tier:
     terms.reviewers += list(islice(groups, max(0, min(terms.quorum, MAX_QUORUM) - len(terms.reviewers))))
     if terms.quorum > len(terms.reviewers):
         raise Refused(f"This needs {terms.quorum} different reviewers, and has {len(terms.reviewers)}.")
+
+
+def barred_author(change: Change, terms: Terms) -> str | None:
+    """The author's main address as it is now, if they may not approve their own request."""
+    return terms.barred and whois(change, terms.barred).id

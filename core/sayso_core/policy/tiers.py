@@ -92,8 +92,8 @@ def blind_spot(gate: Gate, tier: Tier, payload: Any) -> str | None:
 
 
 def _strictness(gate: Gate, tier: Tier) -> tuple[bool, int, bool, bool]:
-    named = bool(tier.reviewers or gate.reviewers)
-    return tier.decide == "ask", tier.quorum or gate.quorum, named, not tier.standing
+    named, quorum = gate.asks(tier)
+    return tier.decide == "ask", quorum, bool(named), not tier.standing
 
 
 def _is(payload: Any, field: str, patterns: list[str]) -> bool:

@@ -35,7 +35,7 @@ SEALED_TEXT = {".title": "title", ".target": "target"}
 
 Choices = Annotated[list[str | int | float | bool], Field(min_length=1, max_length=100)]
 Seal = Annotated[str, StringConstraints(pattern="^[0-9a-f]{48}$")]
-Style = Literal["decision", "content_generation", "classification", "action"]
+BatchType = Literal["decision", "content_generation", "classification", "action"]
 Trigger = Literal["any_approved", "all_resolved", "threshold", "scheduled"]
 OnReject = Literal["skip", "rerun", "escalate", "halt"]
 
@@ -234,7 +234,7 @@ def _check_size(payload: Any) -> None:
 class Plan(Model):
     """How a batch is shown and when it is released."""
 
-    type: Style = "decision"
+    type: BatchType = "decision"
     fields: list[Line] = Field(default_factory=list, max_length=50)
     trigger: Trigger = "all_resolved"
     count: Count | None = None

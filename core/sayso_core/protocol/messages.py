@@ -16,7 +16,7 @@ MAX_VALUES = 250_000
 """The most JSON values in one message. Parsed, a value of three bytes can take a hundred."""
 ID = "^[0-9a-f]{24}$"
 Id = Annotated[str, StringConstraints(pattern=ID)]
-Note = Annotated[str, StringConstraints(max_length=300)]
+OutcomeNote = Annotated[str, StringConstraints(max_length=300)]
 
 
 def check_crowding(raw: bytes) -> None:
@@ -110,7 +110,7 @@ class Report(Message):
     claim: Id
     """The `mid` of the claim that was granted."""
     outcome: Literal["done", "failed", "unknown"]
-    note: Note | None = None
+    note: OutcomeNote | None = None
     started: bool = True
     """False gives the claim back: its sender stopped waiting for it, and will never act on it."""
 

@@ -11,6 +11,7 @@ from sayso_core.people.person import whois
 from sayso_core.policy.evaluation import evaluate
 from sayso_core.policy.fields import Refused
 from sayso_core.policy.in_force import pause_on
+from sayso_core.policy.terms import barred_author
 from sayso_core.protocol.decision import Vote
 from sayso_core.requests.assign import MAX_HANDOVERS, appeal, follow_people
 from sayso_core.requests.batches import Batch
@@ -25,8 +26,8 @@ MAX_GUIDANCE = 3000
 NOT_YOURS = "This request is not yours to answer."
 
 
-def outcome(verdict: Verdict) -> str:
-    """Completes "This request …"."""
+def _ending(verdict: Verdict) -> str:
+    """How a request ended, in words that complete "This request …"."""
     if verdict.reviewer:
         how = "answered" if verdict.answer is not None else verdict.status
         return f"was already {how} by {verdict.reviewer}"
@@ -48,13 +49,13 @@ def entitled(change: Change, request: Request, email: str, revision: int) -> Sea
         raise ClickRefused(NOT_YOURS)
     tick(change, request)
     if request.verdict:
-        raise ClickRefused(f"This request {outcome(request.verdict)}.")
+        raise ClickRefused(f"This request {_ending(request.verdict)}.")
     seat = seat_of(change, request, email)
     if seat is None:
         raise ClickRefused(
             f"This request is no longer yours to answer. {request.left.get(email, '')}".strip()
         )
-    if request.terms.barred and whois(change, request.terms.barred).id == email:
+    if barred_author(change, request.terms) == email:
         raise ClickRefused("You are the author, and may not approve your own request.")
     if is_group(seat.holder) and not is_member(change, seat.holder, email):
         raise ClickRefused(f"This request is for {seat.holder}, and Sayso does not have you as a member now.")
@@ -84,7 +85,7 @@ def _record(change: Change, request: Request, seat: Seat, email: str, yes: bool,
         )
     if yes and request.files_missing(email):
         raise ClickRefused("You cannot open every attached file yet, so nothing was approved.")
-    first = (seat.trail or [seat.holder])[0]
+    first = seat.first_holder
     acting_for = None if whois(change, first).id == email else first
     guidance, note = (None, words) if yes else (words, None)
     at = instant(change.now)

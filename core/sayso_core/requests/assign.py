@@ -6,6 +6,7 @@ from sayso_core.change import Change
 from sayso_core.outbox.owed import WithOutbox
 from sayso_core.people.groups import Group, is_group, members_of
 from sayso_core.people.person import Person, whois
+from sayso_core.policy.terms import barred_author
 from sayso_core.requests.close import close
 from sayso_core.requests.duty import (
     first_on_duty,
@@ -60,7 +61,7 @@ def quorum_begins(change: Change, request: Request) -> float:
     """When the hours of enough of those who must answer will have begun."""
     openings = []
     for seat in request.open_seats():
-        if group := change.read(Group, seat.holder) if is_group(seat.holder) else None:
+        if group := seat.group and change.read(Group, seat.group):
             asked = (hours_begin(change, whois(change, email), group.id) for email in seat.asked)
             other = first_on_duty(change, request, Seat(holder=""), group, hours_begin)
             first = min(filter(None, [other, *asked]), default=None)
@@ -109,7 +110,7 @@ def spare(change: Change, request: Request, email: str) -> float | None:
     """Let someone off who has yet to be told, if it can wait for their hours. Returns when those begin."""
     if request.verdict or (seat := request.seat(email)) is None:
         return None
-    begins = hours_begin(change, whois(change, email), seat.holder if is_group(seat.holder) else None) or 0
+    begins = hours_begin(change, whois(change, email), seat.group) or 0
     if begins <= change.now or not (begins <= request.latest_start() or request.can_wait_until(begins, seat)):
         return None
     request.outbox.told.pop(email, None)
@@ -211,7 +212,7 @@ def _stand_ins(change: Change, request: Request, seat: Seat) -> Iterator[tuple[s
 
 def _rename(change: Change, request: Request, seat: Seat, email: str) -> bool:
     """Put a seat under its holder's main address, unless that gives them a say that they must not have."""
-    if request.seat(email) or (request.terms.barred and whois(change, request.terms.barred).id == email):
+    if request.seat(email) or barred_author(change, request.terms) == email:
         _vacate(change, request, seat, f"is the same person as {email}")
         return False
     request.outbox.readdress(seat.holder, email)

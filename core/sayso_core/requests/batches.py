@@ -57,7 +57,7 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
         # A refusal binds nothing, so those items are asked again. The others only rejoin.
         # "Approve this page" names items by position, so no other item may take one's place.
         items = [] if old.message == message.mid or old.items != ids else change.all(Request, old.items)
-        if not any(item.verdict and item.verdict.status == "refused" for item in items):
+        if not any(item.refused for item in items):
             return
         change.answers[agent, id] = None
     first = message.items[0].ask

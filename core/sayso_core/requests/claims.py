@@ -59,7 +59,7 @@ def _spend_unseen(change: Change, request: Request, at: float) -> None:
 def forbid_rerun(change: Change, id: str, key_id: str, claimed_at: float) -> None:
     """Make sure that a request whose claim the store may have lost does not run again, nor its key."""
     request = change.get(Request, id)
-    if request and request.verdict and request.verdict.status == "approved":
+    if request and request.approved:
         return _spend_unseen(change, request, claimed_at)
     if request:
         reason = f"This was approved and claimed at {stamp(claimed_at)}, in changes that have been lost."

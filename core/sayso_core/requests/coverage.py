@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from sayso_core.change import Change
 from sayso_core.people.groups import Group, is_group, members_of
 from sayso_core.people.person import whois
-from sayso_core.policy.gates import Gate, Tier
+from sayso_core.policy.gates import Gate
 from sayso_core.protocol.decision import Reviewer
 from sayso_core.requests.duty import is_ready, on_duty_from
 from sayso_core.text import when
@@ -16,7 +16,7 @@ def group_as_reviewer(change: Change, name: str) -> Reviewer:
     """Whether a member of this group would get a card now. It names none of them."""
     group = change.read(Group, name)
     people = [whois(change, email) for email in (group.clocks if group and group.members(change.now) else ())]
-    able = [who for who in people if not (who.removed or who.lost())]
+    able = [who for who in people if not who.gone()]
     first = min(filter(None, (on_duty_from(change, who, name) for who in able)), default=None)
     if group is None:
         state = "is not a group in the operator's gates file"
@@ -40,13 +40,10 @@ def shortfalls(change: Change, gate: Gate, unable: Collection[str]) -> Iterator[
     def able(party: str | None) -> list[str]:
         emails = (members_of(change, party) or () if is_group(party) else [party]) if party else ()
         people = (whois(change, email) for email in emails if email not in unable)
-        return [who.id for who in people if not (who.removed or who.lost())]
+        return [who.id for who in people if not who.gone()]
 
-    asking = [tier for tier in gate.tiers if tier.decide == "ask"] or [Tier()]
-    needs = {
-        (tuple(tier.reviewers or gate.reviewers or ()), tier.quorum or gate.quorum): 0 for tier in asking
-    }
-    for named, quorum in (need for need in needs if need[0]):
+    needs = dict.fromkeys((tuple(named), quorum) for named, quorum in gate.quorums() if named)
+    for named, quorum in needs:
         seats = list(dict.fromkeys(named))
         seats += islice(cycle(filter(is_group, named)), max(0, quorum - len(seats)))
         if (most := _most_seated([able(party) for party in seats])) < quorum:

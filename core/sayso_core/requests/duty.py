@@ -8,6 +8,7 @@ from sayso_core.change import Change, Record
 from sayso_core.people.groups import Clock, Group, hours_of, is_member, members_of
 from sayso_core.people.hours import opening
 from sayso_core.people.person import Person, find_zone, whois
+from sayso_core.policy.terms import barred_author
 from sayso_core.requests.request import Request, Seat
 from sayso_core.text import stamp
 
@@ -44,13 +45,15 @@ def candidates(
     change: Change, request: Request, seat: Seat, group: str, emails: Iterable[str] | None = None
 ) -> Iterator[Person]:
     """The members who could be asked for a seat, now or later, and have no other part in the request."""
-    taken = {*seat.unreachable, *(vote.reviewer for vote in request.votes)}
+    taken = {
+        barred_author(change, request.terms),
+        *seat.unreachable,
+        *(vote.reviewer for vote in request.votes),
+    }
     taken |= {person for other in request.seats for person in other.people()}
-    if request.terms.barred:
-        taken.add(whois(change, request.terms.barred).id)
     for email in members_of(change, group) or () if emails is None else emails:
         who = whois(change, email)
-        if not (who.removed or who.id in taken or who.lost()):
+        if not (who.id in taken or who.gone()):
             yield who
 
 

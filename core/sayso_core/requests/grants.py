@@ -42,7 +42,7 @@ class Grant(Record):
     """Why it ended, once that has been noticed."""
 
 
-class Watch(Stored):
+class Watched(Stored):
     """What `follow_grants` needs to know of a grant without reading it."""
 
     until: float
@@ -56,7 +56,7 @@ class Grants(Record):
     kind: ClassVar[str] = "grants"
     keep_for: ClassVar[int | None] = LONGEST + DAY
     id: str = "all"
-    watched: dict[str, Watch] = {}
+    watched: dict[str, Watched] = {}
 
 
 def scope(request: Request) -> str | None:
@@ -95,7 +95,7 @@ def begin_grant(change: Change, request: Request, email: str, party: str) -> Non
         most=standing.most,
     )
     change.put(grant)
-    _watch(change, id, Watch(until=grant.until, ids=[email, party, grant.action]))
+    _watch(change, id, Watched(until=grant.until, ids=[email, party, grant.action]))
     details = {"until": stamp(grant.until), "most": grant.most, "vary": standing.vary}
     request.log(change, "standing_granted", standing=request.id, reviewer=email, **details)
     begin_sweep(change, run_list(request))
@@ -122,10 +122,8 @@ def grant_for(change: Change, request: Request) -> Grant | None:
         seat = seat_of(change, request, grant.by)
         entitled = seat is not None and seat.holder == grant.party
     else:
-        seat, entitled = (
-            None,
-            any(whois(change, party).id == grant.party for party in request.terms.reviewers),
-        )
+        seat = None
+        entitled = any(whois(change, party).id == grant.party for party in request.terms.reviewers)
     return grant if entitled and not forbidden(change, request, grant.by, seat) else None
 
 
@@ -218,7 +216,7 @@ def _lapse(change: Change, grant: Grant) -> str | None:
         "the store lost changes": rollback and rollback.at >= grant.at,
         "the action was declined": declined and declined.at >= grant.at,
         "its giver went away": who.away(change.now),
-        "its giver left": who.removed or who.lost() or who.id != grant.by,
+        "its giver left": who.gone() or who.id != grant.by,
         f"its giver left {grant.party}": is_group(grant.party)
         and not is_member(change, grant.party, grant.by),
     }
@@ -234,7 +232,7 @@ def _watching(change: Change, ids: set[str] | None) -> list[Grant]:
     )
 
 
-def _watch(change: Change, id: str, watch: Watch | None) -> None:
+def _watch(change: Change, id: str, watch: Watched | None) -> None:
     index = change.get(Grants, "all") or Grants()
     index.watched = {key: old for key, old in index.watched.items() if key != id and old.until > change.now}
     index.watched |= {id: watch} if watch else {}

@@ -59,8 +59,7 @@ def turn_away(change: Change, agent: str, seeds: list[str], reason: str) -> None
     for id in (ticket_id(agent, seed) for seed in seeds):
         request = change.get(Request, id)
         # A sender waits for a fresh answer to what was refused before.
-        refused = request is not None and request.verdict is not None and request.verdict.status == "refused"
-        if refused or not (request or change.get(Batch, id)):
+        if (request and request.refused) or not (request or change.get(Batch, id)):
             change.answers[agent, id] = Decision(
                 id=id,
                 status="refused",

@@ -46,6 +46,16 @@ class Seat(Stored):
     unreachable: list[str] = []
     """The holders who could not be reached, and never get it back."""
 
+    @property
+    def first_holder(self) -> str:
+        """The reviewer who was named for this seat, before any hand-over."""
+        return self.trail[0] if self.trail else self.holder
+
+    @property
+    def group(self) -> str | None:
+        """The group that holds this seat, unless a person does."""
+        return self.holder if is_group(self.holder) else None
+
     def people(self) -> list[str]:
         """Who has been asked for this seat."""
         return self.asked if is_group(self.holder) else [self.holder]
@@ -175,6 +185,10 @@ class Request(WithOutbox):
     @property
     def declined(self) -> bool:
         return self.verdict is not None and self.verdict.status == "declined"
+
+    @property
+    def refused(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "refused"
 
     @property
     def batch(self) -> str:

@@ -4,6 +4,7 @@ from sayso_core.change import Change
 from sayso_core.people.groups import is_group, is_member, members_of
 from sayso_core.people.person import whois
 from sayso_core.policy.patterns import matches, names
+from sayso_core.policy.terms import barred_author
 from sayso_core.requests.duty import candidates
 from sayso_core.requests.request import Request, Seat
 
@@ -34,13 +35,13 @@ def objection(change: Change, request: Request, seat: Seat, party: str) -> str |
 def forbidden(change: Change, request: Request, party: str, seat: Seat | None = None) -> str | None:
     """Why the terms do not let this person or group answer, from this seat or from any."""
     terms, who = request.terms, whois(change, party).id
-    if terms.barred and whois(change, terms.barred).id == who:
+    if barred_author(change, terms) == who:
         return f"{party} is the author, and may not approve their own request."
     if terms.allowed is None:
         return None
     allowed = list(terms.allowed)
     for group in terms.one_from_each if seat else ():
-        if seat and not names(change, [group], (seat.trail or [seat.holder])[0]):
+        if seat and not names(change, [group], seat.first_holder):
             allowed.remove(group)
     if names(change, allowed, party) or matches(who, allowed):
         return None

@@ -131,9 +131,7 @@ def _asks_anew(old: Request, mid: str, ask: Ask) -> bool:
     """A refusal binds nothing, and `replace` may follow anything else that nobody answered."""
     if old.message == mid or old.verdict is None:
         return False
-    return old.verdict.status == "refused" or (
-        ask.replace and old.verdict.status not in ("approved", "declined")
-    )
+    return old.refused or (ask.replace and not (old.approved or old.declined))
 
 
 def ruling_for(change: Change, request: Request) -> Ruling:
@@ -181,7 +179,7 @@ def _log_asked(change: Change, request: Request) -> None:
 
 
 def _log_refused(change: Change, request: Request) -> None:
-    """Keep only a digest and an excerpt of a large ask, or a looping agent could fill Redis with refusals."""
+    """Keep only a hash and an excerpt of a large ask, or a looping agent could fill Redis with refusals."""
     ask = request.ask
     if len(to_json(ask)) > KEPT_WHOLE:
         payload = to_json(ask.payload)
@@ -201,9 +199,9 @@ def _log_refused(change: Change, request: Request) -> None:
 def _key_error(ask: Ask, key: Key | None, current: Request | None) -> tuple[str, str] | None:
     if key and key.spent:
         return "AlreadyRan", "This key was approved long ago and must not run again; use a new key."
-    if current and current.verdict and current.verdict.status == "approved":
+    if current and current.approved:
         return "KeyConflict", "This key stands for a different request, which was approved; use a new key."
-    if current and not ask.replace and not (current.verdict and current.verdict.status == "refused"):
+    if current and not (ask.replace or current.refused):
         return "KeyConflict", "This key stands for a different request; use a new key, or pass replace=True."
     return None
 

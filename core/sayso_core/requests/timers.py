@@ -1,7 +1,6 @@
 """What the passing of time does to a request."""
 
 from sayso_core.change import Change
-from sayso_core.people.groups import is_group
 from sayso_core.people.person import whois
 from sayso_core.requests.assign import follow_people, hand_to_deputy, restart
 from sayso_core.requests.close import approve_by_rule, close
@@ -40,9 +39,7 @@ def _remind(change: Change, request: Request) -> None:
     later = []
     for seat in (seat for seat in request.open_seats() if not seat.back_at):
         for person in (person for person in seat.people() if person not in seat.reminded):
-            begins = on_duty_from(
-                change, whois(change, person), seat.holder if is_group(seat.holder) else None
-            )
+            begins = on_duty_from(change, whois(change, person), seat.group)
             if begins == change.now:
                 seat.reminded[person] = change.now
                 request.log(change, "reminded", person=person)

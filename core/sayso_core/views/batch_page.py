@@ -6,7 +6,7 @@ from itertools import chain
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.text import clip
-from sayso_core.views.card import button, deadline, menu_item, reasons, standing, with_deadline, with_note
+from sayso_core.views.card import button, deadline, menu_item, reasons, status_notes, with_deadline, with_note
 from sayso_core.views.content import context, origin, what, words
 from sayso_core.views.headline import title
 from sayso_core.views.literal import readable_line
@@ -76,7 +76,7 @@ def _item(
     heading = Heading(
         f"Item {number}" if name == readable_line(batch.title) else clip(f"{number}. {name}", 250)
     )
-    foot, live = standing(request, reader), request.waits_for(reader.email)
+    foot, live = status_notes(request, reader), request.waits_for(reader.email)
     if live and (due := deadline(request, reader)) not in shared:
         foot.insert(0, due)
     others = [button(request, "reply", "Revise"), button(request, "decline", "Discard", "danger")]

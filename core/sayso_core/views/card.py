@@ -41,9 +41,9 @@ def button(request: Request, verb: str, label: str, style: str = "plain", arg: s
     return Button(_label(label), action, cast("Style", style))
 
 
-def menu_item(request: Request, verb: str, label: str, arg: str = "") -> Button:
+def menu_item(request: Request, verb: str, label: str) -> Button:
     """A button for a row's overflow menu."""
-    item = button(request, verb, label, arg=arg)
+    item = button(request, verb, label)
     item.in_menu = True
     return item
 
@@ -71,7 +71,7 @@ def with_deadline(content: list[Block], foot: list[Block]) -> list[Block]:
     return content + foot
 
 
-def standing(request: Request, reader: Reader) -> list[Block]:
+def status_notes(request: Request, reader: Reader) -> list[Block]:
     """Where the request stands for this reader."""
     if request.verdict:
         return _closed(request, reader)
@@ -100,14 +100,11 @@ def _said(sentence: str, reader: Reader) -> str:
 
 def _why_you(seat: Seat, email: str) -> str:
     """How a request came to someone who was not simply named."""
-    first = (seat.trail or [seat.holder])[0]
-    how = (
-        ""
-        if not seat.trail
-        else f"It is back with you: {seat.cause}."
-        if first == seat.holder
-        else f"You are acting for {first}: {seat.cause}."
-    )
+    first = seat.first_holder
+    how = ""
+    if seat.trail:
+        lead = "It is back with you" if first == seat.holder else f"You are acting for {first}"
+        how = f"{lead}: {seat.cause}."
     if not is_group(seat.holder) or seat.voted:
         return how
     if email not in seat.asked:
@@ -129,7 +126,7 @@ def _files_note(request: Request, email: str, missing: list[int]) -> Note:
     return Note((f"You can approve once you can open every file: {'; '.join(said)}.",), "warning")
 
 
-def outcome(request: Request, verdict: Verdict, reader: Reader) -> str:
+def ending(request: Request, verdict: Verdict, reader: Reader) -> str:
     """How a request ended, with the names of the people who decided it."""
     status = "Answered" if verdict.answer is not None else verdict.status.capitalize()
     who = [v for v in request.votes if v.approved == (verdict.status == "approved")]
@@ -150,7 +147,7 @@ def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Bl
 def _closed(request: Request, reader: Reader) -> list[Block]:
     verdict, claim = request.verdict, request.claim
     assert verdict
-    parts: tuple[str | Moment, ...] = (f"{outcome(request, verdict, reader)} · ", reader.moment(verdict.at))
+    parts: tuple[str | Moment, ...] = (f"{ending(request, verdict, reader)} · ", reader.moment(verdict.at))
     if not verdict.reviewer:
         parts += (f". {clip(verdict.reason, 300)}",)
     good = verdict.status == "approved"
@@ -215,7 +212,7 @@ def _content(request: Request, reader: Reader, literal: bool = False) -> Iterato
 
 
 def _foot(request: Request, reader: Reader, whole: bool) -> list[Block]:
-    foot = standing(request, reader)
+    foot = status_notes(request, reader)
     if request.waits_for(reader.email):
         buttons = [*answers(request, reader.email, whole), menu_item(request, "pass", "Pass to…")]
         if (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sayso_core.people.person import Person
 from sayso_core.requests.request import Request, Verdict
 from sayso_core.text import plural
-from sayso_core.views.card import outcome, revoke_button
+from sayso_core.views.card import ending, revoke_button
 from sayso_core.views.headline import headline
 from sayso_core.views.listing import Listing, lines, review_button, short, waits
 from sayso_core.views.notices import FEW
@@ -92,7 +92,7 @@ def _decision(request: Request, verdict: Verdict, reader: Reader) -> Note:
         "policy": " by a rule",
         "timeout": " with no answer",
     }
-    how = outcome(request, verdict, reader) + ("" if verdict.reviewer else others.get(verdict.by, ""))
+    how = ending(request, verdict, reader) + ("" if verdict.reviewer else others.get(verdict.by, ""))
     how += ", then revoked" if request.revoked else ""
     words = f" (“{short(verdict.guidance)}”)" if verdict.guidance else ""
     return Note((f"{how}: {headline(request)}{words} · ", reader.moment(verdict.at)), "quiet")
@@ -106,7 +106,7 @@ def _settings(who: Person, reader: Reader) -> list[Block]:
 
 def saved(said: Sequence[Note]) -> View:
     """Takes the place of a form that was saved."""
-    return View("Saved", [*said, _open_inbox()], "Saved")
+    return View("Saved", [*said, inbox_button()], "Saved")
 
 
 def help_page() -> View:
@@ -115,14 +115,14 @@ def help_page() -> View:
     )
     typing = "Only buttons decide. You can type inbox, settings, away or help."
     words = [Field(word, meaning) for word, meaning in _WORDS.items()]
-    return View("About Sayso", [Note((about,)), *words, Note((typing,), "quiet"), _open_inbox()], about)
+    return View("About Sayso", [Note((about,)), *words, Note((typing,), "quiet"), inbox_button()], about)
 
 
 def pointer() -> View:
     """The answer to typed text that is none of Sayso's words."""
     text = "Typing decides nothing. Use the buttons on a request's card, or type help."
-    return View("Please use the buttons", [Note((text,)), _open_inbox()], text)
+    return View("Please use the buttons", [Note((text,)), inbox_button()], text)
 
 
-def _open_inbox() -> Buttons:
+def inbox_button() -> Buttons:
     return Buttons([Button("Open inbox", Action("inbox"))])

@@ -66,7 +66,12 @@ def lines(listing: Listing, reader: Reader, room: float, most: int = LISTED) -> 
             break
         blocks.append(drawn)
         rest -= row.size
-    return [*blocks, Note((f"…and {rest:,} more.",), "quiet")] if rest > 0 else blocks
+    return blocks + and_more(rest)
+
+
+def and_more(rest: int) -> list[Block]:
+    """The line that counts what a list leaves out, if anything."""
+    return [Note((f"…and {rest:,} more.",), "quiet")] if rest > 0 else []
 
 
 def review_button(id: str = "", topic: str = "") -> Buttons:
@@ -74,7 +79,7 @@ def review_button(id: str = "", topic: str = "") -> Buttons:
     return Buttons([Button("Review", Action("show", id, 0, topic), "primary")])
 
 
-def waits(total: int, what: str = "request") -> str:
+def waits(total: int) -> str:
     if not total:
         return "Nothing waits for you"
-    return f"{plural(total, what)} {'waits' if total == 1 else 'wait'} for you"
+    return f"{plural(total, 'request')} {'waits' if total == 1 else 'wait'} for you"

@@ -12,7 +12,7 @@ from sayso_core.views.card import deadline
 from sayso_core.views.content import origin
 from sayso_core.views.headline import headline
 from sayso_core.views.headline import title as title_of
-from sayso_core.views.listing import Listing, line, lines, review_button, short, waits
+from sayso_core.views.listing import Listing, and_more, line, lines, review_button, short, waits
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note, View
 
@@ -108,7 +108,7 @@ def digest(pending: Listing, samples: Listing, reader: Reader) -> View:
             ]
             if (room := room - reader.weight(entry)) >= 0:
                 blocks, rest = blocks + entry, rest - 1
-        blocks += [Note((f"…and {rest:,} more.",), "quiet")] if rest else []
+        blocks += and_more(rest)
     heading = f"Daily digest: {waits(pending.total).lower()}"
     return View(heading, blocks, heading)
 
@@ -120,5 +120,5 @@ def as_text(view: View) -> str:
         if isinstance(block, Heading):
             said += ["", block.text]
         elif isinstance(block, Note):
-            said.append("".join(part if isinstance(part, str) else part.text for part in block.parts))
+            said.append(block.as_text())
     return "\n".join(said) + "\n"

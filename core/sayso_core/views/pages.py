@@ -142,7 +142,7 @@ def _lines(block: Block) -> float:
     if isinstance(block, Field):
         text = block.label + ("\n" if block.boxed else ": ") + block.value
     elif isinstance(block, Note):
-        text = "".join(part if isinstance(part, str) else part.text for part in block.parts)
+        text = block.as_text()
     else:
         return 2 * _rows(block) if isinstance(block, Buttons) else 1.5
     if "\n" not in text:

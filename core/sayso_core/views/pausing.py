@@ -8,6 +8,7 @@ from sayso_core.policy.patterns import names
 from sayso_core.policy.pauses import Pause
 from sayso_core.requests.pausing import MAX_REASON, check_scope, pause
 from sayso_core.text import one_line
+from sayso_core.views.inbox import inbox_button
 from sayso_core.views.view import Action, Block, Button, Buttons, Input, Note, View
 
 VERB = "pause"
@@ -54,4 +55,4 @@ def submit_pause(change: Change, email: str, sent: Mapping[str, str]) -> Pause:
 
 def paused_page(made: Pause) -> View:
     said = one_line(f"You have paused {made.scope()}. To carry on, run sayso resume on the server.")
-    return View("Paused", [Note((said,), "warning"), Buttons([Button("Open inbox", Action("inbox"))])], said)
+    return View("Paused", [Note((said,), "warning"), inbox_button()], said)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from sayso_core.change import Change
-from sayso_core.model import address, short_hash
+from sayso_core.model import short_hash
 from sayso_core.people.availability import Leave
 from sayso_core.people.digest import plan_digest
 from sayso_core.people.errors import FormError
@@ -14,7 +14,6 @@ from sayso_core.requests.foresight import Outlook
 from sayso_core.sweeps import sweep_queue
 from sayso_core.text import clip, one_line, when
 from sayso_core.typed import Unclear
-from sayso_core.typed.addresses import bare
 from sayso_core.typed.clock import read_clock
 from sayso_core.typed.zones import read_zone
 from sayso_core.views.forms import colleague_inputs
@@ -158,10 +157,3 @@ def save_settings(change: Change, who: Person, sent: Mapping[str, str], platform
     who.preferences = wishes
     plan_digest(change, who)
     return who
-
-
-def read_email(text: str, input: str) -> str:
-    try:
-        return address(bare(text))
-    except ValueError:
-        raise FormError({input: "Enter one email address, such as ben@example.com."}) from None

@@ -13,7 +13,7 @@ from sayso_core.requests.history import declined_lately
 from sayso_core.requests.request import Request, Seat
 from sayso_core.text import one_line, plural
 from sayso_core.views.headline import headline
-from sayso_core.views.listing import short
+from sayso_core.views.listing import and_more, short
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Buttons, Heading, Note
 
@@ -87,7 +87,7 @@ def section(given: Sequence[Given], reader: Reader) -> list[Block]:
     for each in given:
         entry: list[Block] = [_line(each, reader), Buttons([Button("End", Action(END, each.grant.request))])]
         if shown and reader.weight([*blocks, *entry]) > INBOX_SHARE:
-            blocks.append(Note((f"…and {len(given) - shown:,} more.",), "quiet"))
+            blocks += and_more(len(given) - shown)
             break
         blocks, shown = [*blocks, *entry], shown + 1
     if len(given) > 1:

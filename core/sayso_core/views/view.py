@@ -80,6 +80,9 @@ class Note:
     parts: tuple[str | Moment | Link, ...]
     tone: Literal["plain", "quiet", "good", "bad", "warning"] = "plain"
 
+    def as_text(self) -> str:
+        return "".join(part if isinstance(part, str) else part.text for part in self.parts)
+
 
 @dataclass(slots=True)
 class Button:

@@ -113,7 +113,7 @@ async def _in_records(found: Found, store: Store, search: Search) -> None:
             following[name] = ties
             if search.finds([earlier.title, earlier.guidance, earlier.changes]):
                 found.followers.add(name)
-        elif request.verdict and request.verdict.status == "refused" and request.action:
+        elif request.refused and request.action:
             stopped.append((_match(request), action))
     found.followers |= {name for name, ties in following.items() if ties & kin}
     # The refusal of an action that was declined twice quotes both declines.

@@ -52,7 +52,7 @@ def _group(change: Change, group: Group) -> GroupRow:
 
 
 def _status(change: Change, group: Group, who: Person) -> str:
-    if who.removed or who.lost():
+    if who.gone():
         return "has left" if who.removed else "cannot be reached"
     if who.id not in group.clocks or not group.members(change.now):
         return "not looked up yet"

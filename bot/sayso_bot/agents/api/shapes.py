@@ -11,7 +11,7 @@ from sayso_core import exact_json
 from sayso_core.model import Line, Model, Prose
 from sayso_core.protocol.ask import MAX_ITEMS, Ask, Plan
 from sayso_core.protocol.decision import INTERNAL, Decision, Pending, Status
-from sayso_core.protocol.messages import Id, Note, ReadFeed, Receipt
+from sayso_core.protocol.messages import Id, OutcomeNote, ReadFeed, Receipt
 
 LONGEST_WAIT = 25
 """Routers and load balancers often give up on a call after 30 seconds."""
@@ -105,7 +105,7 @@ class Granted(Model):
 class Outcome(Model):
     claim: Id
     outcome: Literal["done", "failed", "unknown"]
-    note: Note | None = None
+    note: OutcomeNote | None = None
 
 
 class Problem(Model):
