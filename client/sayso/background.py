@@ -1,6 +1,7 @@
 """The event loop behind the blocking client. With it, the client's logic is written once."""
 
 import asyncio
+import concurrent.futures.thread  # noqa: F401 (redis needs it, and it cannot load once the main thread ends)
 import contextvars
 import os
 import selectors
