@@ -5,12 +5,13 @@ from functools import partial
 import pytest
 
 from office import ANA, BEN, CY, DEE, Office, text_of
+from sayso_core.erasure import erase_request
 from sayso_core.people.availability import set_away
 from sayso_core.people.errors import FormError
 from sayso_core.protocol import messages
 from sayso_core.requests.answer import answer
 from sayso_core.requests.assign import MAX_HANDOVERS
-from sayso_core.requests.pausing import MAX_PAUSES, MAX_REASON, pause
+from sayso_core.requests.pausing import MAX_PAUSES, MAX_REASON, check_scope, pause
 from sayso_core.views.card import card
 
 AUTOMATIC = 'tiers = [{ decide = "approve" }]'
@@ -165,3 +166,42 @@ def test_a_pause_needs_a_reason_and_there_is_always_room_to_pause_everything():
     assert office.fate() == [ANA]
     stop()
     assert office.fate() == "refused"
+
+
+def test_a_misspelt_gate_cannot_be_paused():
+    office = Office("")
+    office.act(partial(check_scope, gate="g", agent=None))
+    for gate in ("h", ""):
+        with pytest.raises(FormError):
+            office.act(partial(check_scope, gate=gate, agent=None))
+
+
+def test_a_batch_with_no_time_is_refused_at_a_gate_that_releases_on_a_schedule():
+    (item,) = Office('batch.trigger = "scheduled"').batch(["a"])
+    assert item.fate == "refused" and "pass release_at=" in item.decision.reason
+
+
+def test_an_approval_whose_request_was_erased_cannot_be_claimed():
+    office = Office(AUTOMATIC)
+    asked = office.ask({"amount": 120})
+    office.act(partial(erase_request, name=asked.request.name))
+    assert not asked.claim().decision.approved and not asked.events("claimed")
+
+
+def test_two_reviewers_who_turn_out_to_be_one_person_have_one_say():
+    office = Office()
+    asked = office.ask(reviewers=[ANA, BEN], quorum=2)
+    asked.approve(ANA)
+    office.join(ANA, user=BEN)
+    assert asked.approve(ANA)
+    office.wait()
+    assert asked.fate == "undeliverable" and len(asked.events("voted")) == 1
+
+
+def test_a_reviewer_who_turns_out_to_be_the_author_loses_the_request():
+    office = Office("self_approval = false", f'reviewers = ["{BEN}"]')
+    asked = office.ask()
+    office.join(ANA, user=BEN)
+    assert asked.approve(ANA)
+    office.wait()
+    assert asked.fate == "undeliverable" and not asked.events("voted")

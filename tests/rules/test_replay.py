@@ -109,3 +109,12 @@ def test_excerpts_and_erased_asks_are_not_replayable_and_a_clash_of_keys_is_left
     del office.ask({"amount": 1}).events("asked")[0]["ask"]
     assert [office.fate({"amount": n}, key="k") for n in (1, 2)] == ["approved", "refused"]
     assert counts(replayed(office, ALL)) == {"requests": 3, "not_replayable": 2, "unchanged": 1}
+
+
+def test_silence_would_not_have_passed_the_daily_limit():
+    office = Office("")
+    for n in range(3):
+        office.ask({"n": n})
+    office.wait(30 * DAY)
+    replay = replayed(office, 'on_timeout = "proceed"', 'expires_in = "1h"', "daily_count = 1")
+    assert (counts(replay)["requests"], counts(replay)["unchanged"]) == (3, 2)

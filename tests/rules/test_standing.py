@@ -470,3 +470,20 @@ def test_erasing_a_request_ends_what_covers_it():
     office = granted()
     office.act(partial(erase_request, name=ask(office).request.name))
     assert not listed(office) and ask(office).fate == [ANA]
+
+
+def test_someone_who_is_away_grants_nothing():
+    office = Office(TIER)
+    asked = ask(office, expires_in="14d")
+    before = drawn(asked)
+    office.away(ANA, 1)
+    assert "marked as away" in stand(asked, view=before) and asked.fate == [ANA]
+
+
+def test_an_open_request_is_not_covered_once_its_own_action_was_declined():
+    office = Office('tiers = [{ standing = { for = "1h", vary = ["target"] } }]')
+    waiting, other = ask(office, target="a"), ask(office, target="b")
+    ask(office, target="a").decline()
+    office.wait(1)
+    stand(ask(office, target="c"))
+    assert (waiting.fate, other.fate) == ([ANA], "approved")
