@@ -5,6 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from statistics import median
 
+from aiohttp import ClientSession
+from msgspec.json import decode, encode
 from redis.asyncio import Redis
 
 from benchmarks import company
@@ -22,7 +24,7 @@ Call = Callable[[], Awaitable[object]]
 
 
 async def libraries(options: Options) -> list[Table]:
-    """`Link` against redis-py's client, and the Slack calls against slack_sdk's."""
+    """`Link` against redis-py's client, and the Slack calls against aiohttp's and slack_sdk's."""
     note = f"{AGENTS} callers at once. CPU is in µs for one call. The median of interleaved runs."
     table = Table("By hand or by library", note, ("", "Calls a second", "CPU: caller", "CPU: Redis"))
     async with trial("libraries", options) as fresh:
@@ -30,13 +32,20 @@ async def libraries(options: Options) -> list[Table]:
         await serve(fresh, settings)
         url, api = PrivateRedis(fresh.folder / "data").url, Api("xoxb-bench", settings["SLACK_API_URL"])
         link, redis = Link(url), Redis.from_url(url)
-        for close in (link.close, redis.aclose, api.close):
+        session = api.client.session = ClientSession()
+        for close in (link.close, redis.aclose, api.close, session.close):
             fresh.stack.push_async_callback(close)
         record, card = company.prose(1000), {"channel": "D00000000", **draw.message(_card())}
+
+        async def by_session() -> object:
+            sent = await session.post(f"{settings['SLACK_API_URL']}chat.postMessage", data=encode(card))
+            return decode(await sent.read())
+
         calls: dict[str, Call] = {
             "A write of 1 KB through `Link`": lambda: link.call("SET", "bench", record, durable=True),
             "The same through redis-py's client": lambda: redis.set("bench", record),
             "A card through Sayso's call": lambda: api.send("chat.postMessage", **card),
+            "The same through aiohttp's session": by_session,
             "The same through slack_sdk's client": lambda: api.client.chat_postMessage(**card),
         }
         repeats, each = options.size((5, 100), (1, 2))

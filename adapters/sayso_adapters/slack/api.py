@@ -1,20 +1,19 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
-import io
 import json
 import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 from urllib.request import proxy_bypass
 
-import aiohttp
-from pydantic_core import to_json
+from msgspec.json import encode
 from slack_sdk.web.async_client import AsyncWebClient
 
+from sayso_adapters import http
 from sayso_core.outbox.platform import (
     ChatError,
     Finding,
@@ -67,7 +66,8 @@ GONE = {
     *("file_upload_size_restricted", "storage_limit_reached", "snippet_too_large"),
 }
 MAYBE_DONE = {"internal_error", "fatal_error"}
-_JSON = {"Content-Type": "application/json; charset=utf-8"}
+_JSON, _FORM = "application/json; charset=utf-8", "application/x-www-form-urlencoded"
+_BYTES = "application/octet-stream"
 _REFUSED = re.compile(rb'"ok":\s*false')
 
 
@@ -81,7 +81,7 @@ class Refused(Outage):
 
 
 class Api:
-    """Calls the Web API through aiohttp. With its retries off, the SDK's client would add only cost."""
+    """Calls the Web API. With its retries off, the SDK's client would add only cost."""
 
     def __init__(self, token: str, url: str) -> None:
         self.scopes: str | None = None
@@ -89,46 +89,39 @@ class Api:
         self.report: Report = unreported
         self._token = token
         self._url = url.rstrip("/") + "/"
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=256),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT),
-        )
         # For Bolt and the socket. By default it sends a call again after a dropped connection.
-        self.client = AsyncWebClient(token, url, session=self._session, retry_handlers=[], logger=SILENT)
+        self.client = AsyncWebClient(token, url, int(TIMEOUT), retry_handlers=[], logger=SILENT)
         # The SDK reads HTTPS_PROXY, but not NO_PROXY.
         host = urlsplit(url).hostname or ""
         if self.client.proxy and (host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)):
             self.client.proxy = None
+        self._http = http.Http(proxy=self.client.proxy)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._http.close()
 
     async def send(self, method: str, token: str = "", /, **body: Any) -> Json:
         """Call a method that takes JSON."""
-        return await self._call(method, token, _JSON, to_json(body))
+        return await self._call(method, token, _JSON, encode(body))
 
     async def ask(self, method: str, **form: Any) -> Json:
         """Call a method that takes only a form."""
-        return await self._call(method, "", {}, form)
+        return await self._call(method, "", _FORM, urlencode(form).encode())
 
-    async def deliver(self, url: str, content: Json | io.BytesIO) -> None:
+    async def deliver(self, url: str, content: Json | bytes) -> None:
         """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
-        if isinstance(content, dict):
-            response, body = await self._post(url, headers=_JSON, data=to_json(content))
-        else:
-            response, body = await self._post(url, data=content)
-        if response.status != 200 or (_REFUSED.search(body) and response.content_type == "application/json"):
+        kind, body = (_BYTES, content) if isinstance(content, bytes) else (_JSON, encode(content))
+        response = await self._post(url, {"Content-Type": kind}, body)
+        refused = _REFUSED.search(response.body) and "json" in response.headers.get("Content-Type", "")
+        if response.status != 200 or refused:
             raise _failure("a delivery", response.status, response.headers, "")
 
-    async def _call(self, method: str, token: str, headers: dict[str, str], data: Any) -> Json:
-        headers = {**headers, "Authorization": f"Bearer {token or self._token}"}
-        response, body = await self._post(
-            self._url + method, headers=headers, data=data, allow_redirects=False
-        )
+    async def _call(self, method: str, token: str, kind: str, body: bytes) -> Json:
+        headers = {"Content-Type": kind, "Authorization": f"Bearer {token or self._token}"}
+        response = await self._post(self._url + method, headers, body)
         self.scopes = response.headers.get("x-oauth-scopes")
         try:
-            answer = json.loads(body)
+            answer = json.loads(response.body)
         except ValueError:
             answer = None
         if response.status == 200 and isinstance(answer, dict) and answer.get("ok") is True:
@@ -142,12 +135,11 @@ class Api:
             self.report(Finding("Slack calls", detail, fix=f"To mend it, {FIXES[code]}."))
         raise _failure(method, response.status, response.headers, code)
 
-    async def _post(self, url: str, **content: Any) -> tuple[aiohttp.ClientResponse, bytes]:
+    async def _post(self, url: str, headers: dict[str, str], body: bytes) -> http.Response:
         try:
-            response = await self._session.post(url, proxy=self.client.proxy, **content)
-            # Reading frees the connection, or closes it if it fails.
-            return response, await response.read()
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+            async with asyncio.timeout(TIMEOUT):
+                return await self._http.call("POST", url, headers, body)
+        except http.ERRORS as error:
             raise _broken(error) from None
 
 
@@ -170,7 +162,7 @@ def _reasons(answer: Json) -> str:
 
 
 def _broken(error: Exception) -> Outage:
-    if isinstance(error, aiohttp.ClientConnectorError):
+    if not http.was_sent(error):
         return Outage("Slack could not be reached.")
     return Outage(f"Slack gave no answer ({type(error).__name__}).", maybe_done=True)
 

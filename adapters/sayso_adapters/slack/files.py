@@ -1,6 +1,5 @@
 """Uploading a file into a card's thread in Slack."""
 
-import io
 import json
 
 from sayso_adapters.slack.api import Api, Refused, in_time
@@ -14,7 +13,7 @@ async def upload(api: Api, card: Ref, file: File) -> None:
     try:
         async with in_time():
             slot = await api.ask("files.getUploadURLExternal", filename=file.name, length=len(file.data))
-            await api.deliver(slot["upload_url"], io.BytesIO(file.data))
+            await api.deliver(slot["upload_url"], file.data)
             await api.ask(
                 "files.completeUploadExternal",
                 files=json.dumps([{"id": slot["file_id"], "title": file.name}]),

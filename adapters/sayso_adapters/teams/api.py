@@ -1,4 +1,4 @@
-"""HTTP to Microsoft: one session, one attempt, no redirects."""
+"""Calls to Microsoft, with their failures as the contract's errors."""
 
 import asyncio
 import json
@@ -7,11 +7,8 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
-from urllib.request import proxy_bypass
 
-import aiohttp
-from yarl import URL
-
+from sayso_adapters import http
 from sayso_adapters.teams.auth import SignIn
 from sayso_adapters.teams.text import Json
 from sayso_core.outbox.platform import Finding, Misconfigured, Outage, Report, Throttled, unreported
@@ -51,11 +48,10 @@ class Api:
         self.report: Report = unreported
         self._tls: ssl.SSLContext | bool = True
         self._proxy: str | None = None
-        self._session: aiohttp.ClientSession | None = None
+        self._http: http.Http | None = None
 
     async def read_environment(self) -> None:
         """Use the same proxy and authorities as the sign-in, which MSAL makes with `requests`."""
-        # aiohttp's `trust_env` would look the proxy up in a thread, for every call.
         self._proxy = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
         if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):
             self.sign_in.ca_bundle = bundle
@@ -66,8 +62,8 @@ class Api:
 
     async def close(self) -> None:
         await self.sign_in.close()
-        if self._session:
-            await self._session.close()
+        if self._http:
+            await self._http.close()
 
     async def call(self, method: str, url: str, scope: str, body: Json | None = None) -> Response:
         """Make a request with the bot's token, to a host that the caller trusts. A refusal is returned."""
@@ -95,25 +91,13 @@ class Api:
         return (await self.anonymous("GET", url, {}, None, timeout=4)).body
 
     async def _send(self, method: str, url: str, headers: dict[str, str], data: bytes | None) -> Response:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(ssl=self._tls, limit=256),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-            )
-        if self._session.closed:
-            raise Outage("The connection to Teams has been closed.")
+        self._http = self._http or http.Http(self._tls, self._proxy)
         try:
-            address = URL(url, encoded=True)
-            proxied = self._proxy and address.scheme == "https" and not proxy_bypass(address.host or "")
-            proxy = self._proxy if proxied else None
-            async with self._session.request(
-                method, address, headers=headers, data=data, proxy=proxy, allow_redirects=False
-            ) as response:
-                content = await response.read()
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            reached = not isinstance(error, aiohttp.ClientConnectorError)
-            raise Outage(f"Could not reach Microsoft ({type(error).__name__}).", reached) from None
+            response = await self._http.call(method, url, headers, data or b"")
+        except http.ERRORS as error:
+            raise Outage(
+                f"Could not reach Microsoft ({type(error).__name__}).", http.was_sent(error)
+            ) from None
         status = response.status
         if status == 429:
             wait = response.headers.get("Retry-After", "")
@@ -121,7 +105,7 @@ class Api:
         if status >= 500 or status in (408, 412) or 300 <= status < 400:
             raise Outage(f"Microsoft answered {status}.", maybe_done=status in (500, 502, 504))
         try:
-            body = json.loads(content)
+            body = json.loads(response.body)
         except ValueError:
             body = None
         return Response(status, body if isinstance(body, dict) else {})

@@ -145,7 +145,7 @@ class Connector:
         if origin not in self._own and not (origin.startswith("https://") and origin.endswith(_DRIVES)):
             raise Gone("The upload address is not in OneDrive.")
         size = len(file.data)
-        headers = {"Content-Range": f"bytes 0-{size - 1}/{size}"}
+        headers = {"Content-Type": "application/octet-stream", "Content-Range": f"bytes 0-{size - 1}/{size}"}
         response = await self._api.anonymous("PUT", url, headers, file.data, timeout=60)
         if response.status >= 300:
             raise Gone(f"OneDrive answered {response.status}.")
