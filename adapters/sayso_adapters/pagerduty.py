@@ -15,7 +15,7 @@ _RATE = Rate("pagerduty", ((4, 1.03),))
 
 
 class PagerDuty:
-    """One poll."""
+    """One poll of PagerDuty's schedules."""
 
     def __init__(self, token: str | None, url: str, paced: Paced) -> None:
         self._token = token

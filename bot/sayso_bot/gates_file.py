@@ -45,7 +45,7 @@ class GatesFile:
 
 
 def load(named: Path | None) -> GatesFile:
-    """Raises `Misconfigured`. Only the default file may be absent."""
+    """Read the gates file and its envelopes. Raises `Misconfigured`. Only the default file may be absent."""
     file = GatesFile((named or DEFAULT).expanduser())
     if named is None and not os.path.lexists(DEFAULT):
         return file

@@ -1,4 +1,4 @@
-"""A forgotten `await` must not read as an approval, and a plain coroutine is always true."""
+"""Coroutines that raise when tested for truth, so that a forgotten `await` is no approval."""
 
 import asyncio
 import functools

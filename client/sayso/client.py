@@ -15,10 +15,11 @@ from sayso.batch import AsyncBatch, call_here, revise_until_settled, send_batch
 from sayso.batch_options import BatchDraft, BatchOptions
 from sayso.connection import Connection
 from sayso.decorator import F, GateOptions, gate
+from sayso.hidden import read_decision
 from sayso.options import Draft, Options, draft
 from sayso.sending import send
 from sayso.session import mint
-from sayso.ticket import AsyncTicket, check_seconds, read_decision
+from sayso.ticket import AsyncTicket, check_seconds
 from sayso_core.model import explain
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision, Pending, Reviewer

@@ -128,7 +128,7 @@ def _mask_words(ask: Ask, reveal: Collection[str]) -> dict[str, str]:
 
 
 def _seals(guessed: Mapping[str, Any], secret: str, key: str | None) -> dict[str, str]:
-    """With a key, the same values have the same seals in every process."""
+    """Seal each value that was hidden by a guess. With a key, every process makes the same seals."""
     seals, salt = {}, short_hash("salt", key) if key else mint()
     for at, value in guessed.items():
         try:

@@ -16,13 +16,13 @@ from pydantic_core import from_json
 from sayso import background
 from sayso.awaited import must_be_awaited
 from sayso.connection import Connection
-from sayso.hidden import Hidden
+from sayso.hidden import read_decision
 from sayso.session import Session, log, mint
 from sayso_core.masks import mask
-from sayso_core.payload import restore, rows
+from sayso_core.payload import restore
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision
-from sayso_core.protocol.errors import BY_NAME, AlreadyRan, NotApproved, StillPending, Unavailable
+from sayso_core.protocol.errors import AlreadyRan, NotApproved, StillPending, Unavailable
 from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
 
@@ -47,19 +47,6 @@ class Claim:
     note: str | None = None
     """Set it to put a few words beside the outcome, on the card and in the log."""
     id: str = field(default_factory=mint)
-
-
-def read_decision(decision: Decision, local: Mapping[str, Any] | None = None) -> Decision:
-    """Raise the error that the bot named, or give the payload its Python types."""
-    if decision.error:
-        raise BY_NAME.get(decision.error, Unavailable)(decision.reason, decision.id)
-    if decision.payload is not None and (decision.types or local):
-        hidden = {at: Hidden() for at in hidden_labels(decision)}
-        if "masked" in decision.types.values():
-            hidden |= {at: Hidden(text) for at, text in rows(decision.payload) if at in hidden}
-        types = decision.types | dict.fromkeys(hidden, "hidden")
-        decision.payload = restore(decision.payload, types, {**(local or {}), **hidden})
-    return decision
 
 
 def _may_be_replaced(answer: bytes) -> bool:

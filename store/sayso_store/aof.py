@@ -24,7 +24,7 @@ class Unreadable(StoreError):
 
 
 def repair(data_folder: Path) -> None:
-    """No Redis may be running on the folder. What is cut was never acknowledged; the old file is kept."""
+    """Cut off a torn write, which was never acknowledged, and keep a copy. No Redis may be running."""
     manifest = data_folder / FOLDER / "appendonly.aof.manifest"
     names = (
         re.findall(rb"^file (\S+) seq \d+ type i", manifest.read_bytes(), re.M) if manifest.exists() else []

@@ -63,7 +63,7 @@ def secret_in(path: Path) -> str:
 
 
 def _half_of_memory() -> int:
-    """The other half is for the bot, and for the copy that Redis makes of itself to rewrite its file."""
+    """Half of this machine's memory. The rest is for the bot, and for Redis to rewrite its file."""
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for path in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):

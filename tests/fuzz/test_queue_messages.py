@@ -11,8 +11,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
+from sayso.hidden import read_decision
 from sayso.options import draft
-from sayso.ticket import read_decision
 from sayso_adapters.slack import draw as slack
 from sayso_adapters.teams import api
 from sayso_adapters.teams import draw as teams

@@ -21,7 +21,7 @@ _FIXES = {
 
 
 class UserGroups:
-    """One poll. Slack lists ids, so `accounts` keeps who is behind each from one poll to the next."""
+    """One poll of Slack's user groups. They list ids, so `accounts` keeps who is behind each."""
 
     def __init__(self, workspace: Workspace, paced: Paced, accounts: dict[str, Member]) -> None:
         self._workspace = workspace

@@ -28,7 +28,7 @@ Reveal = Annotated[
 
 
 class OnlyApprovalSucceeds(TyperCommand):
-    """A title that reads "--help" must not let `sayso ask "$title" … && act` go ahead."""
+    """A command that fails on "--help" among its arguments, or such a title would pass for approved."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         alone = args == ["--help"]

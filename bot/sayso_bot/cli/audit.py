@@ -33,7 +33,7 @@ def audit(
         str | None, typer.Option(help="Only requests with this text in their title, target or payload.")
     ] = None,
     since: Annotated[str | None, typer.Option(help=MOMENT)] = None,
-    until: Annotated[str | None, typer.Option(help="The same. A date includes that day.")] = None,
+    until: Annotated[str | None, typer.Option(help="As for --since. A date includes that day.")] = None,
     gate: Annotated[str | None, typer.Option(help="Only this gate's events.")] = None,
     agent: Annotated[str | None, typer.Option(help="Only this agent's events.")] = None,
     reviewer: Annotated[str | None, typer.Option(help="Only events that name this person.")] = None,

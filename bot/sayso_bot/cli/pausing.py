@@ -1,4 +1,4 @@
-"""The emergency stop."""
+"""`sayso pause` and `sayso resume`: the emergency stop."""
 
 import getpass
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The report for a manager."""
+"""`sayso report`: the page for a manager."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -105,7 +105,7 @@ class GroupChecks:
         return True
 
     async def _learn_zone(self, round: Round, who: Person) -> bool:
-        """Returns False if it is worth one more try before they are asked by the default zone."""
+        """Read a member's time zone. Returns False if that is worth one more try."""
         for account in who.accounts():
             try:
                 if not round.zones_refused and (zone := await self._sources.zone(account)):

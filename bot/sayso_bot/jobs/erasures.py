@@ -132,7 +132,7 @@ async def _blank_messages(transactions: Transactions, log: Log, ids: set[str], r
 async def _erase_events(
     transactions: Transactions, log: Log, search: Search, ids: set[str], remains: Remains
 ) -> bool:
-    """Returns whether nothing of these requests can be left in the log."""
+    """Erase these requests' content from the log. Returns whether none of it can be left there."""
     holding: set[str] = set()
 
     def look(page: list[Logged]) -> None:

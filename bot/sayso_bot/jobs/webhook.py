@@ -15,7 +15,7 @@ import aiohttp
 import structlog
 from yarl import URL
 
-from sayso.ticket import read_decision
+from sayso.hidden import read_decision
 from sayso_bot.agents.api.shapes import encode
 from sayso_bot.transactions import Transactions
 from sayso_core.change import Change, Record

@@ -83,7 +83,7 @@ async def save(redis: Connection, settings: Settings, path: Path) -> About:
 
 
 def _is_backup(path: Path) -> bool:
-    """Whether it may be written over. An empty file, as from `mktemp`, may."""
+    """Whether a file is a backup or is empty, as from `mktemp`, and so may be written over."""
     try:
         if path.is_file() and not path.stat().st_size:
             return True
@@ -164,7 +164,7 @@ def _read(settings: Settings, path: Path) -> tuple[About, bytes]:
 
 
 async def _check_stopped(redis: Connection) -> None:
-    """A heartbeat outlasts its process, so one that runs out unrenewed is waited for."""
+    """Wait for the heartbeats of the bot and the worker to run out. Raises if one is renewed."""
     while any(beats := [max(0, await redis.call("PEXPIRETIME", name)) for name in (ALIVE, WORKER_ALIVE)]):
         await asyncio.sleep(0.1)
         for name, before in zip((ALIVE, WORKER_ALIVE), beats, strict=True):
@@ -190,7 +190,7 @@ async def _save_replaced(redis: Connection, settings: Settings) -> Path | None:
 
 
 def _replace_archive(zip: ZipFile, log: Log, folder: Path, keep_until: Id) -> None:
-    """Later files belong to the replaced store, and are in its backup. Earlier ones may be the only copy."""
+    """Put the backup's archive in place. Files up to `keep_until` stay, as they may be the only copy."""
     for file in log.files:
         if file.last > keep_until:
             file.path.unlink()

@@ -61,7 +61,7 @@ async def remove_agent(transactions: Transactions, name: str) -> Stopped:
 
 
 async def _revoke_all(transactions: Transactions, fits: Callable[[Request], bool]) -> int:
-    """It comes after the withdrawals, so that it also finds what was approved during them."""
+    """Revoke the unclaimed approvals that fit. Call it after withdrawing, to find those given meanwhile."""
 
     def revoke_one(change: Change, name: str) -> bool:
         request = change.get(Request, name.partition(":")[2])

@@ -45,7 +45,7 @@ async def _history(store: Store) -> Finding:
 
 
 async def _syncing(store: Store) -> list[Finding]:
-    """Many managed services hide their settings, and then there is nothing to say."""
+    """Warn if Redis acknowledges writes before they are on disk. Many managed services do not say."""
     with suppress(ResponseError):
         if (await store.redis.call("CONFIG", "GET", "appendfsync"))[1:] in ([b"everysec"], [b"no"]):
             detail = "Redis acknowledges a write before it is on disk, so a power cut loses the latest."
@@ -63,7 +63,7 @@ async def _waiting(store: Store) -> list[Finding]:
 
 
 async def _failover(servers: Any) -> list[Finding]:
-    """Every sentinel is asked, and every server, since any of them may become the primary."""
+    """Check that a failover would lose nothing, on every sentinel and every server."""
     subject, findings, addresses = "Redis failover", [], set()
     for sentinel in servers.sentinel_manager.sentinels:
         async with sentinel:

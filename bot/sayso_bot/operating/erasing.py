@@ -87,7 +87,7 @@ def _out_of_reach(storage: Storage) -> list[str]:
 
 
 def _unread(entry: QueueEntry) -> Found:
-    """A queued ask is stored by its id too, since a backup may have it. A batch's id stands for its items."""
+    """The id of a queued ask or batch, to be erased too, since a backup may have the message."""
     ids = [messages.ticket_id(entry.agent, seed) for seed in leftovers.asks_in(entry)]
     return Found(batches={ids[0]}) if ids[1:] else Found({id: Match(id=id, agent=entry.agent) for id in ids})
 

@@ -1,4 +1,4 @@
-"""A card shows a tool's defaults, while the tool gets the arguments that the model sent, with any edits."""
+"""Adding a tool's defaults to the arguments on a card, and a reviewer's edits to those the model sent."""
 
 from typing import Any
 

@@ -32,7 +32,7 @@ from sayso_core.views.standing import grant
 
 
 class _Impatient(Session):
-    """A test that forgot to script an answer fails, rather than hangs."""
+    """A session whose waits time out, so that a test which scripted no answer fails and does not hang."""
 
     def __init__(self, bot: MemoryBot, patience: float) -> None:
         super().__init__(bot)

@@ -29,7 +29,7 @@ Move = Callable[[Change, Request], None]
 
 
 class MemoryBot:
-    """Also its own `Transport`."""
+    """Runs the real transactions on a dict, and is the `Transport` through which its client reaches it."""
 
     def __init__(self) -> None:
         self.moves: deque[Move] = deque()

@@ -29,7 +29,7 @@ class Sent(NamedTuple):
     request: str
     """The request whose own card it is, if any."""
     topic: str
-    """Otherwise, the topic of its notice."""
+    """The topic of its notice, if it is no request's own card."""
 
 
 @dataclass

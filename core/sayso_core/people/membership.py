@@ -30,7 +30,7 @@ class GroupCheck(Record):
     retry_at: float = 0
     """When to look again for those who were not found."""
     again: list[str] = []
-    """Those of them who have yet to be looked for again."""
+    """The members who were not found, and have yet to be looked for again."""
     missed: dict[str, str] = {}
     """Why no platform reaches each of these members."""
     accounts: dict[str, Member] = {}

@@ -89,7 +89,7 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def read_envelope(document: Any) -> list[EnvelopeGate]:
-    """From a whole envelope or a single gate. Raises ValueError."""
+    """Read the gates of a whole envelope, or a single gate. Raises ValueError."""
     # An envelope has a name too, so a name alone does not make a gate.
     own = set(EnvelopeGate.model_fields) - {"name"}
     if not isinstance(document, dict) or not ("gates" in document or own & set(document)):

@@ -20,7 +20,7 @@ class Ledger(Record):
     spent: dict[int, Decimal] = {}
     """What was approved without a person, by the hour. The day rolls, so midnight does not double it."""
     counted: dict[int, int] = {}
-    """How many requests that was, likewise."""
+    """How many requests were approved without a person, by the hour."""
 
 
 def _today(hours: dict[int, N], now: float) -> dict[int, N]:
@@ -28,7 +28,7 @@ def _today(hours: dict[int, N], now: float) -> dict[int, N]:
 
 
 def ledger(change: Change, name: str) -> Ledger:
-    """The names under one pattern share a ledger, or each new name would bring a new day's limit."""
+    """A gate's ledger. The names under one pattern share it, or each would bring a new day's limit."""
     table = in_force(change).file.table(name) or name
     return change.get(Ledger, table) or Ledger(id=table)
 

@@ -104,7 +104,7 @@ def _is(payload: Any, field: str, patterns: list[str]) -> bool:
 
 
 def _may_be(payload: Any, field: str, patterns: list[str]) -> bool:
-    """A list may be the words of one command, so its members are read together."""
+    """Whether a field may fit a pattern. A list may be one command, so its members are read together."""
     texts = list(_texts(values_at(payload, field)))
     if HIDDEN in texts or any(surely_any(text, patterns) for text in texts):
         return True

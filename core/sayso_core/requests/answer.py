@@ -137,7 +137,7 @@ def decline(change: Change, request: Request, email: str, revision: int, guidanc
 
 
 def answer(change: Change, request: Request, email: str, revision: int, text: str) -> None:
-    """`text` is the position of a choice, where the question has choices."""
+    """Answer a question. Where it has choices, `text` is the position of one."""
     seat = entitled(change, request, email, revision)
     if not request.ask.question:
         raise ClickRefused("This is not a question: approve or decline it.")

@@ -117,7 +117,7 @@ def decision(request: Request) -> Decision:
 
 
 def _erased_approval(request: Request, verdict: Verdict) -> Decision:
-    """Nothing can run without its payload, and an agent must not take what has run for cancelled."""
+    """The decision on an erased approval: cancelled, with an error if it was claimed and may have run."""
     error, reason = None, verdict.reason
     if claim := request.claim:
         error = "AlreadyRan" if claim.outcome in ("done", "failed") else "OutcomeUnknown"

@@ -47,7 +47,7 @@ class Watched(Stored):
 
     until: float
     ids: list[str]
-    """Those of its giver, their party and its action."""
+    """The ids of the grant's giver, of their party and of its action."""
 
 
 class Grants(Record):

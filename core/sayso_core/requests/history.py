@@ -30,7 +30,7 @@ class Decline(Stored):
     title: str
     guidance: str | None
     counts: bool = True
-    """Towards the stop after two. An approval ends that."""
+    """Whether it counts towards the stop after two declines. An approval ends that."""
 
 
 class LastDecline(Record):

@@ -42,7 +42,7 @@ class GateChanges:
     become_automatic: int = 0
     become_refused: int = 0
     go_to_a_person: int = 0
-    """Of those that a rule approved or refused."""
+    """How many that a rule approved or refused would go to a person."""
     go_to_others: int = 0
     not_replayable: int = 0
     """The log has only an excerpt of them, or their content was erased."""

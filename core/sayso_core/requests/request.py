@@ -152,7 +152,7 @@ class Request(WithOutbox):
     action: str = ""
     """Equal for requests that ask for the same action."""
     content: str = ""
-    """Equal where their payloads are the same too."""
+    """Equal for requests whose action and payload are both the same."""
     ran_at: float | None = None
     """When the same content had last been claimed, if that was within an hour before this was asked."""
     held_at: float | None = None

@@ -14,7 +14,7 @@ from sayso_core.sweeps import begin_sweep
 
 
 def revoke(change: Change, request: Request, by: By, reviewer: str | None = None) -> bool:
-    """Returns whether there was an unclaimed approval to revoke."""
+    """Revoke an unclaimed approval. Returns whether there was one."""
     if not request.claimable:
         return False
     reason = f"The approval was revoked by {reviewer or f'the {by}'} before it was claimed."

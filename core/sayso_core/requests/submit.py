@@ -128,7 +128,7 @@ def release(change: Change, request: Request) -> None:
 
 
 def _asks_anew(old: Request, mid: str, ask: Ask) -> bool:
-    """A refusal binds nothing, and `replace` may follow anything else that nobody answered."""
+    """Whether a repeated ask opens anew: after a refusal, or with `replace` if nobody answered."""
     if old.message == mid or old.verdict is None:
         return False
     return old.refused or (ask.replace and not (old.approved or old.declined))

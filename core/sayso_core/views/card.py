@@ -62,7 +62,7 @@ def deadline(request: Request, reader: Reader) -> Note:
 
 
 def with_deadline(content: list[Block], foot: list[Block]) -> list[Block]:
-    """Both, with who asks and the deadline as one piece of small print where they meet."""
+    """Join a card's content and foot, with who asks and the deadline as one piece of small print."""
     if content and foot:
         who, due = content[-1], foot[0]
         if isinstance(who, Note) and isinstance(due, Note) and who.tone == due.tone == "quiet":
@@ -94,7 +94,7 @@ def status_notes(request: Request, reader: Reader) -> list[Block]:
 
 
 def _said(sentence: str, reader: Reader) -> str:
-    """One of our own sentences about people."""
+    """One of our own sentences, with names in place of addresses, made safe and short."""
     return clip(readable_line(reader.with_names(sentence)), 400)
 
 
@@ -138,7 +138,7 @@ def ending(request: Request, verdict: Verdict, reader: Reader) -> str:
 
 
 def revoke_button(request: Request, reader: Reader, screen: str = "") -> list[Block]:
-    """For someone whose approval has not been claimed, and is not stale."""
+    """The Revoke button, for someone whose approval has not been claimed and is not stale."""
     if may_revoke(request, reader.email) and (request.paused or reader.now <= request.valid_until()):
         return [Buttons([Button("Revoke", Action("revoke", request.id, request.revision, "", screen))])]
     return []
@@ -188,7 +188,7 @@ def reasons(request: Request) -> list[Block]:
 
 
 def answers(request: Request, email: str, whole: bool) -> list[Button]:
-    """Approve only ever stands under the whole payload, for someone who can open every attachment."""
+    """A card's buttons. Approve needs the `whole` payload above it, and every attachment in reach."""
     ask = request.ask
     decline, reply = button(request, "decline", "Decline", "danger"), button(request, "reply", "Reply…")
     if request.paused:

@@ -41,7 +41,7 @@ def reply_form(request: Request) -> View:
 
 
 def note_form(request: Request, reader: Reader) -> View:
-    """The form stands in its card's place, so it repeats the payload, unless that took pages to read."""
+    """The form for a yes with a note. It repeats the payload, unless that took pages to read."""
     shown = reader.whole(what(request, reader), 0.45 * reader.room)
     payload = (
         shown if shown is not None else [Note(("This is for the whole request that you have just read.",))]

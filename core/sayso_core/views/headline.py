@@ -85,7 +85,7 @@ def _facts(payload: Any, said: str, room: int) -> Iterator[str]:
 
 
 def _order(row: tuple[str, Any]) -> int:
-    """A value of one of a list's records says less than its name would suggest."""
+    """A row's rank. A value inside a list's record says less than its name would suggest."""
     return OTHER if "]." in row[0] else rank(row[0])
 
 

@@ -38,7 +38,7 @@ def inbox(
     reader: Reader,
     top: Sequence[Block] = (),
 ) -> View:
-    """The list of requests gets the room that the sections above and below it leave.
+    """Draw a person's inbox. Its list of requests gets the room that the other sections leave.
 
     `groups` has the queue of each of their groups, and `theirs` what others decided on their own requests.
     """
@@ -105,7 +105,7 @@ def _settings(who: Person, reader: Reader) -> list[Block]:
 
 
 def saved(said: Sequence[Note]) -> View:
-    """Takes the place of a form that was saved."""
+    """The page that takes the place of a form that was saved."""
     return View("Saved", [*said, inbox_button()], "Saved")
 
 

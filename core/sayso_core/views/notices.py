@@ -43,7 +43,7 @@ def waiting_message(sections: Sequence[Section], first: Listing, reader: Reader,
 
 
 def _count(key: QueueKey, size: int) -> str:
-    """Such as "12 refunds", for a gate whose name is a plain noun."""
+    """A count of one kind of request: "12 refunds" if the gate's name is a plain noun."""
     gate = short(key.gate, 30)
     if gate.isalpha() and gate.islower() and gate[-1] not in "hsxz":
         return plural(size, gate)

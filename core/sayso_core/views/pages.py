@@ -31,7 +31,7 @@ class Reader:
     share: float = 1
     """How much of a message the view may take."""
     dialog_share: float = 1
-    """The same, for a view that is only ever shown as a dialog."""
+    """How much of a message a view may take that is only ever shown as a dialog."""
     name: Callable[[str], str] = str
     """What the person with an address is called, or else the address."""
     link_hosts: Collection[str] = ()
@@ -162,7 +162,7 @@ def _last(text: str, size: int) -> str:
 
 
 def _rows(row: Buttons) -> int:
-    """Four short buttons stand side by side on a phone, and a long one nearly alone."""
+    """How many rows these buttons take on a phone: four short ones share a row, and a long one fills it."""
     front = row.split()[0]
     return max(math.ceil(len(front) / 4), sum(len(button.label) > 17 for button in front))
 

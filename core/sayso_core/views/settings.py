@@ -57,7 +57,7 @@ def describe_leave(who: Person, reader: Reader) -> str:
 
 
 def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
-    """`platforms` are those that this person has. `email` says whether the operator has set up SMTP."""
+    """The settings form. `platforms` are this person's, and `email` says whether SMTP is set up."""
     wishes = who.preferences
     modes = {"on": "On", "off": "Off"} | ({"email": "On, and by email too"} if email else {})
     mode = "off" if not wishes.digest else "email" if wishes.digest_email and email else "on"
@@ -82,7 +82,7 @@ def settings_form(who: Person, platforms: Sequence[str], email: bool) -> View:
 
 
 def away_form(last_day: date | None, who: Person, groups: Sequence[str] = ()) -> View:
-    """`last_day` is that of the leave that they are on."""
+    """The form for going away. `last_day` is that of any leave that they are on."""
     hint = "To end your leave now, press I'm back in the inbox."
     effect = (
         "Your open and new requests go to your deputy. With none, a request waits if you are back before its"

@@ -32,7 +32,7 @@ _UNFIT_FOR_ROW = re.compile("[\n\r\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff]")
 
 
 def field(name: str, value: str, payload: bool = False) -> Field:
-    """Several lines go in a box, where they cannot pass for further fields."""
+    """A label and its value. Several lines go in a box, where they cannot pass for further fields."""
     return Field(readable_line(name), readable(value), "\n" in value or len(value) > ONE_LINE, payload)
 
 

@@ -100,7 +100,7 @@ class Buttons:
     buttons: list[Button]
 
     def split(self) -> tuple[list[Button], list[Button]]:
-        """Those in front and those in the menu. A menu of one would only cost a tap."""
+        """The buttons in front, and those in the menu. A menu of one would only cost a tap."""
         front: list[Button] = []
         menu: list[Button] = []
         for button in self.buttons:

@@ -40,7 +40,7 @@ def convert_person(change: Change, id: str) -> None:
 
 
 def convert_request(change: Change, id: str) -> None:
-    """People must have been converted by now, and batches not yet."""
+    """Convert a request. People must have been converted by now, and batches not yet."""
     old = change.get(OldRequest, id)
     if not (old and old.mail):
         return
@@ -59,7 +59,7 @@ def convert_request(change: Change, id: str) -> None:
 
 
 def convert_batch(change: Change, id: str) -> None:
-    """Each card of the batch becomes its reader's notice, unless it is up to date for good."""
+    """Convert a batch. Each of its cards becomes its reader's notice, unless it is up to date for good."""
     old = change.get(OldBatch, id)
     if not (old and old.mail):
         return
@@ -107,7 +107,7 @@ def recall_action(change: Change, id: str) -> None:
 
 
 def _outbox(mail: Mail) -> Outbox:
-    """Messages keep their numbers, by which a post that may have landed is found. Lanes form again."""
+    """The outbox for this mail. Messages keep their numbers, by which a lost post is found."""
     return Outbox(
         card_version=mail.look,
         posted=[
@@ -136,7 +136,7 @@ def _outbox(mail: Mail) -> Outbox:
 
 
 def _carry_terms(change: Change, request: Request) -> None:
-    """Format 1 kept a caution in `because`. A "proceed" that it made a "halt" stays one under any rules."""
+    """Carry over the caution that format 1 kept in `because`, so that a "halt" stays one under any rules."""
     terms = request.terms
     terms.rules = in_force(change).version
     if terms.because and not terms.because.startswith("The gate "):
@@ -156,7 +156,7 @@ def _note_told(request: Request, own: Mail, shared: Mail) -> None:
 
 
 def _note_files(request: Request, mail: Mail, unsent: list[str]) -> None:
-    """Files went with a card. Format 1 did not record for whom one failed, nor who accepted one in Teams."""
+    """Record how far each file has come. Format 1 did not say for whom one failed, or who accepted one."""
     owed = {
         (errand.person, errand.platform, errand.index) for errand in mail.errands if errand.kind == "file"
     }
@@ -192,7 +192,7 @@ def _notify(change: Change, person: str, topic: str, since: float) -> None:
 
 
 def _recount_calibration(change: Change, request: Request) -> None:
-    """Format 1 counted every request that waited for a person or had their answer. Only approvals count."""
+    """Take a request out of its gate's calibration unless a person approved it. Format 1 counted all."""
     verdict = request.verdict
     counted = request.terms.calibrating and (verdict is None or verdict.by == "reviewer")
     if counted and (request.ask.question or not request.approved):

@@ -84,7 +84,7 @@ async def recall_actions(store: Store) -> None:
 
 
 async def _take_over(store: Store) -> None:
-    """A heartbeat outlasts its process, so one that runs out unrenewed is waited for."""
+    """Shut the earlier version out, once its heartbeats have run out. Raises if one is renewed."""
     first = None
     while beats := await _BEGIN.run(store.redis, durable=True):
         first = first or beats

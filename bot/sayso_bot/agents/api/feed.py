@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from sayso.hidden import read_decision
 from sayso.session import Session, mint
-from sayso.ticket import read_decision
 from sayso_bot.agents.api import shapes
 from sayso_bot.agents.api.access import Access, respond
 from sayso_bot.agents.api.reading import parse, wait_in

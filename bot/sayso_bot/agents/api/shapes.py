@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Base64Bytes, BaseModel, Field, create_model
 from pydantic_core import to_jsonable_python
 
-from sayso.ticket import read_decision
+from sayso.hidden import read_decision
 from sayso_core import exact_json
 from sayso_core.model import Line, Model, Prose
 from sayso_core.protocol.ask import MAX_ITEMS, Ask, Plan
