@@ -1,9 +1,10 @@
-"""Text from agents and people, made safe to read."""
+"""Text from agents and people, made safe to read; and counts and times as words."""
 
 import re
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
+HOUR, DAY = 3600, 86400
 TAB = "⇥"
 """Stands for a tab where one could not be told from spaces. So it is spelt out where someone sends it."""
 
@@ -55,7 +56,7 @@ def plural(count: int, noun: str) -> str:
 
 def span(seconds: float) -> str:
     """A length of time, rounded down to its largest unit."""
-    for size, least, unit in ((86400, 2, "day"), (3600, 1, "hour"), (60, 1, "minute")):
+    for size, least, unit in ((DAY, 2, "day"), (HOUR, 1, "hour"), (60, 1, "minute")):
         if seconds >= size * least:
             return plural(int(seconds // size), unit)
     return plural(max(0, int(seconds)), "second")

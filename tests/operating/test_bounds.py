@@ -11,8 +11,8 @@ from sayso import Unavailable
 from sayso_bot.jobs.retention import Retention
 from sayso_bot.tasks import Budget
 from sayso_core.protocol import keys
+from sayso_core.text import DAY
 from sayso_store import queues
-from sayso_store.audit import archive
 from world import eventually
 
 
@@ -34,7 +34,7 @@ async def test_an_agent_that_has_used_its_share_is_refused_until_a_purge_and_oth
     assert (await (await other.submit("Another agent's")).cancel()).status == "cancelled"
 
     await world.settled()
-    await Retention(world.store, -1).sweep()
+    await Retention(world.store, -1).run()
     assert (await (await world.sayso.submit("One more")).cancel()).status == "cancelled"
 
 
@@ -74,7 +74,7 @@ async def test_the_worker_archives_the_log_when_it_is_old_or_redis_is_full(build
         await call("CONFIG", "SET", "maxmemory", 1)
         assert (await problems(world))["Redis memory"] == "failure"
     else:
-        monkeypatch.setattr("sayso_store.store.Store.now", lambda _: time.time() + 33 * archive.DAY)
+        monkeypatch.setattr("sayso_store.store.Store.now", lambda _: time.time() + 33 * DAY)
         assert (await problems(world))["Archive"] == "warning"
 
     async def archived():

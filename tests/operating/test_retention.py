@@ -16,7 +16,7 @@ async def sweep(world, seconds=0):
     await world.settled()
     # A clock is as far behind Redis's as its last reply was slow, which is too far for a retention of zero.
     await world.store.start()
-    await retention.Retention(world.store, seconds).sweep()
+    await retention.Retention(world.store, seconds).run()
 
 
 async def sizes(world, pattern="*"):

@@ -88,10 +88,10 @@ async def test_a_consumers_place_goes_once_the_feed_has_moved_past_it(slack_worl
 
     await (await world.sayso.submit("First")).cancel()
     assert await read() == ["First"]
-    await Retention(world.store, 3600).sweep()
+    await Retention(world.store, 3600).run()
     assert await read() == []
     await world.settled()
-    await Retention(world.store, -1).sweep()
+    await Retention(world.store, -1).run()
     assert await world.store.redis.call("KEYS", "*cursor*") == []
     await (await world.sayso.submit("Second")).cancel()
     assert await read() == ["Second"]

@@ -42,7 +42,7 @@ def kinds(transactions: Transactions, settings: Settings) -> list[Kind]:
 def upkeep(store: Store, settings: Settings) -> dict[str, Callable[[], Awaitable[None]]]:
     """The work that makes room in Redis. It is no RQ job, because a full Redis refuses to enqueue one."""
     work: dict[str, Callable[[], Awaitable[None]]] = {
-        "retention": retention.Retention(store, settings.sayso_retention).sweep,
+        "retention": retention.Retention(store, settings.sayso_retention).run,
         "erasures": partial(erasures.finish_due, Transactions(store), settings),
     }
     if settings.archive_lasts:

@@ -7,8 +7,8 @@ import structlog
 
 from sayso_bot.settings import Settings
 from sayso_core.change import Change, Record
-from sayso_core.text import stamp
-from sayso_store.audit.archive import DAY, oldest
+from sayso_core.text import DAY, stamp
+from sayso_store.audit.archive import oldest
 from sayso_store.audit.log import before, open_log
 from sayso_store.audit.rewrite import Rewrite
 from sayso_store.connection import StoreError

@@ -5,8 +5,9 @@ from contextlib import suppress
 import structlog
 
 from sayso_bot.settings import Settings
+from sayso_core.text import DAY
 from sayso_store import fitness
-from sayso_store.audit.archive import DAY, archive, oldest
+from sayso_store.audit.archive import archive, oldest
 from sayso_store.connection import StoreError
 from sayso_store.store import Store
 

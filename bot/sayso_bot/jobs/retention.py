@@ -20,7 +20,7 @@ class Retention:
         self._store = store
         self._seconds = seconds
 
-    async def sweep(self) -> None:
+    async def run(self) -> None:
         """Purge every request, batch and feed entry whose time is up."""
         store, before = self._store, self._store.now() - self._seconds
         await feed.trim(store, before)

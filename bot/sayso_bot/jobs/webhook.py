@@ -22,9 +22,10 @@ from sayso_core.change import Change, Record
 from sayso_core.due import named
 from sayso_core.model import short_hash
 from sayso_core.people.agent import Agent
-from sayso_core.requests.close import DAY, decision
+from sayso_core.requests.close import decision
 from sayso_core.requests.request import Request
 from sayso_core.retry import Retry
+from sayso_core.text import DAY
 from sayso_store import agents, due
 
 log = structlog.get_logger()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sayso_bot.settings import Settings
 from sayso_core.outbox.platform import Finding
+from sayso_core.text import DAY
 from sayso_store import fitness, held
 from sayso_store.audit import archive
 from sayso_store.held import readable
@@ -50,7 +51,7 @@ async def in_redis(store: Store, settings: Settings) -> list[Finding]:
         fix = "Set SAYSO_ARCHIVE_DIR to a folder that outlives a deploy."
         findings.append(Finding("Archive", "Nothing moves the audit log out of Redis.", "warning", fix=fix))
     elif (first := await archive.oldest(store.redis)) and (
-        first < store.now() - settings.sayso_retention - 2 * archive.DAY
+        first < store.now() - settings.sayso_retention - 2 * DAY
     ):
         fix = "Look for archiving_failed in the worker's log."
         findings.append(Finding("Archive", "The worker has not archived old events.", "warning", fix=fix))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, StringConstraints
 
 from sayso_core.typed.clock import CLOCK, read_clock, tidy
 
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _SHIFT = re.compile(rf"([a-z ,-]*?) ?({CLOCK}) ?- ?({CLOCK}) ?(?:[,;] ?|$)")
 _ADVICE = 'write hours as "Mon-Fri 09:00-17:30", or "Mon-Thu 22:00-06:00, Sat 10:00-14:00"'
 Shift = tuple[int, int, int]
@@ -46,7 +46,10 @@ def _weekdays(text: str) -> set[int]:
     days = set[int]()
     for part in text.replace(",", " ").split():
         ends = [
-            day for name in part.split("-") for day in range(7) if name[1:] and _DAYS[day].startswith(name)
+            day
+            for name in part.split("-")
+            for day in range(7)
+            if name[1:] and DAYS[day].lower().startswith(name)
         ]
         if len(ends) != part.count("-") + 1 or len(ends) > 2:
             raise ValueError(_ADVICE)

@@ -15,8 +15,6 @@ from sayso_core.requests.history import last_run, remember_answer
 from sayso_core.requests.request import Request, Verdict
 from sayso_core.text import one_line, stamp
 
-DAY = 86400
-
 
 def instant(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)

@@ -9,7 +9,7 @@ from sayso_core.people.person import Person, whois
 from sayso_core.policy.in_force import RulesInForce, in_force
 from sayso_core.policy.standing import LONGEST, likeness
 from sayso_core.protocol.decision import Vote
-from sayso_core.requests.close import DAY, close, instant
+from sayso_core.requests.close import close, instant
 from sayso_core.requests.history import LastDecline, declined_lately
 from sayso_core.requests.pausing import paused_since
 from sayso_core.requests.request import Request
@@ -17,7 +17,7 @@ from sayso_core.requests.rollback import LATEST, Rollback, doubt_about
 from sayso_core.requests.seats import forbidden, seat_of
 from sayso_core.stored import Stored
 from sayso_core.sweeps import begin_sweep
-from sayso_core.text import stamp
+from sayso_core.text import DAY, stamp
 
 
 class Grant(Record):

@@ -14,7 +14,7 @@ from sayso_core.policy.in_force import in_force, pause_on
 from sayso_core.protocol.ask import Ask
 from sayso_core.protocol.messages import ticket_id
 from sayso_core.requests.assign import seat_reviewers
-from sayso_core.requests.close import DAY, approve_by_rule, cancel, close
+from sayso_core.requests.close import approve_by_rule, cancel, close
 from sayso_core.requests.grants import grant_for, use_grant
 from sayso_core.requests.history import (
     declined_lately,
@@ -25,7 +25,7 @@ from sayso_core.requests.history import (
 )
 from sayso_core.requests.request import Excerpt, Request
 from sayso_core.requests.rollback import recheck
-from sayso_core.text import clip, span
+from sayso_core.text import DAY, clip, span
 
 BACKLOG_AFTER = 1.0
 """An ask that has been queued for more seconds than this may have been withdrawn further down the queue."""

@@ -8,7 +8,7 @@ from sayso_core.model import short_hash
 from sayso_core.people.availability import Leave
 from sayso_core.people.digest import plan_digest
 from sayso_core.people.errors import FormError
-from sayso_core.people.hours import shifts
+from sayso_core.people.hours import DAYS, shifts
 from sayso_core.people.person import Person
 from sayso_core.requests.foresight import Outlook
 from sayso_core.sweeps import sweep_queue
@@ -20,8 +20,6 @@ from sayso_core.views.forms import colleague_inputs
 from sayso_core.views.literal import readable_line
 from sayso_core.views.pages import Reader
 from sayso_core.views.view import Action, Block, Button, Input, Note, View
-
-DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def describe(who: Person, reader: Reader) -> list[Note]:

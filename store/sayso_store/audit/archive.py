@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from sayso_core.text import DAY
 from sayso_store.audit.log import (
     ARCHIVED,
     FIRST,
@@ -25,7 +26,6 @@ from sayso_store.audit.verify import verify
 from sayso_store.connection import Connection, Script, StoreError
 from sayso_store.recovery.soundness import LOG
 
-DAY = 86400
 DRAFT = ".draft"
 
 # ARGV: the last id to remove, and the one after it.

@@ -2,54 +2,35 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from aiohttp import web
 
-from sayso.session import Session, mint
+from sayso.session import mint
 from sayso_bot.agents.api import openapi, shapes
-from sayso_bot.agents.api.access import Access, Refusal, refuse, respond
+from sayso_bot.agents.api.access import Refusal, refuse, respond
 from sayso_bot.agents.api.batches import Batches
 from sayso_bot.agents.api.feed import Feed
+from sayso_bot.agents.api.handlers import Handlers
 from sayso_bot.agents.api.locking import locked_draft, unlock
 from sayso_bot.agents.api.reading import bad_request, given_in, id_in, number_in, parse, wait_in
 from sayso_bot.agents.api.shapes import Problem, State
-from sayso_bot.agents.limits import Limits
-from sayso_bot.agents.queries import Queries
-from sayso_bot.transactions import Transactions
 from sayso_core.masks import mask
 from sayso_core.payload import restore
 from sayso_core.protocol import messages
 from sayso_core.protocol.decision import Decision
-from sayso_core.protocol.errors import Unavailable
 from sayso_core.requests.receive import handle
 from sayso_core.requests.request import Request
 from sayso_core.seals import check_secrets, hidden_labels
 from sayso_core.text import clip, one_line
-from sayso_store import queues
 
 
-class Requests:
-    def __init__(
-        self,
-        access: Access,
-        transactions: Transactions,
-        limits: Limits,
-        queries: Queries,
-        session: Callable[[str], Session],
-    ) -> None:
-        self._access = access
-        self._transactions = transactions
-        self._limits = limits
-        self._queries = queries
-        self._session = session
-
+class Requests(Handlers):
     def routes(self) -> list[web.RouteDef]:
         """Every operation of the API, and its description."""
-        batches = Batches(self._access, self._transactions, self._limits, self._session)
+        batches, feed = Batches(**vars(self)), Feed(**vars(self))
         handlers = {
             "submit": self._submit,
             "list": self._list,
@@ -59,10 +40,10 @@ class Requests:
             "report": self._report,
             "submitBatch": batches.submit,
             "readBatch": batches.read,
-            "readFeed": Feed(self._access, self._transactions.store, self._session).read,
+            "readFeed": feed.read,
         }
         routes = [
-            web.route(method.upper(), path, self._access.guard(handlers[name]))
+            web.route(method.upper(), path, self.access.guard(handlers[name]))
             for method, path, name, *_ in openapi.OPERATIONS
         ]
         return [*routes, web.get("/v1/openapi.json", self._describe)]
@@ -72,8 +53,8 @@ class Requests:
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
         wait = wait_in(request)
-        take_in = partial(self._take_in, agent, self._access.sealing_key(request))
-        id, turned_away = await self._access.with_body(request, take_in)
+        take_in = partial(self._take_in, agent, self.access.sealing_key(request))
+        id, turned_away = await self.access.with_body(request, take_in)
         try:
             state = await self._state(agent, id, request, wait)
         except Refusal as refusal:
@@ -81,10 +62,10 @@ class Requests:
             if turned_away and refusal.problem.error == "UnknownTicket":
                 raise refuse(429, "Unavailable", turned_away) from None
             raise
-        return respond(state.as_of(self._transactions.store.now()))
+        return respond(state.as_of(self.transactions.store.now()))
 
     async def _take_in(self, agent: str, secret: str, body: bytes) -> tuple[str, str | None]:
-        """Submit a body. Returns the request's id, and the reason if a limit turned it away."""
+        """Draft the request in a body, and `admit` it."""
         given, exact = parse(shapes.NewRequest, body)
         options = given_in(given)
         options["attachments"] = [(file.name, file.content) for file in options.get("attachments", ())]
@@ -92,11 +73,10 @@ class Requests:
         with bad_request():
             message = locked_draft(agent, secret, options.pop("title"), exact.get("payload"), options).message
         del given, exact
-        await queues.check_room(self._transactions.store.redis)
-        return messages.ticket_id(agent, message.seed), await self._limits.admit(agent, message)
+        return await self.admit(agent, message)
 
     async def _list(self, agent: str, request: web.Request) -> web.Response:
-        return respond(await self._queries.pending(agent, number_in(request, "after") or None))
+        return respond(await self.queries.pending(agent, number_in(request, "after") or None))
 
     async def _read(self, agent: str, request: web.Request) -> web.Response:
         return respond(await self._state(agent, id_in(request), request, wait_in(request)))
@@ -107,8 +87,8 @@ class Requests:
 
     async def _claim(self, agent: str, request: web.Request) -> web.Response:
         """Spend an approval. During a pause it waits, as long as `wait` says, for the decision to change."""
-        id, session, until = id_in(request), self._session(agent), time.monotonic() + wait_in(request)
-        given, payload = await self._access.with_body(request, partial(self._prepare, agent, request))
+        id, session, until = id_in(request), self.session(agent), time.monotonic() + wait_in(request)
+        given, payload = await self.access.with_body(request, partial(self._prepare, agent, request))
         claim = messages.Claim(mid=given or mint(), id=id)
         while True:
             [seen] = await session.read([id]) if time.monotonic() < until else [None]
@@ -123,7 +103,7 @@ class Requests:
                 # A claim that nobody is left to hear of would spend the approval on nothing.
                 if request.transport is None:
                     raise
-                await self._access.agent(request)
+                await self.access.agent(request)
         if refused is not None:
             raise Refusal(409, Problem(error="NotApproved", message=refused.reason, decision=refused))
         return respond(shapes.Granted(claim=claim.mid, payload=payload))
@@ -136,7 +116,7 @@ class Requests:
         if decision is None:
             raise refuse(409, "StillPending", "The request has not been answered yet.")
         return given.claim, await self._with_secrets(
-            decision, exact.get("secrets", {}), self._access.sealing_key(request)
+            decision, exact.get("secrets", {}), self.access.sealing_key(request)
         )
 
     async def _with_secrets(self, decision: Decision, given: dict[str, Any], secret: str) -> Any:
@@ -145,7 +125,7 @@ class Requests:
             return None
         sealed, values = hidden_labels(decision) & set(decision.seals or ()), given
         if sealed:
-            record = await self._transactions.store.change(lambda change: change.get(Request, decision.id))
+            record = await self.transactions.store.change(lambda change: change.get(Request, decision.id))
             values = unlock(secret, decision.id, record.ask.locked if record else None) | given
         with bad_request():
             check_secrets(decision, values, secret)
@@ -159,7 +139,7 @@ class Requests:
             return restore(decision.payload, decision.types, values)
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
-        return await self._access.with_body(request, partial(self._note_outcome, agent, request))
+        return await self.access.with_body(request, partial(self._note_outcome, agent, request))
 
     async def _note_outcome(self, agent: str, request: web.Request, body: bytes) -> web.Response:
         outcome, _ = parse(shapes.Outcome, body)
@@ -168,7 +148,7 @@ class Requests:
         return respond(await self._look(agent, id_in(request)))
 
     async def _tell(self, agent: str, message: messages.About) -> messages.Receipt:
-        receipt = await self._transactions.run(
+        receipt = await self.transactions.run(
             lambda change: handle(change, agent, message), f"request:{message.id}"
         )
         if receipt.error:
@@ -184,7 +164,6 @@ class Requests:
     async def _state(self, agent: str, id: str, request: web.Request, wait: float) -> State:
         state = await self._look(agent, id)
         if state.decision is None and wait:
-            with suppress(TimeoutError, Unavailable):
-                await asyncio.wait_for(self._session(agent).wait(id), wait)
-            state = await self._look(await self._access.agent(request), id)
+            await self.wait(agent, id, request, wait)
+            state = await self._look(agent, id)
         return state

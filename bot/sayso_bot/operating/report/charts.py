@@ -11,7 +11,8 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
-from sayso_bot.operating.report.figures import DAY, HOUR, OUTCOMES, Figures
+from sayso_bot.operating.report.figures import OUTCOMES, Figures
+from sayso_core.text import DAY, HOUR
 
 COLOURS = dict(
     zip(OUTCOMES, ("#1f6fb2", "#2a9d8f", "#9cc7e8", "#d1495b", "#edae49", "#6b5b95", "#b9bfc6"), strict=True)

@@ -8,13 +8,13 @@ from typing import Any
 
 from sayso_core.policy.in_force import in_force
 from sayso_core.policy.pauses import Pause
+from sayso_core.text import DAY, HOUR
 from sayso_store import waiting
 from sayso_store.audit.log import LAST, Event, Log, before, of_kinds
 from sayso_store.queries.requests import event_ids
 from sayso_store.queries.stats import ALWAYS_FROM
 from sayso_store.store import Store
 
-HOUR, DAY = 3600, 86400
 BY_PERSON, BY_RULE, DECLINED = "Approved by a person", "Approved by a rule", "Declined"
 UNANSWERED, REFUSED, WITHDRAWN = "Nobody answered", "Refused", "Withdrawn"
 STANDING = "Standing approval"
