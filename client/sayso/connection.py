@@ -8,7 +8,6 @@ from typing import Any
 from sayso import address
 from sayso.session import Session
 from sayso.transport.contract import Transport
-from sayso_core.seals import sealing_key_in
 
 
 def open_transport(found: address.Address) -> Transport:
@@ -39,8 +38,7 @@ class Connection:
         return self._address
 
     def secret(self) -> str:
-        """The key of this agent's seals."""
-        return sealing_key_in(self.address.secret) or self.address.secret
+        return self.address.secret
 
     def session(self) -> Session:
         return session_for(self.address, self.new_session)

@@ -1,6 +1,6 @@
 """Binding a hidden value to its approval, without making it recoverable from the store.
 
-A seal is a salted HMAC, keyed with the agent's sealing key. The store does not have that, so not even a
+A seal is a salted HMAC, keyed with the agent's secret. The store has only a hash of that, so not even a
 three-digit value can be found by trying them all.
 """
 
@@ -15,11 +15,6 @@ from sayso_core.protocol.decision import Decision
 from sayso_core.text import clip, one_line
 
 SALT = 24
-
-
-def sealing_key_in(secret: str) -> str:
-    """The part of an agent's secret that a rotation keeps. It is empty in a secret from version 0.1.0."""
-    return secret.partition("-")[2]
 
 
 def exact_form(value: Any) -> Any:
@@ -47,8 +42,8 @@ def check_secrets(decision: Decision, given: Mapping[str, Any], secret: str) -> 
             raise ValueError(f"secrets: {name} is not a hidden value of this payload")
         if (expected := (decision.seals or {}).get(at)) and not _fits(expected, secret, at, value):
             raise ValueError(
-                f"secrets: {name} is not the value that was asked about, so nothing was claimed. "
-                "Pass that value, or ask again."
+                f"secrets: {name} is not the value that was asked about, or the agent's credential has been "
+                "rotated since. Nothing was claimed; pass that value, or ask again."
             )
 
 

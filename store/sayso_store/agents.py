@@ -38,15 +38,6 @@ def holds(agent: Agent, secret: str) -> bool:
     return hmac.compare_digest(agent.secret_hash, fingerprint(secret))
 
 
-def sealing_key(store: Store, name: str) -> str:
-    """The key of an agent's hidden values. Each of its secrets ends with this, so they outlast a rotation."""
-    return store.signer.derive(f"seals of {name}")
-
-
-def _new_secret(store: Store, name: str) -> str:
-    return f"{secrets.token_hex(24)}-{sealing_key(store, name)}"
-
-
 async def everyone(store: Store) -> list[Agent]:
     return await load(store, Agent, await store.names("agents"))
 
@@ -89,7 +80,7 @@ async def add(store: Store, name: str, http: bool) -> tuple[Agent, str]:
         )
     if name == "default" or (await _users(store)).get(name) is False:
         raise StoreError(f"Redis already has a user named {name}. Choose another name.")
-    secret, http = _new_secret(store, name), http or not await _can_make_users(store)
+    secret, http = secrets.token_hex(24), http or not await _can_make_users(store)
 
     def create(change: Change) -> Agent:
         if change.get(Agent, name):
@@ -116,7 +107,7 @@ def existing(change: Change, name: str) -> Agent:
 
 async def rotate(store: Store, name: str) -> tuple[Agent, str]:
     """Give an agent a new secret. That also brings a removed one back."""
-    secret, no_acl = _new_secret(store, name), not await _can_make_users(store)
+    secret, no_acl = secrets.token_hex(24), not await _can_make_users(store)
 
     def renew(change: Change) -> Agent:
         if removed := change.get(Removed, name):

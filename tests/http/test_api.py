@@ -91,28 +91,12 @@ async def test_credentials_are_bound_kept_from_the_store_and_given_back_at_the_c
     assert (await api("POST", f"{path}/claim"))[1]["payload"] == payload
 
 
-@pytest.mark.parametrize("released", [False, True])
-async def test_hidden_values_and_keys_outlast_a_rotation(slack_world, api, released):
-    world, asked = slack_world, {"payload": {"password": "hunter2"}, "key": "k"}
-
-    def give_a_secret_of_one_part(change):
-        agent = agents.existing(change, "billing")
-        agent.secret_hash = agents.fingerprint("abc")
-        change.put(agent)
-
-    if released:
-        await world.store.change(give_a_secret_of_one_part)
-        api.headers = {"Authorization": "Bearer billing:abc"}
-    path = await api.submit(**asked)
-    _, secret = await agents.rotate(world.store, "billing")
-    assert (await api("GET", path))[0] == 401
-    api.headers = {"Authorization": f"Bearer billing:{secret}"}
-    assert await api.submit(**asked) == path
-    await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
-    async with AsyncSayso(api.base.replace("//", f"//billing:{secret}@").removesuffix("/v1"), ANA) as python:
-        assert (await python.submit("Refund", **asked)).id == path[-24:]
-    assert (await api("POST", f"{path}/claim", {"secrets": {"password": "hunter3"}}))[0] == 400
-    assert (await api("POST", f"{path}/claim"))[1]["payload"] == asked["payload"]
+async def test_a_rotated_credential_opens_no_hidden_value_and_spends_nothing(slack_world, api):
+    path = await api.submit(payload={"password": "hunter2"})
+    await slack_world.chat.press(await slack_world.chat.message(ANA, "Refund"), "Approve")
+    _, secret = await agents.rotate(slack_world.store, "billing")
+    status, problem = await api("POST", f"{path}/claim", Authorization=f"Bearer billing:{secret}")
+    assert status == 400 and "rotated" in problem["message"] and not await slack_world.events(kind="claimed")
 
 
 async def test_a_key_does_not_bring_back_a_stale_approval(slack_world, api):

@@ -91,7 +91,7 @@ class Ask(Model):
     plain_masks: bool = False
     """Whether the payload has masks, and all hide only what an allowlist's final star would take."""
     locked: Annotated[str, StringConstraints(max_length=MAX_LOCKED)] | None = None
-    """An HTTP agent's hidden values, encrypted with its sealing key, for its claim. Never logged."""
+    """An HTTP agent's hidden values, encrypted with its credential, for its claim. Never logged."""
     target: Annotated[str, StringConstraints(max_length=1000)] | None = None
     folder: Annotated[str, StringConstraints(max_length=4096)] | None = None
     """The working folder, in which a command runs and paths begin."""

@@ -100,10 +100,6 @@ class Signer:
         """Note the log's head, which later signatures will name."""
         self._head = head or START
 
-    def derive(self, purpose: str) -> str:
-        """A key for another purpose, which every replica can make and Redis cannot."""
-        return hmac.digest(b"sayso derived key " + self._key, purpose.encode(), "sha256").hex()[:32]
-
     def sign(self, events: list[tuple[str, dict[str, Any]]]) -> list[str | bytes]:
         """For each event of a commit, its record's key, its body, and its signature.
 

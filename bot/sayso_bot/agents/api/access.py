@@ -15,7 +15,6 @@ from sayso_bot.tasks import Budget
 from sayso_core.people.agent import Agent
 from sayso_core.protocol.errors import Unavailable
 from sayso_core.protocol.messages import MAX_MESSAGE
-from sayso_core.seals import sealing_key_in
 from sayso_store import agents
 from sayso_store.store import Store
 
@@ -39,7 +38,7 @@ def respond(body: object, status: int = 200) -> web.Response:
     return web.Response(text=encode(body), status=status, content_type="application/json", headers=headers)
 
 
-def _credential(request: web.Request) -> tuple[str, str]:
+def credential(request: web.Request) -> tuple[str, str]:
     """The agent's name and secret as the caller gave them, unchecked. Both are empty if there are none."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     name, _, secret = token.strip().partition(":")
@@ -57,18 +56,13 @@ class Access:
 
     async def agent(self, request: web.Request) -> str:
         """The caller's name, checked each time, so that a rotated secret stops working at once."""
-        name, secret = _credential(request)
+        name, secret = credential(request)
         usable = secret and (name + secret).isascii()
         agent = await self._store.change(lambda change: change.get(Agent, name)) if usable else None
         if agent is None or not agents.holds(agent, secret):
             advice = "Send `Authorization: Bearer NAME:SECRET`, from the URL that `sayso agent add` printed."
             raise refuse(401, "Unauthorized", advice)
         return agent.id
-
-    def sealing_key(self, request: web.Request) -> str:
-        """The key of the caller's hidden values."""
-        name, secret = _credential(request)
-        return sealing_key_in(secret) or agents.sealing_key(self._store, name)
 
     async def with_body(self, request: web.Request, use: Callable[[bytes], Awaitable[T]]) -> T:
         """Call `use` with an agent's body, keeping few large ones in memory at once.

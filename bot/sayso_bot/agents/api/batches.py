@@ -9,7 +9,7 @@ from aiohttp import web
 from sayso.batch_options import BatchDraft
 from sayso.session import mint
 from sayso_bot.agents.api import shapes
-from sayso_bot.agents.api.access import refuse, respond
+from sayso_bot.agents.api.access import credential, refuse, respond
 from sayso_bot.agents.api.handlers import Handlers
 from sayso_bot.agents.api.locking import locked_draft
 from sayso_bot.agents.api.reading import bad_request, given_in, id_in, parse, wait_in
@@ -21,7 +21,7 @@ from sayso_core.requests.receive import handle
 
 class Batches(Handlers):
     async def submit(self, agent: str, request: web.Request) -> web.Response:
-        wait, take_in = wait_in(request), partial(self._take_in, agent, self.access.sealing_key(request))
+        wait, take_in = wait_in(request), partial(self._take_in, agent, credential(request)[1])
         id, turned_away = await self.access.with_body(request, take_in)
         state = await self._state(agent, id, request, wait, turned_away)
         state.items = [item.as_of(self.transactions.store.now()) for item in state.items]

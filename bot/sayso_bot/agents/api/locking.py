@@ -1,4 +1,4 @@
-"""An HTTP agent's hidden values, kept for its claim under its sealing key, which Redis does not have."""
+"""An HTTP agent's hidden values, kept for its claim under a key that only its own calls bring."""
 
 import base64
 import hmac
@@ -32,7 +32,7 @@ def locked_draft(agent: str, secret: str, title: str, payload: Any, options: Map
 
 
 def _lock(secret: str, id: str, values: dict[str, Any]) -> str:
-    """Encrypt the values of the request `id` with the agent's sealing key."""
+    """Encrypt the values of the request `id` with the agent's secret."""
     nonce, plain = os.urandom(NONCE), exact_json.write(values).encode()
     plain += b" " * (-len(plain) % BLOCK)
     locked = base64.b64encode(nonce + _cipher(secret).encrypt(nonce, plain, id.encode())).decode()

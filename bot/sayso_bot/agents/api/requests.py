@@ -10,7 +10,7 @@ from aiohttp import web
 
 from sayso.session import mint
 from sayso_bot.agents.api import openapi, shapes
-from sayso_bot.agents.api.access import Refusal, refuse, respond
+from sayso_bot.agents.api.access import Refusal, credential, refuse, respond
 from sayso_bot.agents.api.batches import Batches
 from sayso_bot.agents.api.feed import Feed
 from sayso_bot.agents.api.handlers import Handlers
@@ -53,7 +53,7 @@ class Requests(Handlers):
 
     async def _submit(self, agent: str, request: web.Request) -> web.Response:
         wait = wait_in(request)
-        take_in = partial(self._take_in, agent, self.access.sealing_key(request))
+        take_in = partial(self._take_in, agent, credential(request)[1])
         id, turned_away = await self.access.with_body(request, take_in)
         try:
             state = await self._state(agent, id, request, wait)
@@ -116,7 +116,7 @@ class Requests(Handlers):
         if decision is None:
             raise refuse(409, "StillPending", "The request has not been answered yet.")
         return given.claim, await self._with_secrets(
-            decision, exact.get("secrets", {}), self.access.sealing_key(request)
+            decision, exact.get("secrets", {}), credential(request)[1]
         )
 
     async def _with_secrets(self, decision: Decision, given: dict[str, Any], secret: str) -> Any:
@@ -132,11 +132,10 @@ class Requests(Handlers):
         if missing := sorted(sealed - set(values)):
             problem = (
                 f"The hidden value {one_line(missing[0])} is not at hand, so nothing was claimed. Send it in "
-                "`secrets`, or ask again."
+                "`secrets`, or ask again if the agent's credential has been rotated since."
             )
             raise refuse(400, "BadRequest", problem)
-        with bad_request():
-            return restore(decision.payload, decision.types, values)
+        return restore(decision.payload, decision.types, values)
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
         return await self.access.with_body(request, partial(self._note_outcome, agent, request))
