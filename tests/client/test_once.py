@@ -40,6 +40,15 @@ async def test_an_approval_runs_once_and_its_outcome_is_shown_and_logged(world):
     ]
 
 
+async def test_of_claims_at_once_one_is_granted(world):
+    ticket, _ = await approved(world)
+    claims = await asyncio.gather(
+        *(world.sayso.ticket(ticket.id).begin() for _ in range(5)), return_exceptions=True
+    )
+    assert sum(isinstance(claim, OutcomeUnknown) for claim in claims) == 4
+    assert len(await world.events(ticket, "claimed")) == 1
+
+
 async def test_a_failure_spends_the_approval_and_keeps_its_message_private(world):
     ticket, card = await approved(world)
 
@@ -130,6 +139,7 @@ except (AlreadyRan, OutcomeUnknown) as error:
 """
 
 
+@pytest.mark.parametrize("client_world", ["redis"], indirect=True)
 async def test_five_processes_with_one_key_get_one_card_and_one_run(world):
     processes = [await world.spawn("-c", AGENT, 0) for _ in range(5)]
     await world.chat.press(await world.chat.message(ANA, "1042"), "Approve")

@@ -59,7 +59,8 @@ async def test_a_long_queue_fits_one_message_on_each_platform(build):
             assert shown >= 3 and shown + int(re.search(r"and (\d+) more", screen.text)[1]) == 60
 
 
-async def test_several_workers_and_a_restart_send_one_late_digest_and_none_for_nothing(world):
+async def test_several_workers_and_a_restart_send_one_late_digest_and_none_for_nothing(slack_world):
+    world = slack_world
     await world.ask()
 
     async def all_planned():
