@@ -152,7 +152,7 @@ async def test_card_that_teams_calls_bad_ends_alone(teams_world, monkeypatch):
     teams_world.chat.rejected.clear()
 
 
-async def test_404_that_is_not_from_teams_holds_the_card(teams_world, monkeypatch):
+async def test_404_that_is_not_from_teams_holds_the_card(teams_world, monkeypatch, quick_retries):
     with monkeypatch.context() as patch:
         patch.setattr(Connector, "trusts", lambda *_: False)
         await teams_world.restart(TEAMS_SERVICE_URL=f"{teams_world.sandbox.url}/nothing/")

@@ -78,7 +78,8 @@ async def test_rq_sees_a_worker_on_each_queue_until_the_stop(build):
 
 async def test_serve_restarts_its_worker_and_takes_it_along_when_killed(build):
     world = await build("slack")
-    serve = await world.spawn("-m", "sayso_bot", "serve")
+    no_pause = "import sayso_bot.jobs.supervisor as child; child.RESTART_EVERY = 0"
+    serve = await world.spawn("-c", f"{no_pause}; from sayso_bot.__main__ import main; main()", "serve")
 
     async def logged(event):
         while (line := json.loads(await serve.stderr.readline()))["event"] != event:
