@@ -16,6 +16,8 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from sayso_core.steps import in_step
+
 ERRORS = (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError, ValueError)
 """What a call raises when it gets no answer."""
 _URL = re.compile(r"(https?://[\w.:\[\]-]+)((?:/[!-~]*)?)", re.ASCII)
@@ -53,6 +55,7 @@ class Http:
 
     async def call(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> Response:
         """Send a request to an address that is already percent-encoded. The caller limits its time."""
+        await in_step()
         if not (parts := _URL.fullmatch(url)) or not "".join(headers.values()).isprintable():
             raise ValueError("the address or a header cannot be sent")
         if self._pool.closed:

@@ -1,4 +1,4 @@
-"""Timers, retries, and mail that another process left."""
+"""Timers, retries, and outboxes that another process left."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

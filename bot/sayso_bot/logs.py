@@ -2,14 +2,17 @@
 
 import logging
 import sys
+import time
 import traceback
 from typing import Any
 
 import structlog
-from pydantic_core import to_json
+from msgspec.json import Encoder
 from redis.exceptions import RedisError
 
-from sayso_core.text import visible
+from sayso_core.text import stamp, visible
+
+_encode = Encoder(enc_hook=str).encode
 
 
 def where(error: BaseException) -> str:
@@ -22,12 +25,13 @@ def describe(error: Exception) -> str:
     return f"Redis: {error}" if isinstance(error, RedisError) else where(error)
 
 
-def _as_json(logger: Any, method: str, event: Any) -> str:
-    return visible(to_json(event, fallback=str).decode())
+def _as_json(logger: Any, level: str, event: Any) -> str:
+    event["level"], event["at"] = level, stamp(time.time())
+    return visible(_encode(event).decode())
 
 
-def _for_terminal(logger: Any, method: str, event: Any) -> str:
-    head = f"{event.pop('at')[11:19]} {event.pop('level'):7} {event.pop('event')}"
+def _for_terminal(logger: Any, level: str, event: Any) -> str:
+    head = f"{stamp(time.time())[11:19]} {level:7} {event.pop('event')}"
     return visible(" ".join([head, *(f"{name}={value!r}" for name, value in event.items())]))
 
 
@@ -42,11 +46,7 @@ class _Forward(logging.Handler):
 
 def configure(level: int = logging.INFO) -> None:
     structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("iso", key="at"),
-            _for_terminal if sys.stderr.isatty() else _as_json,
-        ],
+        processors=[_for_terminal if sys.stderr.isatty() else _as_json],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,

@@ -1,6 +1,6 @@
 """Prometheus metrics. They need no credential, so none names a person, a group, an agent or a request."""
 
-from functools import partial
+from functools import cache, partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -21,7 +21,7 @@ class Metrics:
         self.up = gauge("sayso_platform_up", "0 while a platform is in trouble.", ["platform"])
         self.sources_down = gauge("sayso_group_sources_down", "Groups whose source cannot be read.")
         self.empty_groups = gauge("sayso_empty_groups", "Groups that have no members.")
-        self.decisions = counter("sayso_decisions", "Requests closed.", ["status", "by"])
+        self.decisions = cache(counter("sayso_decisions", "Requests closed.", ["status", "by"]).labels)
         self.set_aside = counter("sayso_set_aside", "Queue messages that made no sense.")
         self.failures = counter("sayso_delivery_failures", "Failed platform calls.", ["platform"])
         self.throttled = counter(

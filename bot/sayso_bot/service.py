@@ -96,6 +96,7 @@ async def running(settings: Settings) -> AsyncIterator[Bot]:
         server = await web.listen(routes, settings.host, settings.port)
         stack.push_async_callback(server.cleanup)
         stack.push_async_callback(drain)
+        delivery.start()
         first_tries = [platforms.connect(one, clicks, calls, loops, storage) for one in adapters.values()]
         for failure in filter(None, await asyncio.gather(*first_tries, return_exceptions=True)):
             raise failure

@@ -12,6 +12,7 @@ from sayso_bot.metrics import Metrics
 from sayso_core.change import Change
 from sayso_core.outbox.leases import Lease, Work, take_leases
 from sayso_core.people.reach import Platforms
+from sayso_core.steps import in_step
 from sayso_core.transaction import apply
 from sayso_store.commit import QueueEntry
 from sayso_store.locks import Locks
@@ -25,19 +26,27 @@ TOGETHER = 50
 
 
 class Transactions:
-    """Given `platforms`, it leases outboxes and has their work delivered. Others leave them due."""
+    """Given `platforms`, it leases outboxes and puts their work on `leased`. Otherwise it leaves them due."""
 
     def __init__(
         self, store: Store, metrics: Metrics | None = None, platforms: Platforms | None = None
     ) -> None:
         self.store = store
-        self.deliver: Callable[[Work], object] = _leave
+        self.leased: list[Work] = []
+        self._more = asyncio.Event()
         self._platforms = platforms
         self._metrics = metrics
         self._locks = Locks()
 
     def stop_leasing(self) -> None:
-        self._platforms, self.deliver = None, _leave
+        self._platforms = None
+
+    async def take_leased(self) -> list[Work]:
+        """Wait until there is leased work, and take all of it."""
+        await self._more.wait()
+        self._more.clear()
+        work, self.leased = self.leased, []
+        return work
 
     async def run(
         self,
@@ -68,11 +77,14 @@ class Transactions:
                 self._locks.release(name)
         for each in work:
             each.lease.drawn_from = change.stored[each.lease.name]
-            self.deliver(each)
+            self.leased.append(each)
+            self._more.set()
         for name, lease in leases.items():
             if not lease.drawn_from and (delivered := change.stored.get(name)):
                 self.store.spare(delivered)
-        self._observe(change)
+        if self._metrics and change.events:
+            await in_step()
+            _observe(change, self._metrics)
         return result
 
     async def run_on_each(self, names: list[str], transaction: Callable[[Change, str], T]) -> list[T]:
@@ -85,20 +97,15 @@ class Transactions:
             )
         return results
 
-    def _observe(self, change: Change) -> None:
-        if self._metrics is None:
-            return
-        for _, event in change.events:
-            if event["event"] not in QUIET:
-                log.info(event["event"], **{name: event[name] for name in LOGGED if name in event})
-            if event["event"] == "decided":
-                self._metrics.decisions.labels(event["status"], event["by"]).inc()
-                if event["by"] == "reviewer" and "standing" not in event:
-                    self._metrics.to_answer.observe(event["waited"])
 
-
-def _leave(work: Work) -> None:
-    """Do nothing, so that another process takes the work when its lease runs out."""
+def _observe(change: Change, metrics: Metrics) -> None:
+    for _, event in change.events:
+        if event["event"] not in QUIET:
+            log.info(event["event"], **{name: event[name] for name in LOGGED if name in event})
+        if event["event"] == "decided":
+            metrics.decisions(event["status"], event["by"]).inc()
+            if event["by"] == "reviewer" and "standing" not in event:
+                metrics.to_answer.observe(event["waited"])
 
 
 def _on(transaction: Callable[[Change, str], T], name: str, change: Change) -> T:

@@ -7,7 +7,9 @@ none of those has moved since, and otherwise runs it again. So a transaction has
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
+
+from msgspec import Struct
 
 from sayso_core.model import Model
 from sayso_core.stored import Stored
@@ -35,7 +37,7 @@ R = TypeVar("R", bound=Record)
 Sizes = Callable[[list[str]], list[int]]
 
 
-class Parsed(NamedTuple):
+class Parsed(Struct):
     """A stored document, with the record that was written as it and that record's lists."""
 
     document: bytes
@@ -106,7 +108,7 @@ class Change:
             if raw is None:
                 self._seen[name], self.listed[name] = None, {}
             elif spare and spare.document == raw:
-                _, self._seen[name], self.listed[name] = spare
+                self._seen[name], self.listed[name] = spare.record, spare.lists
             else:
                 self._seen[name] = kind.decode(raw)
                 self.listed[name] = self._seen[name].lists()

@@ -9,11 +9,10 @@ from sayso_core.change import Change
 from sayso_core.people.groups import is_group
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.haste import Answered, rushed
-from sayso_core.text import clip
+from sayso_core.text import DAY, clip
 from sayso_store import held
-from sayso_store.connection import Command, Connection
+from sayso_store.connection import Command, Connection, pairs
 
-DAY = 86400
 KEPT_DAYS = 90
 _KEPT = str((KEPT_DAYS + 1) * DAY)
 TOOK = "took:"
@@ -81,7 +80,7 @@ async def totals(redis: Connection, now: float, days: int) -> dict[str, Counter[
     span = [int(now // DAY) - ago for ago in range(days)]
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for fields in await asyncio.gather(*(redis.call("HGETALL", _key(day)) for day in span)):
-        for field, amount in zip(fields[::2], fields[1::2], strict=True):
+        for field, amount in pairs(fields):
             what, _, of = field.decode().partition(" ")
             found[of][what] += int(amount)
     answers: dict[bytes, list[Answered]] = defaultdict(list)

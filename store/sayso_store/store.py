@@ -1,4 +1,4 @@
-"""Records, changed by running a rule and committing what it wrote."""
+"""Records, changed by running a transaction and committing what it wrote."""
 
 import asyncio
 import logging
@@ -12,7 +12,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeVar, cast
 
-from pydantic_core import to_json
 from redis.exceptions import ResponseError
 
 from sayso_core.change import Change, Parsed, Setup
@@ -20,6 +19,8 @@ from sayso_core.policy.in_force import RulesInForce
 from sayso_core.protocol.keys import PREFIX, queue
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import Cause
+from sayso_core.steps import in_step
+from sayso_core.stored import encode
 from sayso_store.audit.chain import Signer
 from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes, list_key
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
@@ -139,9 +140,9 @@ class Store:
         self._offset = int(reply[0]) + int(reply[1]) / 1e6 - time.monotonic()
 
     async def change(
-        self, rule: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
+        self, transaction: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
     ) -> T:
-        """Run the rule until it has seen current records, and commit what it wrote.
+        """Run the transaction until it has seen current records, and commit what it wrote.
 
         It starts from what this process last saw, taking any other record to be absent. That is usually
         right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
@@ -150,11 +151,11 @@ class Store:
             fresh: Versions = {}
             result: T
             try:
-                fought, result = await self._attempt(rule, entry, fresh, checked)
+                fought, result = await self._attempt(transaction, entry, fresh, checked)
                 while fought is not None:
-                    # Rules that fight over one record take turns, or each round would let only one through.
+                    # Those that fight over one record take turns, or each round would let only one through.
                     async with self._contended[fought] if fought else nullcontext():
-                        fought, result = await self._attempt(rule, entry, fresh, checked)
+                        fought, result = await self._attempt(transaction, entry, fresh, checked)
                 return result
             except _Damaged:
                 await self.check_log()
@@ -172,18 +173,18 @@ class Store:
 
     async def _attempt(
         self,
-        rule: Callable[[Change], Any],
+        transaction: Callable[[Change], Any],
         entry: QueueEntry | None,
         fresh: Versions,
         checked: bool,
         counted: Mapping[tuple[str, ...], list[int]] = MappingProxyType({}),
     ) -> tuple[str | None, Any]:
-        """Run the rule once and commit. Returns None and the result, unless records had moved.
+        """Run the transaction once and commit. Returns None and the result, unless records had moved.
 
-        Then it returns the name of one that is fought over, which the rule wrote or which has moved twice, or
-        else "". A record that many only read, such as the rules, must not make them queue when it changes.
+        Then it returns the name of one that is fought over, which it wrote or which has moved twice, or else
+        "". A record that many only read, such as the rules, must not make them queue when it changes.
 
-        `fresh` keeps what earlier attempts fetched, so that a rule can read more than the cache holds.
+        `fresh` keeps what earlier attempts fetched, so that it can read more than the cache holds.
         Only recovery and an upgrade commit without having the store `checked` for damage.
         """
         guards: dict[str, str] = {}
@@ -200,17 +201,19 @@ class Store:
         change, version = Change(self.now(), self.setup, read, sizes, self._spares), os.urandom(8).hex()
         failure = result = None
         try:
-            result = rule(change)
+            result = transaction(change)
+            await in_step()
             # An agent must not act on an answer that a failover could still lose.
             writes = Writes(change, version, defer_wakes=self.redis.replicated)
+            await in_step()
             events = self.signer.sign(change.events)
-            arguments: list[Arg] = [to_json(writes.commands), len(change.events), *events, *writes.values]
+            arguments: list[Arg] = [encode(writes.commands), len(change.events), *events, *writes.values]
             durable = bool(writes.commands or change.events)
             self.witness.note(change, read)
         except _Uncounted as uncounted:
             [lists] = uncounted.args
             counted = {**counted} | {lists: await _SIZES.run(self.redis, "\n".join(lists))}
-            return await self._attempt(rule, entry, fresh, checked, counted)
+            return await self._attempt(transaction, entry, fresh, checked, counted)
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
             failure, arguments, entry, durable = error, ["[]", 0], None, False
@@ -218,7 +221,7 @@ class Store:
         mark = self.witness.mark if checked else Mark("", "")
         try:
             reply = await COMMIT.run(
-                self.redis, version, *source, *mark, to_json(guards), *arguments, durable=durable
+                self.redis, version, *source, *mark, encode(guards), *arguments, durable=durable
             )
         except ResponseError as error:
             raise _explained(error) from None

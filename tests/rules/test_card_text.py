@@ -1,9 +1,9 @@
 """What a request is called, and how its text reads."""
 
-from dataclasses import replace
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from office import ANA, BEN, CY, Office, text_of
 from sayso import Run

@@ -25,6 +25,7 @@ from sayso_core.outbox.platform import (
     Unreachable,
     unreported,
 )
+from sayso_core.steps import in_step
 
 Json = dict[str, Any]
 
@@ -119,6 +120,7 @@ class Api:
     async def _call(self, method: str, token: str, kind: str, body: bytes) -> Json:
         headers = {"Content-Type": kind, "Authorization": f"Bearer {token or self._token}"}
         response = await self._post(self._url + method, headers, body)
+        await in_step()
         self.scopes = response.headers.get("x-oauth-scopes")
         try:
             answer = json.loads(response.body)

@@ -83,8 +83,8 @@ def weigh(block: Block) -> float:
     Likewise, whatever interrupts the payload's panel pays for starting it again.
     """
     if isinstance(block, Field):
-        around = (240 if block.boxed else 80) + (0 if block.payload else 85)
-        return (size(block.label) + size(block.value) + around) / BYTES
+        around = (242 if block.boxed else 82) + (0 if block.payload else 85)
+        return (size(block.label + block.value) + around) / BYTES
     if isinstance(block, Note):
         return (sum(map(_part_cost, block.parts)) + 200) / BYTES
     if isinstance(block, Heading):

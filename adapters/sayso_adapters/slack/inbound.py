@@ -23,6 +23,7 @@ from sayso_core.outbox.platform import (
     Unreachable,
     read_button,
 )
+from sayso_core.steps import in_step
 from sayso_core.views.view import Action, Input, Note, View
 
 # Slack shows an error unless it has its acknowledgement within three seconds.
@@ -78,6 +79,7 @@ class Inbound:
             # Before the click is stored, as its redraw starts at once.
             self._urls.keep(message, url)
         tab = home(user) if surface.get("type") == "home" else None
+        await in_step()
         who = await self._meet(user)
         reply = await self._host.interact(
             Interaction(NAME, who, action, inputs, message, shows_view=bool(surface), home=tab)
@@ -191,10 +193,11 @@ class Inbound:
     async def _meet(self, user: str) -> str:
         """Return a user's id on record, after looking them up if they are unknown or thought unreachable."""
         # The bot still decides what this person may do, and tells them if its store is down.
+        deadline, recorded = time.monotonic() + MEET_WITHIN, self._workspace.recorded_id(user)
         with suppress(Exception):
-            async with asyncio.timeout(MEET_WITHIN):
-                if not await self._host.knows(NAME, self._workspace.recorded_id(user)):
-                    await self.background.start(self._learn(user), MEET_WITHIN)
+            if await self._host.knows(NAME, recorded):
+                return recorded
+            await self.background.start(self._learn(user), deadline - time.monotonic())
         return self._workspace.recorded_id(user)
 
     async def _learn(self, user: str, found: Json | None = None) -> None:

@@ -7,6 +7,7 @@ from sayso_adapters.slack.response_urls import ResponseUrls
 from sayso_core.outbox.owed import Ref
 from sayso_core.outbox.platform import ChatError, Detour, Gone, Unreachable
 from sayso_core.people.person import Account
+from sayso_core.steps import in_step
 from sayso_core.views.view import View
 
 HOME = "home"
@@ -17,6 +18,7 @@ _CLOCK_SKEW = 300
 
 
 async def post(workspace: Workspace, account: Account, view: View, tag: str) -> Ref:
+    await in_step()
     message = draw.message(view)
     # A second copy of the tag, since Slack drops metadata that it dislikes with only a warning.
     message["blocks"][0]["block_id"] = tag[:255]
@@ -65,6 +67,7 @@ async def update(workspace: Workspace, urls: ResponseUrls, ref: Ref, view: View)
     if ref.id == HOME:
         await workspace.api.send("views.publish", user_id=ref.conversation, view=draw.home(view))
         return None
+    await in_step()
     message = draw.edit(view)
     if url := urls.take(ref):
         try:

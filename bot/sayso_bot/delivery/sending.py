@@ -66,13 +66,20 @@ class Delivery:
         self._uploading = 0
         self._ended: dict[str, Round] = {}
         """The rounds that will be recorded together, by their record's name."""
-        transactions.deliver = lambda work: self._tasks.start(self._deliver(work))
+
+    def start(self) -> None:
+        self._tasks.start(self._take_leased())
+
+    async def _take_leased(self) -> None:
+        while True:
+            for work in await self._transactions.take_leased():
+                self._tasks.start(self._deliver(work))
 
     async def finish(self, patience: float) -> None:
-        """Wait so many seconds for the work in hand, and for what follows from it. Cancel the rest."""
+        """Wait so many seconds for the work in hand and what follows from it. Others take over the rest."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while self._tasks:
+                while len(self._tasks) > 1 or self._transactions.leased:
                     await asyncio.sleep(0.01)
         self._transactions.stop_leasing()
         await self._tasks.stop()

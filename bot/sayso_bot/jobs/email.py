@@ -3,7 +3,7 @@
 import smtplib
 import ssl
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
@@ -12,6 +12,7 @@ from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
 import structlog
+from msgspec.structs import replace
 
 from sayso.background import aside
 from sayso_bot.delivery import drawing

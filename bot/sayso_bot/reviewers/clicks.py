@@ -1,7 +1,7 @@
 """What the adapters call when a person does something."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
@@ -29,7 +29,7 @@ from sayso_store.queries.queue import read_queue
 
 log = structlog.get_logger()
 
-PATIENCE = 2.0
+PATIENCE, KNOWS_WITHIN = 2.0, 0.8
 NOT_STORED = "Your answer could not be saved just now. If the card keeps its buttons, please try again."
 
 
@@ -43,18 +43,29 @@ class Clicks:
 
     async def interact(self, event: Interaction) -> Reply:
         # A commit that is on its way is never abandoned: if it lands, its agent and its card must hear of it.
-        given_up = asyncio.Event()
-        work = self.tasks.start(self._respond(event, given_up))
-        try:
-            async with asyncio.timeout(PATIENCE):
-                reply: Reply = await asyncio.shield(work)
-                return reply
-        except Exception as error:
-            given_up.set()
-            log.error("click_not_stored", error=type(error).__name__)
-            return Reply(NOT_STORED)
+        answer: asyncio.Future[Reply] = asyncio.Future()
 
-    def _respond(self, event: Interaction, given_up: asyncio.Event) -> Coroutine[Any, Any, Reply]:
+        def give_up(cause: str) -> None:
+            if not answer.done():
+                log.error("click_not_stored", error=cause)
+                answer.set_result(Reply(NOT_STORED))
+
+        async def work() -> None:
+            try:
+                reply = await self._respond(event, answer.done)
+                if not answer.done():
+                    answer.set_result(reply)
+            except BaseException as error:
+                give_up(type(error).__name__)
+                raise
+            finally:
+                timer.cancel()
+
+        timer = answer.get_loop().call_later(PATIENCE, give_up, "TimeoutError")
+        self.tasks.start(work())
+        return await answer
+
+    def _respond(self, event: Interaction, given_up: Callable[[], bool]) -> Coroutine[Any, Any, Reply]:
         if pausing.wants_pause(event):
             return pausing.respond(self._transactions, self._directory, event)
         if event.action.verb in Inbox.VERBS:
@@ -64,8 +75,10 @@ class Clicks:
         return self._click(event, given_up)
 
     async def knows(self, platform: str, user: str) -> bool:
-        seen = member(self._store.peek(), platform, user)
-        return bool(seen or await self._store.change(lambda change: member(change, platform, user)))
+        if member(self._store.peek(), platform, user):
+            return True
+        async with asyncio.timeout(KNOWS_WITHIN):
+            return bool(await self._store.change(lambda change: member(change, platform, user)))
 
     async def learn(self, account: Account) -> None:
         await self._transactions.run(lambda change: learn(change, account))
@@ -73,12 +86,12 @@ class Clicks:
     async def forget(self, platform: str, user: str, reason: str) -> None:
         await self._transactions.run(lambda change: lose(change, platform, user, reason))
 
-    async def _click(self, event: Interaction, given_up: asyncio.Event) -> Reply:
+    async def _click(self, event: Interaction, given_up: Callable[[], bool]) -> Reply:
         action = event.action
         colleague = await self._directory.colleague(event, "email") if action.verb == "pass" else None
 
         def respond(change: Change) -> Reply | Turn:
-            if given_up.is_set():
+            if given_up():
                 return Reply(NOT_STORED)
             if known := self._directory.identify(change, event):
                 return Click(change, event, known[1], colleague).respond()

@@ -1,7 +1,8 @@
 """A person's own page: their inbox, their settings and their leave."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sayso_bot.delivery import drawing
 from sayso_bot.delivery.directory import Directory

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from sayso_core.change import Change, Parsed
 from sayso_core.outbox.owed import WithOutbox
@@ -16,8 +17,7 @@ LEASE = 12.0
 RETRY = Retry(first=1, longest=30)
 
 
-@dataclass
-class Lease:
+class Lease(Struct):
     """One delivery's hold on one record's outbox."""
 
     name: str
@@ -25,7 +25,7 @@ class Lease:
     """Someone is watching for its redraws."""
     owner: str = field(default_factory=lambda: os.urandom(6).hex())
     progress: Progress = field(default_factory=Progress)
-    lanes: dict[str, float] = field(default_factory=dict)
+    lanes: dict[str, float] = {}
     """The rate limits that turned its steps away, and until when."""
     failed: bool = False
     drawn_from: Parsed | None = None
@@ -66,11 +66,12 @@ def _take(change: Change, record: WithOutbox, lease: Lease, platforms: Platforms
     if platforms is None:
         outbox.lease_owner, outbox.due = "", change.now
         return []
-    steps = plan(change, record, platforms, lease.progress) if outbox.owed else []
+    owed = outbox.owed
+    steps = plan(change, record, platforms, lease.progress) if owed else []
     outbox.lease_owner, outbox.due, outbox.lanes = "", None, {}
     if steps:
         outbox.lease_owner, outbox.due = lease.owner, change.now + LEASE
-    elif outbox.owed:
+    elif owed and outbox.owed:
         outbox.lanes = dict(lease.lanes)
         later = [at for card in outbox.stale() if (at := redraw_at(change, record, card)) > change.now]
         later += [new.not_before for new in outbox.outgoing if new.not_before > change.now]

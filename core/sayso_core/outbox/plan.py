@@ -1,6 +1,6 @@
 """Planning the next calls on the chat platforms for what an outbox owes. It never changes a request."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from sayso_core.change import Change
 from sayso_core.outbox.owed import IN_USE_FOR, Outgoing, PostedCard, WithOutbox
@@ -10,8 +10,7 @@ from sayso_core.people.reach import Find, Lookups, Platforms, accounts
 from sayso_core.requests.request import Request
 
 
-@dataclass
-class Send:
+class Send(Struct):
     """Post a new message."""
 
     outgoing: Outgoing
@@ -21,16 +20,14 @@ class Send:
     """Only look for the message: it may have been sent already."""
 
 
-@dataclass
-class Redraw:
+class Redraw(Struct):
     """Bring a posted card up to date."""
 
     card: PostedCard
     who: Person
 
 
-@dataclass
-class Unreached:
+class Unreached(Struct):
     """Report to assignment that a person cannot be reached."""
 
     outgoing: Outgoing
@@ -40,15 +37,14 @@ class Unreached:
 Step = Find | Send | Redraw | Unreached
 
 
-@dataclass
 class Progress(Lookups):
     """What one delivery has found out so far."""
 
-    searched: set[int] = field(default_factory=set)
+    searched: set[int] = set()
     """The outgoing messages that have been looked for in the chat's history."""
-    put_off: set[object] = field(default_factory=set)
+    put_off: set[object] = set()
     """The keys of the steps that must wait for a later delivery."""
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = {}
     """What the people on a request's card are called. It is read with the plan, which saves a trip."""
 
 

@@ -157,7 +157,7 @@ class Host(Protocol):
         """Act on an interaction and store the result, within two seconds. Never raises. Acknowledge after."""
 
     async def knows(self, platform: str, user: str) -> bool:
-        """Whether this account is on record as reachable."""
+        """Whether this account is on record as reachable. It answers or raises within 0.8 seconds."""
 
     async def learn(self, account: Account) -> None:
         """Record that a person can be reached."""

@@ -1,7 +1,8 @@
 """Choosing the platforms on which a person gets their messages."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from sayso_core.people.person import Account, Person
 
@@ -10,23 +11,21 @@ Platforms = Mapping[str, float]
 """In order of preference, each with the seconds for which what it said about a person can be trusted."""
 
 
-@dataclass
-class Find:
+class Find(Struct):
     """Look a person up on a platform."""
 
     email: str
     platform: str
 
 
-@dataclass
-class Lookups:
+class Lookups(Struct):
     """What has come of looking people up, each by address and platform."""
 
-    missed: dict[tuple[str, str], str] = field(default_factory=dict)
+    missed: dict[tuple[str, str], str] = {}
     """Why a person cannot be reached on a platform."""
-    asked: set[tuple[str, str]] = field(default_factory=set)
+    asked: set[tuple[str, str]] = set()
     """Who has been looked up. If that failed, what is on record will do."""
-    failed: set[object] = field(default_factory=set)
+    failed: set[object] = set()
     """The look-ups that met an outage."""
 
 

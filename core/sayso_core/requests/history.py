@@ -65,17 +65,18 @@ def name_action(change: Change, request: Request) -> None:
     apart from the tiers' amounts and the model's description.
     """
     ask, gist = request.ask, _gist(_undescribed(request.ask.payload))
+    whole = _canonical(gist)
     if ask.target:
-        what: Any = " ".join(unicodedata.normalize("NFKC", ask.target).casefold().split())
+        what = _canonical(" ".join(unicodedata.normalize("NFKC", ask.target).casefold().split()))
     elif ask.payload:
-        gate, what = in_force(change).file.gate(ask.gate), gist
+        gate, rest = in_force(change).file.gate(ask.gate), gist
         for field in {tier.field for tier in gate.tiers if tier.field} if gate else ():
-            what = _without(what, field.split("."))
-        what = [what]
+            rest = _without(rest, field.split("."))
+        what = f"[{whole if rest is gist else _canonical(rest)}]"
     else:
-        what = {"title": ask.title}
-    request.action = short_hash(request.agent, ask.gate or "", _canonical(what))
-    request.content = short_hash(request.action, _canonical(gist), *map(str, ask.place()))
+        what = _canonical({"title": ask.title})
+    request.action = short_hash(request.agent, ask.gate or "", what)
+    request.content = short_hash(request.action, whole, *map(str, ask.place()))
 
 
 def _undescribed(payload: Any) -> Any:
@@ -88,6 +89,8 @@ def _undescribed(payload: Any) -> Any:
 
 def _gist(value: Any) -> Any:
     """A plain value with each number, and each gap between words, spelt one way."""
+    if type(value) is int and abs(value) < 10**40:
+        return value, 1
     if isinstance(value, dict):
         return {key: _gist(part) for key, part in value.items() if part is not None}
     if isinstance(value, list):

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sayso_core.outbox.notices import REMINDER, WAITING
 from sayso_core.requests.batches import Batch

@@ -4,8 +4,10 @@ import math
 import re
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
 from datetime import tzinfo
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sayso_core.model import EMAIL
 from sayso_core.text import clip_middle, plural, when
@@ -19,8 +21,7 @@ SCREEN_LINES, LINE = 48, 45
 """A phone's screen, in lines and in characters to a line. A client may keep its scroll position past that."""
 
 
-@dataclass(slots=True)
-class Reader:
+class Reader(Struct):
     """Whom a view is drawn for, and where."""
 
     email: str

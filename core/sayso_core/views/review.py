@@ -1,9 +1,11 @@
 """The review screen, on which a person works through their queue: one request, or one page of a batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from sayso_core.change import Change, Record
 from sayso_core.outbox.notices import Notice

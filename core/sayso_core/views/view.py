@@ -3,8 +3,9 @@
 Each string here is literal text. An adapter draws it so that none of it can become markup.
 """
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
+
+from msgspec import Struct
 
 Style = Literal["plain", "primary", "danger"]
 
@@ -37,31 +38,27 @@ class Action(NamedTuple):
         return None
 
 
-@dataclass(slots=True)
-class Moment:
+class Moment(Struct):
     """A time. `text` has it in the reader's zone, for platforms that cannot localise it."""
 
     at: float
     text: str
 
 
-@dataclass(slots=True)
-class Link:
+class Link(Struct):
     """Opens an address on a host that the operator trusts."""
 
     url: str
     text: str
 
 
-@dataclass(slots=True)
-class Heading:
+class Heading(Struct):
     """Starts a section or a list item, with a rule above it."""
 
     text: str
 
 
-@dataclass(slots=True)
-class Field:
+class Field(Struct):
     """A bold label and its value: on one line, or with the value below it, monospaced."""
 
     label: str
@@ -73,8 +70,7 @@ class Field:
     """A boxed value is set in the ordinary font."""
 
 
-@dataclass(slots=True)
-class Note:
+class Note(Struct):
     """One paragraph."""
 
     parts: tuple[str | Moment | Link, ...]
@@ -84,8 +80,7 @@ class Note:
         return "".join(part if isinstance(part, str) else part.text for part in self.parts)
 
 
-@dataclass(slots=True)
-class Button:
+class Button(Struct):
     label: str
     action: Action
     style: Style = "plain"
@@ -93,8 +88,7 @@ class Button:
     """Goes into its row's overflow menu, where there is no style."""
 
 
-@dataclass(slots=True)
-class Buttons:
+class Buttons(Struct):
     """One row: at most six in front, and then an overflow menu."""
 
     buttons: list[Button]
@@ -108,15 +102,14 @@ class Buttons:
         return (front + menu, []) if len(menu) == 1 and len(front) < 6 else (front, menu)
 
 
-@dataclass(slots=True)
-class Input:
+class Input(Struct):
     name: str
     """Letters, digits and underscores; unique in the view."""
     label: str
     kind: Literal["line", "text", "choice", "choices", "date", "person"] = "line"
     value: str = ""
     """Here and when it comes back: options are joined by commas, a date is YYYY-MM-DD, a person their id."""
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = {}
     """Label by value: at most 100 for a choice and 10 for choices, each up to 75 characters."""
     required: bool = False
     max_length: int = 3000
@@ -127,8 +120,7 @@ class Input:
 Block = Heading | Field | Note | Buttons | Input
 
 
-@dataclass(slots=True)
-class View:
+class View(Struct):
     title: str
     blocks: list[Block]
     summary: str = ""

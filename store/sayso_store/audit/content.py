@@ -8,9 +8,10 @@ Format 1 wrote its fields in any order, with no salt.
 
 import hashlib
 import os
+from itertools import filterfalse
 from typing import Any
 
-from pydantic_core import to_json
+from sayso_core.stored import encode
 
 FACTS = frozenset(
     {"at", "event", "request", "requests", "batch", "agent", "gate", "rules", "tier", "revision"}
@@ -34,14 +35,16 @@ _BORDER = f',"{SALT}":"'
 NO_CONTENT = b"0"
 
 
-def content(event: dict[str, Any]) -> dict[str, Any]:
+def _split(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An event's facts, and its content."""
     if FACTS.issuperset(event) or not ("request" in event or "batch" in event):
-        return {}
-    return {name: value for name, value in event.items() if name not in FACTS and name != SALT}
+        return event, {}
+    facts = event.copy()
+    return facts, {name: facts.pop(name) for name in filterfalse(FACTS.__contains__, event)}
 
 
-def _facts(event: dict[str, Any]) -> bytes:
-    return to_json({name: value for name, value in event.items() if name in FACTS})
+def content(event: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in _split(event)[1].items() if name != SALT}
 
 
 def fingerprint(facts: bytes) -> bytes:
@@ -50,12 +53,13 @@ def fingerprint(facts: bytes) -> bytes:
 
 def write_body(event: dict[str, Any]) -> tuple[bytes, bytes]:
     """An event's body, and the fingerprint of what would be left of it after an erasure."""
-    if not (erasable := content(event)):
-        return to_json(event), NO_CONTENT
-    facts = _facts(event)
-    return b"%s,%s" % (facts[:-1], to_json({SALT: os.urandom(12).hex(), **erasable})[1:]), fingerprint(facts)
+    kept, erasable = _split(event)
+    facts = encode(kept)
+    if not erasable:
+        return facts, NO_CONTENT
+    return b"%s,%s" % (facts[:-1], encode({SALT: os.urandom(12).hex(), **erasable})[1:]), fingerprint(facts)
 
 
 def without_content(body: str, event: dict[str, Any]) -> str:
     """What is left of an event's body after an erasure."""
-    return body.partition(_BORDER)[0] + "}" if SALT in event else _facts(event).decode()
+    return body.partition(_BORDER)[0] + "}" if SALT in event else encode(_split(event)[0]).decode()

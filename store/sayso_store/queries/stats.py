@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import accumulate
 
 from sayso_core.model import Model
-from sayso_core.text import stamp
+from sayso_core.text import DAY, stamp
 from sayso_store import counters, waiting
 from sayso_store.store import Store
 
@@ -102,7 +102,7 @@ async def gather(store: Store, days: int) -> Stats:
             flagged = counts["hasty"] >= max(FLAG_COUNT, FLAG_SHARE * counts["approved"])
             reviewers.append(ReviewerRow(reviewer=name, flagged=flagged, **figures))
     return Stats(
-        since=stamp((now // counters.DAY - days + 1) * counters.DAY),
+        since=stamp((now // DAY - days + 1) * DAY),
         open=sum(row.open for row in gates),
         oldest_seconds=max((row.oldest_seconds or 0 for row in gates if row.open), default=None),
         gates=gates,
