@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from sayso import AsyncSayso
 from sayso_bot import settings
 from sayso_bot.cli import app
-from sayso_bot.due_work import TURN_LEASE
+from sayso_bot.due_work import PAGE_LEASE
 from sayso_bot.jobs.worker import working
 from sayso_bot.service import running
 from sayso_bot.storage import open_storage
@@ -239,7 +239,7 @@ class World:
 
         async def clock_is_busy():
             # Work that the bot has in hand is put off on its list, so its record must say if it is due.
-            names = await self.store.names("due:clock", high=self.store.now() + TURN_LEASE + 0.1)
+            names = await self.store.names("due:clock", high=self.store.now() + PAGE_LEASE + 0.1)
             records = names and await self.store.change(lambda change: [due(change, name) for name in names])
             return any(records)
 

@@ -17,7 +17,7 @@ from sayso_store.backlog import caught_up
 from sayso_store.commit import list_key
 
 log = structlog.get_logger()
-PAGE = 100
+PAGE, PAGE_LEASE = 100, 5.0
 TURN_LEASE = 2.0
 """It only has to last until the commit, which takes a delivery's own lease."""
 
@@ -28,6 +28,8 @@ async def turn(transactions: Transactions, kind: str, check_groups: Callable[[],
     async def work(name: str) -> None:
         try:
             if name.startswith(f"{Sweep.kind}:"):
+                # A page can take longer than a turn's lease, and other replicas would then join in.
+                await due.postpone(transactions.store, kind, name, transactions.store.now() + PAGE_LEASE)
                 await sweep_page(transactions, name.partition(":")[2])
             elif name.startswith(f"{GroupCheck.kind}:"):
                 await check_groups()

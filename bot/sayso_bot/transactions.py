@@ -92,6 +92,7 @@ class Transactions:
         results: list[T] = []
         for start in range(0, len(names), TOGETHER):
             page = names[start : start + TOGETHER]
+            await self.store.fetch(page)
             results += await asyncio.gather(
                 *(self.run(partial(_on, transaction, name), name) for name in page)
             )

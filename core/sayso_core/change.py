@@ -93,6 +93,8 @@ class Change:
         self.stored: dict[str, Parsed | None] = {}
         """Each written record as it was committed. The store fills this in."""
         self.files: dict[str, bytes | None] = {}
+        self.hints: set[str] = set()
+        """The names of the records that may have moved without harm. The commit does not check them."""
         self.sizes: Sizes = sizes or (lambda lists: [0] * len(lists))
         """How many records are on each of these lists. It is a hint: the commit does not check it."""
         self._load = load

@@ -26,6 +26,8 @@ LANES = PREFIX + "lanes"
 WAITING = PREFIX + "waiting"
 """The names of the lists of open requests by gate and by reviewer."""
 ONCE = PREFIX + "committed:"
+"""Followed by a commit's version. It lets a commit whose reply was lost recognise itself when sent again."""
+RESENT_WITHIN = 60
 DONE, STALE, TAKEN, DAMAGED = 1, 2, 3, 4
 
 # A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
@@ -40,7 +42,6 @@ if call('EXISTS', '{ONCE}' .. version) == 1 then return {{{DONE}, time}} end
 local stale = {{{STALE}, time}}
 for name, seen in pairs(cjson.decode(ARGV[6])) do
   local found = call('HGET', '{PREFIX}' .. name, 'v') or ''
-  if found == version then return {{{DONE}, time}} end
   if found ~= seen then stale[#stale + 1] = {{name, found, call('HGET', '{PREFIX}' .. name, 'd')}} end
 end
 if ARGV[4] ~= '' and damage(ARGV[4], ARGV[5]) then return {{{DAMAGED}, time}} end
@@ -54,6 +55,7 @@ if queue ~= '' and not redis.pcall('XPENDING', queue, '{GROUP}', entry, entry, 1
 end
 
 call('INCR', '{UNFINISHED}')
+call('SETEX', '{ONCE}' .. version, {RESENT_WITHIN}, 1)
 local backing_up = call('EXISTS', '{TOUCHED}') == 1
 if queue ~= '' then
   call('XACK', queue, '{GROUP}', entry)
@@ -117,9 +119,6 @@ class Writes:
         self.wakes: list[tuple[str, bytes]] = []
         self._soon = change.now + alarms.SOON
         self._alarms: dict[str, float] = {}
-        if change.events and not any(change.written.values()):
-            # No record will bear this version, so a commit that is sent again would log its events twice.
-            self.commands.append(("SETEX", ONCE + version, str(RECEIPT_SECONDS), "1"))
         for name, record in change.written.items():
             self._record(change, name, record, version)
         for loop, at in self._alarms.items():

@@ -52,14 +52,6 @@ for at = 2, #ARGV do
 end
 return {{#ARGV - 1, found}}
 """)
-# Messages that may be waiting themselves are left out, or a burst of them would go through one at a time.
-_CAUSES = Script("""
-local ids, waits = {}, {claim = true, lookup = true, cancel = true}
-for _, entry in ipairs(redis.call('XRANGE', ARGV[1], '-', '(' .. ARGV[2])) do
-  if not waits[string.match(entry[2][2], '^{"v":%d+,"op":"(%a+)"') or ''] then ids[#ids + 1] = entry[1] end
-end
-return ids
-""")
 
 
 async def create(redis: Connection, agent: str) -> None:
@@ -115,21 +107,6 @@ async def fetch(redis: Connection, agent: str, ids: Sequence[bytes]) -> tuple[li
     """One read's worth of these messages, without any that have been committed, and the ids that are left."""
     done, found = await _FETCH.run(redis, keys.queue(agent), *ids)
     return [QueueEntry(agent, id, fields[1]) for id, fields in found], list(ids[done:])
-
-
-async def wait_for_earlier(redis: Connection, entry: QueueEntry) -> None:
-    """Wait until every message that this agent queued before this one has been committed."""
-    while await redis.call("XPENDING", keys.queue(entry.agent), GROUP, "-", b"(" + entry.id, 1):
-        await asyncio.sleep(0.01)
-
-
-async def wait_for_causes(redis: Connection, entry: QueueEntry) -> None:
-    """Wait until the asks and reports that this agent queued before this message have been committed."""
-    queue, pause = keys.queue(entry.agent), 0.01
-    for id in reversed(await _CAUSES.run(redis, queue, entry.id)):
-        while await redis.call("XPENDING", queue, GROUP, id, id, 1):
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 0.25)
 
 
 async def set_aside(redis: Connection, entry: QueueEntry, reason: str) -> None:

@@ -4,13 +4,12 @@ import asyncio
 import logging
 import os
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from redis.exceptions import ResponseError
 
@@ -28,6 +27,7 @@ from sayso_store.locks import Locks
 from sayso_store.recovery.repair import recover
 from sayso_store.recovery.soundness import EXAMINE, LOADING, unchanged
 from sayso_store.recovery.witness import FOLDER, Mark, Witness
+from sayso_store.sizes import Sizes, Uncounted, uncounted
 
 T = TypeVar("T")
 Versions = dict[str, tuple[str, bytes | None]]
@@ -37,13 +37,6 @@ SPARES, SPARE_BYTES = 256, 16 * 1024
 STORE_ID = PREFIX + "id"
 """Random, and kept by a backup. It tells an earlier state of this store from another store."""
 _NAME_STORE = Script(f"return redis.call('SET', '{STORE_ID}', ARGV[1], 'NX', 'GET') or ARGV[1]")
-_SIZES = Script(f"""
-local sizes = {{}}
-for name in string.gmatch(ARGV[1], '[^\\n]+') do
-  sizes[#sizes + 1] = redis.call('ZCARD', '{list_key("")}' .. name)
-end
-return sizes
-""")
 HALF_RESTORED = "A restore is under way, or was interrupted. Wait for it, or run `sayso restore` again."
 
 _RULES = RulesInForce().name
@@ -57,8 +50,12 @@ class _Damaged(Exception):
     """A commit was refused because the store has lost changes."""
 
 
-class _Uncounted(Exception):
-    """A transaction needs the sizes of these lists."""
+@dataclass
+class _Moved(Exception):
+    """A commit was refused because records had moved."""
+
+    written: str
+    """One of them that it would have written, if any."""
 
 
 def _explained(error: ResponseError) -> Exception:
@@ -82,7 +79,8 @@ class Store:
         self._spares: dict[str, Parsed] = {}
         self._offset = time.time() - time.monotonic()
         self._contended = Locks()
-        self._recovering = asyncio.Lock()
+        self._arriving: Counter[str] = Counter()
+        self._recovering, self._checks = asyncio.Lock(), 0
         self.witness = Witness()
         self._witnessed_on = 0
         """Which of the link's connections the witness's mark came over."""
@@ -112,7 +110,11 @@ class Store:
         """Make the store safe if it has lost changes. Commits check too, so this is for an idle process."""
         if await unchanged(self.redis, self.witness.mark.head):
             return
+        checks = self._checks
         async with self._recovering:
+            if checks != self._checks:
+                # Every commit in flight meets the same damage, and one of them has dealt with it.
+                return
             # A head that no replica has confirmed could be lost in a failover that loses nothing else.
             found = await self.damage(durable=True)
             if found == LOADING:
@@ -125,6 +127,7 @@ class Store:
                 )
                 _, head, id, _ = await EXAMINE.run(self.redis, *Mark())
                 self.witness.saw(Mark(head.decode(), id.decode()))
+            self._checks += 1
 
     def _saw(self, checked: Mark, head: bytes, id: bytes) -> None:
         # After a reconnect this may be another history, so it replaces only a mark that was found in it.
@@ -147,22 +150,37 @@ class Store:
         It starts from what this process last saw, taking any other record to be absent. That is usually
         right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
         """
+        fresh: Versions = {}
+        sizes: Sizes | None = None
+        fought = ""
         while True:
-            fresh: Versions = {}
-            result: T
             try:
-                fought, result = await self._attempt(transaction, entry, fresh, checked)
-                while fought is not None:
-                    # Those that fight over one record take turns, or each round would let only one through.
-                    async with self._contended[fought] if fought else nullcontext():
-                        fought, result = await self._attempt(transaction, entry, fresh, checked)
-                return result
+                if not fought:
+                    return await self._attempt(transaction, entry, fresh, checked, sizes)
+                # Those that write one record take turns, or each round would let only one through.
+                async with self._contended[fought]:
+                    return await self._attempt(transaction, entry, fresh, checked, sizes)
+            except _Moved as moved:
+                fought = moved.written
+            except Uncounted as needed:
+                sizes = sizes or Sizes(self._arriving)
+                await sizes.count(self.redis, needed.args)
             except _Damaged:
                 await self.check_log()
+                fresh, fought = {}, ""
+            finally:
+                if sizes:
+                    sizes.forget()
 
     def peek(self) -> Change:
         """A change over the cached records, for reading only. They may be out of date."""
         return Change(self.now(), self.setup, lambda name: self._cache.get(name, ("", None))[1])
+
+    async def fetch(self, names: Sequence[str]) -> None:
+        """Bring records into the cache, which spares their transactions a first try that is bound to fail."""
+        replies = await asyncio.gather(*(self.redis.call("HMGET", PREFIX + name, "v", "d") for name in names))
+        for name, (version, document) in zip(names, replies, strict=True):
+            self._remember(name, (version or b"").decode(), document)
 
     def spare(self, parsed: Parsed, needed_now: bool = False) -> None:
         """Give up a request as it was committed, so that one transaction need not parse it."""
@@ -173,16 +191,13 @@ class Store:
 
     async def _attempt(
         self,
-        transaction: Callable[[Change], Any],
+        transaction: Callable[[Change], T],
         entry: QueueEntry | None,
         fresh: Versions,
         checked: bool,
-        counted: Mapping[tuple[str, ...], list[int]] = MappingProxyType({}),
-    ) -> tuple[str | None, Any]:
-        """Run the transaction once and commit. Returns None and the result, unless records had moved.
-
-        Then it returns the name of one that is fought over, which it wrote or which has moved twice, or else
-        "". A record that many only read, such as the rules, must not make them queue when it changes.
+        sizes: Sizes | None,
+    ) -> T:
+        """Run the transaction once and commit. Raises `_Moved` if what it read was out of date.
 
         `fresh` keeps what earlier attempts fetched, so that it can read more than the cache holds.
         Only recovery and an upgrade commit without having the store `checked` for damage.
@@ -193,15 +208,14 @@ class Store:
             guards[name], document = self._cache.get(name) or fresh.get(name) or ("", None)
             return document
 
-        def sizes(lists: list[str]) -> list[int]:
-            if (key := tuple(lists)) not in counted:
-                raise _Uncounted(key)
-            return counted[key]
-
-        change, version = Change(self.now(), self.setup, read, sizes, self._spares), os.urandom(8).hex()
-        failure = result = None
+        change = Change(self.now(), self.setup, read, sizes.of if sizes else uncounted, self._spares)
+        version, failure = os.urandom(8).hex(), None
         try:
             result = transaction(change)
+            if not (guards or entry or change.events or change.answers or change.written):
+                return result
+            if sizes:
+                sizes.expect(change)
             await in_step()
             # An agent must not act on an answer that a failover could still lose.
             writes = Writes(change, version, defer_wakes=self.redis.replicated)
@@ -210,13 +224,13 @@ class Store:
             arguments: list[Arg] = [encode(writes.commands), len(change.events), *events, *writes.values]
             durable = bool(writes.commands or change.events)
             self.witness.note(change, read)
-        except _Uncounted as uncounted:
-            [lists] = uncounted.args
-            counted = {**counted} | {lists: await _SIZES.run(self.redis, "\n".join(lists))}
-            return await self._attempt(transaction, entry, fresh, checked, counted)
+        except Uncounted:
+            raise
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
             failure, arguments, entry, durable = error, ["[]", 0], None, False
+        for name in change.hints:
+            del guards[name]
         source = (queue(entry.agent), entry.id) if entry else ("", "")
         mark = self.witness.mark if checked else Mark("", "")
         try:
@@ -229,14 +243,13 @@ class Store:
         if reply[0] == DAMAGED:
             raise _Damaged
         if reply[0] == STALE:
-            fought = ""
+            written = ""
             for key, seen, document in reply[2:]:
                 name = key.decode()
-                if name in change.written or name in fresh:
-                    fought = name
+                written = name if name in change.written else written
                 fresh[name] = seen.decode(), document
                 self._remember(name, *fresh[name])
-            return fought, None
+            raise _Moved(written)
         if reply[0] != DONE:
             raise Taken
         if failure:
@@ -253,7 +266,7 @@ class Store:
             await asyncio.gather(
                 *(self.redis.call("PUBLISH", *wake) for wake in writes.wakes), return_exceptions=True
             )
-        return None, result
+        return result
 
     def _remember(self, name: str, version: str, document: bytes | None) -> None:
         if old := self._cache.pop(name, None):

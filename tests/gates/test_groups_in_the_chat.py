@@ -2,7 +2,11 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 
+from sayso_core.protocol.ask import Ask
+from sayso_core.requests.submit import submit
+from sayso_core.transaction import apply
 from world import BEN, CY, DEE
 
 
@@ -21,3 +25,21 @@ async def test_asks_at_once_are_shared_among_the_members_and_each_gets_one_card(
         [asyncio.ensure_future(t.wait()) for t in tickets], return_when="FIRST_COMPLETED"
     )
     assert done.pop().result().reviewer == BEN
+
+
+async def test_asks_at_once_even_out_the_members_loads(slack_world):
+    world = slack_world
+    await world.gates(f'[groups.finance]\nmembers = ["{BEN}", "{CY}", "{DEE}"]')
+    for n in range(6):
+        await world.sayso.submit(f"Own {n}", author=BEN)
+    await world.sayso.submit("First", reviewers=["@finance"])
+    await world.settled()
+
+    def ask(n, change):
+        asked = Ask(title=f"Refund {n}", reviewers=["@finance"])
+        return apply(change, lambda _: submit(change, "support", f"{n:024}", f"{n:024}", asked, change.now))
+
+    await asyncio.gather(*(world.store.change(partial(ask, n)) for n in range(23)))
+    await world.settled()
+    shares = Counter(email for request in await world.sayso.pending() for email in request.reviewers)
+    assert shares == {BEN: 10, CY: 10, DEE: 10}

@@ -117,6 +117,20 @@ def test_a_decline_cannot_be_claimed():
     assert asked.claim().decision.status == "declined" and not asked.events("claimed")
 
 
+@pytest.mark.parametrize("order", ["claim, give back, claim", "give back, claim"])
+def test_a_late_copy_of_a_claim_that_was_given_back_does_not_spend_the_approval(order):
+    office = Office()
+    asked = office.ask()
+    asked.approve()
+    claim = messages.Claim(mid=office.mint(), id=asked.id)
+    unused = messages.Report(
+        mid=office.mint(), id=asked.id, claim=claim.mid, outcome="unknown", started=False
+    )
+    receipts = [office.send(claim if step == "claim" else unused) for step in order.split(", ")]
+    assert "given back" in receipts[-1].message and asked.request.claim is None
+    assert asked.claim().error is None and asked.claim().error == "OutcomeUnknown"
+
+
 def test_only_the_claim_that_was_granted_is_reported_and_only_once():
     office = Office(AUTOMATIC)
     asked = office.ask()

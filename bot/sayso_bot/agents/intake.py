@@ -18,12 +18,13 @@ from sayso_bot.transactions import Transactions
 from sayso_core.change import Change
 from sayso_core.model import explain
 from sayso_core.protocol import messages
-from sayso_core.protocol.messages import Command, Query
+from sayso_core.protocol.messages import AskReviewer, Command, Query, ReadFeed
 from sayso_core.requests.receive import TooEarly, turn_away
 from sayso_core.steps import in_step
 from sayso_store import agents, alarms, queues
 from sayso_store.commit import QueueEntry
 from sayso_store.connection import Connection
+from sayso_store.order import Order
 from sayso_store.store import Taken
 
 log = structlog.get_logger()
@@ -44,6 +45,7 @@ class Intake:
         self._transactions = transactions
         self._store = transactions.store
         self._reader = queues.Reader(reader)
+        self._order = Order(self._store.redis)
         self._queries = queries
         self._limits = limits
         self._metrics = metrics
@@ -141,9 +143,12 @@ class Intake:
         self._waiting[entry.agent] += 1
         try:
             if isinstance(message, Command):
-                await queues.wait_for_causes(self._store.redis, entry)
+                await self._order.after_causes(entry)
                 await self._limits.run(entry.agent, message, entry, in_order=True)
             else:
+                # Lists cover what was queued before, and a reader that starts again sees its last ack.
+                if not (isinstance(message, AskReviewer) or (isinstance(message, ReadFeed) and message.ack)):
+                    await self._order.after_all(entry)
                 await self._queries.answer(entry, message)
         finally:
             self._waiting[entry.agent] -= 1

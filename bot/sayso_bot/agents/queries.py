@@ -12,13 +12,12 @@ from sayso_core.protocol.messages import (
     CancelRun,
     ListPending,
     Query,
-    ReadFeed,
     Receipt,
     receipt_id,
 )
 from sayso_core.requests.receive import pending, withdraw
 from sayso_core.requests.request import Request
-from sayso_store import feed, queues
+from sayso_store import feed
 from sayso_store.commit import QueueEntry
 from sayso_store.pacing import Wait
 
@@ -42,9 +41,6 @@ class Queries:
         self._directory = directory
 
     async def answer(self, entry: QueueEntry, query: Query) -> None:
-        # Lists cover what was queued before, and a reader that starts again sees its last acknowledgement.
-        if not (isinstance(query, AskReviewer) or (isinstance(query, ReadFeed) and query.ack)):
-            await queues.wait_for_earlier(self._store.redis, entry)
         try:
             receipt = Receipt(data=await self._data(entry.agent, query))
         except (ChatError, Wait):

@@ -13,12 +13,16 @@ from sayso_core.requests.rollback import doubt_about
 from sayso_core.requests.submit import Key
 from sayso_core.text import span, stamp
 
+MOST_GIVEN_BACK = 20
+
 
 def claim(change: Change, request: Request, claim_id: str) -> Receipt:
     """Grant the one claim. A refusal has an error, or a decision that is not an approval."""
     verdict, earlier = request.verdict, request.claim
     if verdict is None:
         return Receipt(error="StillPending", message="The request has not been answered yet.")
+    if claim_id in request.given_back:
+        return Receipt(error="Unavailable", message="This claim has been given back; make a new one.")
     follow_revocation(change, request)
     if verdict.status != "approved" or request.revoked:
         return Receipt(decision=decision(request))
@@ -99,6 +103,9 @@ def _lapsed(change: Change, request: Request) -> Receipt | None:
 def report(change: Change, request: Request, message: Report) -> Receipt:
     """Record how a claimed action ended. A claim whose action never started is given back."""
     granted = request.claim
+    if not (message.started or message.claim in request.given_back or (granted and granted.reported)):
+        request.given_back = [*request.given_back[1 - MOST_GIVEN_BACK :], message.claim]
+        change.put(request)
     if granted is None or granted.id != message.claim:
         return Receipt(error="UnknownTicket", message="No such claim was granted.")
     if granted.reported:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC
+from itertools import chain
 from typing import ClassVar
 
 from sayso_core.change import Change, Record
@@ -21,12 +22,14 @@ JUST_BEGUN = 300
 
 
 class LastAsked(Record):
-    """Whose turn it last was in a group, so that equals take turns. Its id is the group's."""
+    """The member who was asked last: in a group, so that equals take turns, or about a batch.
+
+    Its id is the group's, or ``group/batch``. A group's is only a hint, or its requests would queue for it.
+    """
 
     kind: ClassVar[str] = "last-asked"
     keep_for: ClassVar[int | None] = 30 * 86400
-    member: str
-    batch: str = ""
+    member: str = ""
 
 
 def on_duty_from(change: Change, who: Person, group: str | None = None) -> float | None:
@@ -162,12 +165,21 @@ def _wait_for_members(change: Change, request: Request, seat: Seat) -> bool:
 
 def _ask(change: Change, request: Request, seat: Seat, group: Group, on_duty: bool) -> bool:
     """Ask the least busy member who is `on_duty`; or, when the deadline cannot wait, who is not away."""
-    last = change.get(LastAsked, group.id) or LastAsked(id=group.id, member="")
+    last = change.get(LastAsked, group.id) or LastAsked(id=group.id)
+    change.hints.add(last.name)
     clocks = [clock for at, clock in openings(change, group) if at == change.now or not on_duty]
     members = [email for clock in clocks for email in group.by_clock[clock]]
-    for who in candidates(change, request, seat, group.id, _least_busy_first(change, request, members, last)):
+    order = _least_busy_first(change, members, last.member)
+    if request.batch:
+        # One person gets all of a batch, which is then one message.
+        id = f"{group.id}/{request.batch}"
+        batch = change.get(LastAsked, id) or LastAsked(id=id)
+        order = chain([batch.member] if batch.member in members else [], order)
+    for who in candidates(change, request, seat, group.id, order):
         if on_duty_from(change, who, group.id) == change.now if on_duty else not who.away(change.now):
-            change.put(LastAsked(id=group.id, member=who.id, batch=request.batch))
+            for record in (last, batch) if request.batch else (last,):
+                record.member = who.id
+                change.put(record)
             earlier = change.now - JUST_BEGUN
             overnight = seat.asked and who.opening(earlier, change.setup.zone, group.table.hours) != earlier
             seat.waited, seat.back_at = on_duty and bool(seat.back_at or overnight), None
@@ -183,11 +195,8 @@ def _ask(change: Change, request: Request, seat: Seat, group: Group, on_duty: bo
     return False
 
 
-def _least_busy_first(change: Change, request: Request, members: list[str], last: LastAsked) -> Iterator[str]:
-    start = members.index(last.member) + 1 if last.member in members else 0
-    if start and request.batch and request.batch == last.batch:
-        # One person gets all of a batch, which is then one message.
-        yield last.member
+def _least_busy_first(change: Change, members: list[str], last: str) -> Iterator[str]:
+    start = members.index(last) + 1 if last in members else 0
     in_turn = members[start:] + members[:start]
     for first in range(0, len(in_turn), COMPARED):
         some = in_turn[first : first + COMPARED]

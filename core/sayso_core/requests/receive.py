@@ -34,7 +34,10 @@ def receive(change: Change, agent: str, message: Command, at: float, in_order: b
         submit_batch(change, agent, message, at)
     else:
         receipt = handle(change, agent, message)
-        if receipt.error in ("UnknownTicket", "OutcomeUnknown") and not in_order:
+        # A report follows a claim that has been stored, so nothing that it depends on can be behind it.
+        if receipt.error in ("UnknownTicket", "OutcomeUnknown") and not (
+            in_order or isinstance(message, Report)
+        ):
             raise TooEarly
         if receipt.error or not isinstance(message, Report):
             change.answers[agent, receipt_id(message.mid)] = receipt

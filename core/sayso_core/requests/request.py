@@ -139,6 +139,8 @@ class Request(WithOutbox):
     escalated: bool = False
     verdict: Verdict | None = None
     claim: Claimed | None = None
+    given_back: list[str] = []
+    """The latest claims that nobody waits for. A copy of one may still be in the queue."""
     revoked: Verdict | None = None
     """How its approval was taken back."""
     paused: str | None = None
