@@ -108,9 +108,8 @@ def rows(payload: Any, at: str = "", depth: int = 0) -> Iterator[tuple[str, Any]
     if isinstance(payload, dict) and payload:
         for key, part in payload.items():
             inner = label(at, key)
-            if type(part) in (str, int):
+            if type(part) in (str, int) and depth < MAX_DEPTH and len(inner) <= MAX_LABEL:
                 # Most values end here, which spares a large payload a generator for each.
-                check_place(inner, depth + 1)
                 yield inner, part
             else:
                 yield from rows(part, inner, depth + 1)

@@ -104,6 +104,8 @@ class _Walk:
         revealed = bool(self.reveal) and not self.reveal.isdisjoint((name, at or TEXT))
         hint = Hint.NONE if revealed else hint
         shown, kind = value, type(value)
+        if kind is dict:
+            return self._object(value, value.items(), at, hint, depth)
         if kind not in (str, int):
             if hasattr(value, "get_secret_value"):
                 return self._keep(value, at or TEXT, "hidden", HIDDEN)

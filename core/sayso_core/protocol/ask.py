@@ -176,6 +176,8 @@ class Ask(Model):
             raise ValueError("seals: each must have the label of a hidden value")
         values = dict(rows(self.payload))
         for name, value in values.items():
+            if type(value) is str:
+                continue
             if isinstance(value, float) and not math.isfinite(value):
                 raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
             for item in value if isinstance(value, list) else (value,):

@@ -234,7 +234,9 @@ def _excerpt(request: Request, reader: Reader, room: float) -> list[Block]:
     said = list(words(request, reader, 300))
     about = chain(context(request, reader), said, origin(request, reader))
     rest = reader.whole(about, room / 2) or reader.whole(said, room * 0.7) or []
-    ends = reader.on_one_screen().ends(what(request, reader), min(room - reader.weight(rest), EXCERPT))
+    ends = reader.on_one_screen().ends(
+        what(request, reader, ends_only=True), min(room - reader.weight(rest), EXCERPT)
+    )
     return [*ends, warning, *rest]
 
 

@@ -14,10 +14,14 @@ from sayso_core.views.view import Action, Block, Button, Buttons, Field, Note
 
 
 def what(
-    request: Request, reader: Reader, first: Sequence[str] = (), literal: bool = False
+    request: Request,
+    reader: Reader,
+    first: Sequence[str] = (),
+    literal: bool = False,
+    ends_only: bool = False,
 ) -> Iterator[Block]:
     """Where it happens, and the payload: in its own shape, or `literal`. The labels in `first` lead."""
-    ask, shapes = request.ask, Shapes()
+    ask, shapes = request.ask, Shapes(ends_only)
     if request.terms.title and _letters(ask.title) != _letters(ask.gate or ""):
         yield field("The agent calls it", ask.title)
     if ask.target:

@@ -19,6 +19,8 @@ PIECE = 2500
 _ADDRESS = re.compile(EMAIL.strip("^$"))
 SCREEN_LINES, LINE = 48, 45
 """A phone's screen, in lines and in characters to a line. A client may keep its scroll position past that."""
+AT_EACH_END = 2 * SCREEN_LINES
+"""More fields than `ends` can fit on a screen."""
 
 
 class Reader(Struct):
@@ -86,15 +88,16 @@ class Reader(Struct):
     def ends(self, blocks: Iterable[Block], room: float) -> list[Block]:
         """As many of the first and the last fields as fit, and of a long one its beginning and its end."""
         fields = [block for block in blocks if isinstance(block, Field)]
-        gap = Note((f"…{plural(len(fields), 'more field')}…",), "quiet")
-        room -= self.weigh(gap)
+        # One blank field stands for a whole record in the middle of a long list.
+        about = "at least " if len(fields) > 2 * AT_EACH_END else ""
+        room -= self.weigh(Note((f"…{about}{plural(len(fields), 'more field')}…",), "quiet"))
         size, front, back = room * 0.3, list[Block](), list[Block]()
         first, last = 0, len(fields)
         while first < last:
             from_front = first <= 2 * (len(fields) - last)
             parts = self._abridged(fields[first if from_front else last - 1], size)
             if (room := room - self.weight(parts)) < 0:
-                return [*front, Note((f"…{plural(last - first, 'more field')}…",), "quiet"), *back]
+                return [*front, Note((f"…{about}{plural(last - first, 'more field')}…",), "quiet"), *back]
             if from_front:
                 front, first = front + parts, first + 1
             else:

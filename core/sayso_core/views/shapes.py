@@ -14,10 +14,12 @@ from sayso_core.text import plural
 from sayso_core.views.diff import CLOSE, GAP, OPEN, Side, edits_in_place, hunks, replacements
 from sayso_core.views.headline import PARTY, rank
 from sayso_core.views.literal import readable, readable_line, without_colours
+from sayso_core.views.pages import AT_EACH_END
 from sayso_core.views.view import Field
 
 ONE_LINE = 300
 """A longer value goes in a box."""
+_BLANK = Field("", "")
 _PROSE = re.compile(
     r"(?i)(?:body|message|comment|reply|notes?|description|summary|post|draft|html)(?:_?text)?$"
 )
@@ -45,6 +47,8 @@ def literal_fields(payload: Any) -> Iterator[Field]:
 class Shapes:
     """One drawing of a payload. What it has come across is known once `fields` has been read to the end."""
 
+    ends_only: bool = False
+    """Only the first and the last fields will be shown, so the middle of a long list is left blank."""
     diffs: bool = False
     abridged: bool = False
     """Unchanged text or colour codes were left out."""
@@ -63,7 +67,9 @@ class Shapes:
             yield from self._object(value, at)
         elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
             for index, item in enumerate(value):
-                if len(value) > 1 and (row := _row(item)):
+                if self.ends_only and AT_EACH_END <= index < len(value) - AT_EACH_END:
+                    yield _BLANK
+                elif len(value) > 1 and (row := _row(item)):
                     yield Field(readable_line(label(at, index)), row, payload=True)
                 else:
                     yield from self._part(item, label(at, index))
