@@ -21,13 +21,17 @@ from sayso_core.steps import in_step
 ERRORS = (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError, ValueError)
 """What a call raises when it gets no answer."""
 _URL = re.compile(r"(https?://[\w.:\[\]-]+)((?:/[!-~]*)?)", re.ASCII)
-_NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+
+
+@lru_cache(maxsize=8)
+def _connect_within(seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=seconds, ceil_threshold=seconds + 1)
 
 
 def was_sent(error: Exception) -> bool:
@@ -53,8 +57,10 @@ class Http:
         proxy = URL(self._proxy) if self._proxy and proxied else None
         return aiohttp.ClientRequest("GET", url, proxy=proxy, loop=asyncio.get_running_loop())
 
-    async def call(self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"") -> Response:
-        """Send a request to an address that is already percent-encoded. The caller limits its time."""
+    async def call(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b"", seconds: float = 300
+    ) -> Response:
+        """Send a request to an address that is already percent-encoded, and read its answer in time."""
         await in_step()
         if not (parts := _URL.fullmatch(url)) or not "".join(headers.values()).isprintable():
             raise ValueError("the address or a header cannot be sent")
@@ -67,20 +73,28 @@ class Http:
         for name, value in headers.items():
             head += f"{name}: {value}\r\n"
         head += "\r\n" if method == "GET" else f"Content-Length: {len(body)}\r\n\r\n"
-        connection = await self._pool.connect(route, [], _NO_TIMEOUT)
+        loop = route.loop
+        deadline = loop.time() + seconds
+        connection = await self._pool.connect(route, [], _connect_within(seconds))
+        transport, answers = connection.transport, connection.protocol
+        if transport is None or answers is None or transport.is_closing():
+            connection.close()
+            raise aiohttp.ServerDisconnectedError
+        hang_up = loop.call_at(deadline + 0.01, transport.abort)
         try:
-            transport, answers = connection.transport, connection.protocol
-            if transport is None or answers is None or transport.is_closing():
-                raise aiohttp.ServerDisconnectedError
             answers.set_response_params(read_until_eof=True)
             transport.write(head.encode() + body)
             answer, content = await answers.read()
             while answer.code < 200:
                 answer, content = await answers.read()
             response = Response(answer.code, answer.headers, await content.read())
-        except BaseException:
+        except BaseException as error:
             # Its answer may still come, and must not pass for the next call's.
             connection.close()
+            if isinstance(error, ERRORS) and loop.time() > deadline:
+                raise TimeoutError from None
             raise
+        finally:
+            hang_up.cancel()
         connection.release()
         return response

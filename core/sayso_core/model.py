@@ -3,7 +3,7 @@
 import hashlib
 import re
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -35,6 +35,8 @@ _SPAN = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*(ms|[smhdw])")
 class Model(BaseModel):
     # Built on first use, which keeps `import sayso` and the command line quick.
     model_config = ConfigDict(defer_build=True, extra="forbid", hide_input_in_errors=True)
+    stored_as_given: ClassVar[bool] = False
+    """A record holds the fields that were set, as they are. That is quicker than comparing with defaults."""
 
 
 def seconds(value: object) -> float:

@@ -9,14 +9,18 @@ from typing import Any, Self, dataclass_transform
 
 from msgspec import Raw, Struct, StructMeta, field, json
 from msgspec.structs import replace
-from pydantic import BaseModel
+
+from sayso_core.model import Model
 
 
-def _write_model(model: BaseModel) -> Raw:
+def _write_model(model: Model) -> Raw | dict[str, Any]:
+    if type(model).stored_as_given:
+        fields = vars(model)
+        return {name: fields[name] for name in model.__pydantic_fields_set__}
     return Raw(model.__pydantic_serializer__.to_json(model, exclude_defaults=True))
 
 
-def _read_model(kind: type[BaseModel], value: Any) -> BaseModel:
+def _read_model(kind: type[Model], value: Any) -> Model:
     return kind.model_validate(value)
 
 

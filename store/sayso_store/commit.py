@@ -172,14 +172,15 @@ class Writes:
             if listed not in after:
                 add(("ZREM", LIST + listed, name))
         for listed, score in after.items():
+            kind, _, rest = listed.partition(":")
             # Taking due work moves its score behind the record's back, so those are always set again.
-            if before.get(listed) != score or listed.startswith(("due:", "lane:")):
+            if before.get(listed) != score or kind in ("due", "lane"):
                 add(("ZADD", LIST + listed, score, name))
-                if listed.startswith("due:"):
-                    self._alarm(listed[4:], score)
-                elif listed.startswith("waiting:"):
+                if kind == "due":
+                    self._alarm(rest, score)
+                elif kind == "waiting":
                     add(("SADD", WAITING, listed))
-                elif listed.startswith("queue:"):
+                elif kind == "queue":
                     add(("SADD", queue_index(QueueKey.of_list(listed)[0]), listed))
 
     def _answer(self, change: Change, agent: str, id: str, answer: Model | None) -> None:

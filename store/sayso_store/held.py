@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from pydantic import ByteSize
-from pydantic_core import to_json
 
 from sayso_core.change import Change
 from sayso_core.protocol.keys import PREFIX
+from sayso_core.stored import encode
 from sayso_store.connection import Command, Connection, pairs
 
 HELD = PREFIX + "held"
@@ -27,7 +27,7 @@ def readable(size: int) -> str:
 
 def estimate(ask: Any, files: Iterable[bytes] = ()) -> int:
     """The bytes that a request takes. Its ask is kept in its record, in the log and in its answer."""
-    return OVERHEAD + 3 * len(to_json(ask)) + sum(map(len, files))
+    return OVERHEAD + 3 * len(encode(ask)) + sum(map(len, files))
 
 
 def commands(change: Change) -> list[Command]:

@@ -88,6 +88,14 @@ async def test_a_redirect_is_returned_and_not_followed():
         assert (response.status, response.headers["location"], len(heard)) == (302, "/b", 1)
 
 
+@pytest.mark.parametrize("answer", [HANG, OK[:-1] + HANG])
+async def test_an_answer_that_does_not_come_in_time_is_given_up(answer):
+    async with server(answer, OK) as (pool, url, *_):
+        with pytest.raises(TimeoutError):
+            await pool.call("POST", url, {}, seconds=0.2)
+        assert (await pool.call("POST", url, {})).body == b"ok"
+
+
 async def test_the_connection_of_an_abandoned_call_is_not_used_again():
     async with server(HANG, OK) as (pool, url, heard, arrived):
         abandoned = asyncio.create_task(pool.call("POST", url, {}))

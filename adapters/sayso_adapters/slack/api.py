@@ -1,7 +1,6 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
-import json
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -10,7 +9,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 from urllib.request import proxy_bypass
 
-from msgspec.json import encode
+from msgspec.json import decode, encode
 from slack_sdk.web.async_client import AsyncWebClient
 
 from sayso_adapters import http
@@ -123,7 +122,7 @@ class Api:
         await in_step()
         self.scopes = response.headers.get("x-oauth-scopes")
         try:
-            answer = json.loads(response.body)
+            answer = decode(response.body)
         except ValueError:
             answer = None
         if response.status == 200 and isinstance(answer, dict) and answer.get("ok") is True:
@@ -139,8 +138,7 @@ class Api:
 
     async def _post(self, url: str, headers: dict[str, str], body: bytes) -> http.Response:
         try:
-            async with asyncio.timeout(TIMEOUT):
-                return await self._http.call("POST", url, headers, body)
+            return await self._http.call("POST", url, headers, body, TIMEOUT)
         except http.ERRORS as error:
             raise _broken(error) from None
 

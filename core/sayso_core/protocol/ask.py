@@ -81,6 +81,7 @@ def _editable(value: Any) -> Any:
 class Ask(Model):
     """One request, as the agent words it. The operator's gates file has the last word on the terms."""
 
+    stored_as_given = True
     title: Line
     payload: Any = None
     """An object or text: exactly what will happen."""

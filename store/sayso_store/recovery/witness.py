@@ -5,6 +5,7 @@ pauses that it knows of. The files outlast a killed process. They are not synced
 written leaves only memory.
 """
 
+import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,6 +62,7 @@ class Witness:
 
     def __init__(self, path: Path | None = None) -> None:
         self.mark = Mark()
+        self._unsaved = False
         self._path = path
         self._pauses: list[Pause] = []
         self._mark_file: int | None = None
@@ -77,15 +79,23 @@ class Witness:
         return self._mark_file is not None
 
     def close(self) -> None:
+        self._save()
         if self._mark_file is not None:
             os.close(self._mark_file)
         self._mark_file = None
 
     def saw(self, mark: Mark) -> None:
-        if mark != self.mark and self._mark_file is not None:
-            with suppress(OSError):
-                os.pwrite(self._mark_file, encode(mark).ljust(128), 0)
+        """Note the log's latest entry. Commits that end together share one write, in the loop's next turn."""
+        if mark != self.mark and not self._unsaved:
+            self._unsaved = True
+            asyncio.get_running_loop().call_soon(self._save)
         self.mark = mark
+
+    def _save(self) -> None:
+        if self._unsaved and self._mark_file is not None:
+            with suppress(OSError):
+                os.pwrite(self._mark_file, encode(self.mark).ljust(128), 0)
+        self._unsaved = False
 
     def note(self, change: Change, stored: Callable[[str], bytes | None]) -> None:
         """Write down a change's deeds. This comes before its commit, since the process may die just after."""
