@@ -17,7 +17,7 @@ from sayso_core.erasure import UNFINISHED
 from sayso_store.audit.log import open_log
 from sayso_store.audit.verify import verify
 from sayso_store.erasing.find import documents
-from sayso_store.recovery.soundness import LOG_HEAD
+from sayso_store.soundness import LOG_HEAD
 
 TRIES = 5
 

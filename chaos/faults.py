@@ -21,7 +21,7 @@ from sayso_core.requests.rollback import LATEST, Rollback
 from sayso_sandbox.chat import Chat
 from sayso_sandbox.chat import Fault as ChatFault
 from sayso_store.commit import GROUP
-from sayso_store.recovery.soundness import LOG_HEAD
+from sayso_store.soundness import LOG_HEAD
 
 Fault = Callable[[random.Random], Coroutine[Any, Any, None]]
 CHAT_FAULTS: tuple[ChatFault, ...] = ("rate_limit", "server_error", "hang", "lost_reply")

@@ -28,7 +28,7 @@ from sayso_core.stored import encode
 from sayso_core.transaction import apply
 from sayso_sandbox import Person, Sandbox
 from sayso_store import agents
-from sayso_store.recovery.soundness import LOG
+from sayso_store.soundness import LOG
 
 ANA, BEN, CY, DEE = (f"{name}@example.com" for name in ("ana", "ben", "cy", "dee"))
 GUEST, ROBOT, NOBODY = "guest@example.com", "robot@example.com", "nobody@example.com"

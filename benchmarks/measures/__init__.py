@@ -4,6 +4,7 @@ from benchmarks.measures.attention import attention
 from benchmarks.measures.audit import audit
 from benchmarks.measures.backlog import digests, open_requests, waiting
 from benchmarks.measures.coding import coding
+from benchmarks.measures.controls import controls
 from benchmarks.measures.features import features
 from benchmarks.measures.groups import groups
 from benchmarks.measures.idle import idle
@@ -28,6 +29,7 @@ MEASURES = {
     "start-up": start_up,
     "audit": audit,
     "replay": replay,
+    "controls": controls,
     "features": features,
     "libraries": libraries,
 }

@@ -14,7 +14,7 @@ from sayso_bot.storage import open_storage
 from sayso_core.text import stamp
 from sayso_store.audit.chain import Signer, link
 from sayso_store.connection import Connection
-from sayso_store.recovery.soundness import LOG, LOG_HEAD
+from sayso_store.soundness import LOG, LOG_HEAD
 
 DAY, DAYS, EVENTS = 86400, 30, 6
 
@@ -41,6 +41,10 @@ async def audit(options: Options) -> list[Table]:
             table.under(f"One day, as {form}", seconds, 1, " s")
         table.show("`sayso audit verify`", (await fresh.run(*SAYSO, "audit", "verify"))[0], " s")
         await _decisions(fresh, table, count, "in Redis")
+        page = str(fresh.folder / "report.html")
+        table.show(
+            "`sayso report`", (await fresh.run(*SAYSO, "report", "--since", "32d", "--out", page))[0], " s"
+        )
         table.show("`sayso erase --yes`", (await fresh.run(*SAYSO, "erase", _customer(2), "--yes"))[0], " s")
         await fresh.run(*SAYSO, "audit", "archive", "--before", "1s")
         await _decisions(fresh, table, count, "archived")

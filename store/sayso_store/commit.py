@@ -15,9 +15,9 @@ from sayso_core.stored import encode
 from sayso_core.transaction import final_lists
 from sayso_store import alarms, counters
 from sayso_store.connection import Script
-from sayso_store.recovery.soundness import DAMAGE, TOUCHED, UNFINISHED
-from sayso_store.recovery.soundness import LOG as LOG
-from sayso_store.recovery.soundness import LOG_HEAD as LOG_HEAD
+from sayso_store.soundness import DAMAGE, TOUCHED, UNFINISHED
+from sayso_store.soundness import LOG as LOG
+from sayso_store.soundness import LOG_HEAD as LOG_HEAD
 
 GROUP = "bots"
 RECEIPT_SECONDS = 600

@@ -10,7 +10,7 @@ from sayso_core.people.groups import is_group
 from sayso_core.protocol.keys import PREFIX
 from sayso_core.requests.haste import Answered, rushed
 from sayso_core.text import DAY, clip
-from sayso_store import held
+from sayso_store import usage
 from sayso_store.connection import Command, Connection, pairs
 
 KEPT_DAYS = 90
@@ -72,7 +72,7 @@ def increments(change: Change) -> list[Command]:
         out.append(("EXPIRE", _key(day), _KEPT, "NX"))
     if votes:
         out += ("APPEND", _votes_key(day), votes), ("EXPIRE", _votes_key(day), _KEPT, "NX")
-    return out + held.commands(change)
+    return out + usage.commands(change)
 
 
 async def totals(redis: Connection, now: float, days: int) -> dict[str, Counter[str]]:

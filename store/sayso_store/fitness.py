@@ -10,7 +10,7 @@ from sayso_core.model import FORMAT
 from sayso_core.outbox.platform import Finding
 from sayso_core.protocol.keys import PREFIX
 from sayso_store.connection import Connection, StoreError
-from sayso_store.held import readable
+from sayso_store.usage import readable
 
 FORMAT_KEY = PREFIX + "format"
 SIGNER_KEY = PREFIX + "log-key-id"

@@ -25,9 +25,9 @@ from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes,
 from sayso_store.connection import Arg, CommitFailed, Connection, Script, StoreError
 from sayso_store.locks import Locks
 from sayso_store.recovery.repair import recover
-from sayso_store.recovery.soundness import EXAMINE, LOADING, unchanged
 from sayso_store.recovery.witness import FOLDER, Mark, Witness
 from sayso_store.sizes import Sizes, Uncounted, uncounted
+from sayso_store.soundness import EXAMINE, LOADING, unchanged
 
 T = TypeVar("T")
 Versions = dict[str, tuple[str, bytes | None]]

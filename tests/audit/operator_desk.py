@@ -6,7 +6,7 @@ from datetime import datetime
 from sayso_core.people.person import Person
 from sayso_store.audit.chain import link
 from sayso_store.audit.log import FIRST, LAST, live
-from sayso_store.recovery.soundness import LOG, LOG_HEAD
+from sayso_store.soundness import LOG, LOG_HEAD
 
 
 async def as_json(world, *args):

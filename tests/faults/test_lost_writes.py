@@ -17,7 +17,7 @@ from sayso_store.audit.log import Log
 from sayso_store.audit.verify import verify
 from sayso_store.connection import CommitFailed
 from sayso_store.recovery import backup
-from sayso_store.recovery.soundness import RESTORED
+from sayso_store.soundness import RESTORED
 from world import ANA, eventually, told
 
 

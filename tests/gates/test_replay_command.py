@@ -2,7 +2,7 @@
 
 import json
 
-from sayso_store.recovery.soundness import LOG_HEAD
+from sayso_store.soundness import LOG_HEAD
 
 
 async def test_replay_lists_a_decline_that_would_go_through_and_changes_nothing(slack_world):

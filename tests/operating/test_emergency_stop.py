@@ -11,7 +11,7 @@ from sayso import NotApproved, StillPending
 from sayso_core.protocol.keys import ALIVE
 from sayso_store.commit import feed_key
 from sayso_store.recovery import backup
-from sayso_store.recovery.soundness import RESTORED
+from sayso_store.soundness import RESTORED
 from world import ANA, BEN, told
 
 WHY = "Refunds look wrong"

@@ -10,7 +10,7 @@ from sayso_core.protocol.messages import Command, Submit, SubmitBatch, ticket_id
 from sayso_core.requests.receive import receive, turn_away
 from sayso_core.requests.request import Request
 from sayso_core.steps import in_step
-from sayso_store import fitness, held, queues
+from sayso_store import fitness, queues, usage
 from sayso_store.commit import QueueEntry
 from sayso_store.locks import Locks
 
@@ -32,7 +32,7 @@ class Limits:
         self._headroom: dict[str, int] = {}
         self._near_limit = Locks()
         self._memory = fitness.Memory(0, 0)
-        self._held: Counter[str] = Counter()
+        self._used: Counter[str] = Counter()
         self._trusted_until = 0.0
         self._outdated = True
         self._measuring = asyncio.Lock()
@@ -45,15 +45,15 @@ class Limits:
 
     async def _measure(self) -> None:
         redis = self._store.redis
-        self._memory, self._held = await asyncio.gather(fitness.memory(redis), held.by_agent(redis))
+        self._memory, self._used = await asyncio.gather(fitness.memory(redis), usage.by_agent(redis))
 
     def _no_room(self, agent: str) -> str | None:
         if self._memory.nearly_full:
             return NEARLY_FULL
-        if self._held[agent] >= (limit := held.limit(self._max_bytes, self._memory.limit)):
+        if self._used[agent] >= (limit := usage.limit(self._max_bytes, self._memory.limit)):
             return (
                 f"The requests of the agent {agent} take its whole share of Sayso's Redis, "
-                f"{held.readable(limit)}; wait until closed ones are purged, or ask the operator to raise "
+                f"{usage.readable(limit)}; wait until closed ones are purged, or ask the operator to raise "
                 "SAYSO_MAX_BYTES."
             )
         return None
@@ -90,11 +90,11 @@ class Limits:
                             agent, message, entry, f"{reached}; cancel some or wait."
                         )
                     if self._headroom[agent] < size:
-                        self._held[agent] += sum(estimates)
+                        self._used[agent] += sum(estimates)
                         await self.run(agent, message, entry, in_order=True)
                         return None
         self._headroom[agent] = self._headroom.get(agent, 0) - size
-        self._held[agent] += sum(estimates)
+        self._used[agent] += sum(estimates)
         await self.run(agent, message, entry, in_order=entry is None)
         return None
 
@@ -126,8 +126,8 @@ class Limits:
 def _estimates(message: Command) -> list[int]:
     """The bytes that each of a message's new requests will take."""
     if isinstance(message, SubmitBatch):
-        return [held.estimate(item.ask) for item in message.items]
-    return [held.estimate(message.ask, message.files)] if isinstance(message, Submit) else []
+        return [usage.estimate(item.ask) for item in message.items]
+    return [usage.estimate(message.ask, message.files)] if isinstance(message, Submit) else []
 
 
 def _locks(agent: str, message: Command) -> list[str]:

@@ -9,7 +9,7 @@ from rich.progress import Progress
 
 from sayso_bot.storage import Storage
 from sayso_store.audit.log import Log
-from sayso_store.recovery.soundness import LOG_HEAD
+from sayso_store.soundness import LOG_HEAD
 
 
 @asynccontextmanager

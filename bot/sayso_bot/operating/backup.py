@@ -32,7 +32,7 @@ from sayso_store.presence import WORKER_ALIVE
 from sayso_store.private import owner_only, write_private
 from sayso_store.recovery import backup
 from sayso_store.recovery.repair import NO_SECRET
-from sayso_store.recovery.soundness import LOADING, LOG_HEAD, RESTORED
+from sayso_store.soundness import LOADING, LOG_HEAD, RESTORED
 
 ABOUT, STORE, ARCHIVE = "about.json", "store.resp", "archive/"
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from sayso_bot.settings import Settings
 from sayso_core.outbox.platform import Finding
 from sayso_core.text import DAY
-from sayso_store import fitness, held
+from sayso_store import fitness, usage
 from sayso_store.audit import archive
-from sayso_store.held import readable
 from sayso_store.store import Store
+from sayso_store.usage import readable
 
 FULL, LOW = 64 * 1024**2, 1024**3
 """Free bytes. A few of the largest requests fill the first."""
@@ -41,8 +41,8 @@ def _disk(subject: str, folder: Path) -> Finding:
 
 async def in_redis(store: Store, settings: Settings) -> list[Finding]:
     findings = await fitness.room(store.redis)
-    limit = held.limit(settings.sayso_max_bytes, (await fitness.memory(store.redis)).limit)
-    for agent, size in (await held.by_agent(store.redis)).items():
+    limit = usage.limit(settings.sayso_max_bytes, (await fitness.memory(store.redis)).limit)
+    for agent, size in (await usage.by_agent(store.redis)).items():
         if size >= fitness.FULLEST * limit:
             detail = f"{agent} holds {readable(size)}, and its requests are refused from {readable(limit)}."
             fix = "Raise SAYSO_MAX_BYTES, lower SAYSO_RETENTION, or cancel its open requests."

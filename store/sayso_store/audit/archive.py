@@ -24,7 +24,7 @@ from sayso_store.audit.log import (
 )
 from sayso_store.audit.verify import verify
 from sayso_store.connection import Connection, Script, StoreError
-from sayso_store.recovery.soundness import LOG
+from sayso_store.soundness import LOG
 
 DRAFT = ".draft"
 

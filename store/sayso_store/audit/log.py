@@ -15,7 +15,7 @@ from sayso_core.protocol.keys import PREFIX
 from sayso_store.audit.chain import ERASED
 from sayso_store.audit.content import SALT
 from sayso_store.connection import Connection, StoreError
-from sayso_store.recovery.soundness import LOG
+from sayso_store.soundness import LOG
 
 ARCHIVED = PREFIX + "log-archived"
 PAGE = 500

@@ -16,8 +16,8 @@ from sayso_store.audit.chain import erase
 from sayso_store.audit.content import content
 from sayso_store.audit.log import ARCHIVED, FIRST, LAST, File, Id, Log, Logged, live, newest, read_id
 from sayso_store.connection import Arg, Connection, Script, StoreError
-from sayso_store.held import readable
-from sayso_store.recovery.soundness import LOG
+from sayso_store.soundness import LOG
+from sayso_store.usage import readable
 
 COPY = PREFIX + "log-copy"
 COPYING = COPY + ":state"

@@ -11,7 +11,7 @@ from sayso_core.requests.rollback import WHAT_HAPPENED, Cause
 from sayso_store.audit.chain import ERASED, SIGNATURE, START, fits, link
 from sayso_store.audit.log import Log, Logged, of_kinds, read_id
 from sayso_store.connection import Script
-from sayso_store.recovery.soundness import LOG, LOG_HEAD
+from sayso_store.soundness import LOG, LOG_HEAD
 
 HEAD = re.compile(r"0:|[1-9][0-9]{0,17}:[0-9a-f]{40}")
 MOST_PROBLEMS = 20

@@ -16,7 +16,7 @@ from sayso_store.audit.log import ARCHIVED
 from sayso_store.audit.rewrite import COPY, COPYING
 from sayso_store.commit import LANES, list_key
 from sayso_store.connection import Arg, Connection, Script, StoreError, scan
-from sayso_store.recovery.soundness import LOADING, LOG, LOG_HEAD, RESTORED, TOUCHED, UNFINISHED
+from sayso_store.soundness import LOADING, LOG, LOG_HEAD, RESTORED, TOUCHED, UNFINISHED
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command
 CHUNK = 1024 * 1024

@@ -19,8 +19,8 @@ from sayso_core.requests.rollback import LATEST, Cause, Rollback, note_rollback
 from sayso_core.transaction import apply
 from sayso_store import alarms
 from sayso_store.connection import Connection, Script
-from sayso_store.recovery.soundness import LOG, RESTORED, UNFINISHED
 from sayso_store.recovery.witness import Deed, Witness
+from sayso_store.soundness import LOG, RESTORED, UNFINISHED
 
 Commit = Callable[[Callable[[Change], Any]], Awaitable[Any]]
 MARGIN = 60
