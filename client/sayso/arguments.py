@@ -16,8 +16,6 @@ class Arguments:
     def __init__(self, bound: inspect.BoundArguments, omit: set[str]) -> None:
         bound.apply_defaults()
         self.bound, self.omit = bound, omit
-        self.owner: dict[str, Any] = {}
-        """What is shown of a method's own object, by its name."""
         kinds = bound.signature.parameters
         self.extra = next((name for name, p in kinds.items() if p.kind is p.VAR_KEYWORD), None)
 
@@ -67,8 +65,7 @@ class Arguments:
                     ) from None
 
     def shown(self) -> dict[str, Any]:
-        arguments = {name: value for name, value in self.named().items() if name not in self.omit}
-        return self.owner | arguments
+        return {name: value for name, value in self.named().items() if name not in self.omit}
 
     def run(self, function: Callable[..., Any], claim: Claim) -> Any:
         if edited := claim.decision.edited:

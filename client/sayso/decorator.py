@@ -10,7 +10,6 @@ from sayso import background
 from sayso.arguments import Arguments
 from sayso.as_text import may_return_text
 from sayso.options import CommonOptions, File
-from sayso.owner import describe
 from sayso.ticket import AsyncTicket, Claim, Reporting
 from sayso_core.protocol.errors import NotApproved
 from sayso_core.snapshot import Unshowable
@@ -56,28 +55,21 @@ def _wrap(ask: Asking, function: F, name: str | None, options: dict[str, Any]) -
         raise TypeError("A generator runs after its call has returned, so it cannot be gated. Return a list.")
     signature, options = inspect.signature(function), dict(options)
     when, as_text = options.pop("when", True), options.pop("as_text", False)
-    owner = _owner(function, signature)
-    omit = _omitted(function, signature, options.pop("omit", ()), owner)
-    unfrozen = omit | {name for name in signature.parameters if name == owner}
+    omit = _omitted(function, signature, options.pop("omit", ()))
     options.setdefault("gate", name or function.__name__)
     if options.get("title") is None:
         options["title"] = function.__name__.replace("_", " ").strip().capitalize()
 
     def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Arguments, dict[str, Any]] | None:
         """The call's frozen arguments and its options, or None if it needs no approval."""
-        call = Arguments(signature.bind(*args, **kwargs), unfrozen)
+        call = Arguments(signature.bind(*args, **kwargs), omit)
         needed = call.evaluate(when)
         if needed is None or inspect.isawaitable(needed):
             raise TypeError("when= must give True or False, and cannot be async.")
         if not needed:
             return None
         call.freeze()
-        chosen = {name: call.evaluate(option) for name, option in options.items()}
-        if owner and owner not in omit:
-            if any(at.partition(".")[0] == owner for at in chosen.get("editable") or ()):
-                raise TypeError(f"editable: {owner} cannot be edited; pass that value as an argument")
-            call.owner[owner] = describe(call.bound.arguments.get(owner, getattr(function, "__self__", None)))
-        return call, chosen
+        return call, {name: call.evaluate(option) for name, option in options.items()}
 
     @functools.wraps(function)
     def blocking(*args: Any, **kwargs: Any) -> Any:
@@ -126,22 +118,15 @@ async def _reported(action: Awaitable[Any], reporting: Reporting) -> Any:
         return await action
 
 
-def _owner(function: Callable[..., Any], signature: inspect.Signature) -> str | None:
-    """The name of a method's own object, which reaches it as it is, and not as a copy."""
-    if inspect.ismethod(function):
-        return None if "self" in signature.parameters else "self"
-    # Outside a class, a parameter called `cls` is an argument like any other.
-    scope, first = function.__qualname__.rpartition(".")[0], next(iter(signature.parameters), None)
-    return first if scope and not scope.endswith("<locals>") and first in ("self", "cls") else None
-
-
-def _omitted(
-    function: Callable[..., Any], signature: inspect.Signature, omit: Collection[str], owner: str | None
-) -> set[str]:
+def _omitted(function: Callable[..., Any], signature: inspect.Signature, omit: Collection[str]) -> set[str]:
     names, parameters = {omit} if isinstance(omit, str) else set(omit), signature.parameters
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    if not open_ended and (unknown := sorted(names - {*parameters, owner})):
+    if not open_ended and (unknown := sorted(names - set(parameters))):
         raise TypeError(f"omit: {function.__name__} has no parameter {unknown[0]}")
+    # Outside a class, a parameter called `cls` is an argument like any other, and must be shown.
+    owner = function.__qualname__.rpartition(".")[0]
+    if owner and not owner.endswith("<locals>") and not inspect.ismethod(function):
+        names |= {"self", "cls"} & set(list(parameters)[:1])
     return names
 
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 from pydantic import SecretStr
 
-from sayso import AlreadyRan, AsyncSayso, KeyConflict, NotApproved, OutcomeUnknown, Sayso, address
+from sayso import AlreadyRan, AsyncSayso, NotApproved, OutcomeUnknown, Sayso, address
 from sayso.connection import open_transport
 from sayso_core.protocol import messages
 from world import ANA, eventually
@@ -203,41 +203,6 @@ def test_methods_are_gated_with_options_made_from_their_arguments(fake_sayso):
         "Because 8",
         "99.90",
     )
-
-
-def test_a_gated_method_shows_which_object_it_acts_on(fake_sayso):
-    class Account:
-        def __init__(self, id):
-            self._id, self.owner, self._note, self.lock = id, "Kim", "private", threading.Lock()
-            self.key, self.password, self.url = "abc123", "hunter2", "postgres://app:hunter2@db/shop"
-
-        id = property(lambda self: self._id)
-
-        def delete(self):
-            return self
-
-        gated = fake_sayso.gate(key="k")(delete)
-        unseen = fake_sayso.gate(omit=["self"])(delete)
-        editable = fake_sayso.gate(editable=["self.id"])(delete)
-
-        @classmethod
-        @fake_sayso.gate
-        def delete_all(cls):
-            return cls
-
-    class Savings(Account):
-        pass
-
-    account = Account(7)
-    for call in (account.gated, fake_sayso.gate(account.delete), account.unseen, Savings.delete_all):
-        fake_sayso.approve()
-        assert call() in (account, Savings)
-    shown = {"(class)": "Account", "id": 7, "owner": "Kim", "url": "postgres://app:[hidden]@db/shop"}
-    assert [ask.payload for ask in fake_sayso.asked] == [{"self": shown}] * 2 + [{}, {"cls": "Savings"}]
-    with pytest.raises(KeyConflict):
-        Account(8).gated()
-    with pytest.raises(TypeError, match="self cannot be edited"):
-        account.editable()
 
 
 async def test_what_runs_is_what_was_shown_with_secrets_passed_through(fake_sayso):
