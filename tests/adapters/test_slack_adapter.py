@@ -460,6 +460,14 @@ async def test_typed_message_is_answered_in_the_dm(rig):
     assert [(i.action.verb, i.inputs) for i in rig.host.seen] == [("say", {"text": "a < b &amp; c"})]
 
 
+async def test_half_of_a_surrogate_pair_loses_neither_a_message_nor_a_profile(rig):
+    rig.chat.people[ANA].name = "Ana \ud83d"
+    assert (await rig.slack.find(ANA)).email == ANA
+    rig.host.replies.append(Reply(view=PAGE))
+    await rig.chat.say(ANA, "cut \ud83d")
+    await rig.chat.message(ANA, "Page two")
+
+
 async def test_changes_to_a_person_are_followed_only_while_they_are_known(rig):
     user = rig.chat.user_id(ANA)
     await rig.home()

@@ -4,6 +4,7 @@ import json
 import shutil
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,9 @@ import pytest
 
 from sayso import AsyncSayso, Unavailable
 from sayso_bot.agents.api.openapi import OPERATIONS
+from sayso_core.requests.answer import approve, edit
+from sayso_core.requests.request import Request
+from sayso_core.transaction import apply
 from sayso_store import agents
 from world import ANA, eventually
 
@@ -89,6 +93,21 @@ async def test_credentials_are_bound_kept_from_the_store_and_given_back_at_the_c
     assert "locked" not in str(await world.events())
     assert (await api("POST", f"{path}/claim", {"secrets": {"cvv": 124}}))[0] == 400
     assert (await api("POST", f"{path}/claim"))[1]["payload"] == payload
+
+
+async def test_an_edit_that_no_longer_fits_its_hidden_value_is_explained_and_spends_nothing(slack_world, api):
+    world = slack_world
+    path = await api.submit(payload={"command": "mysql -u root -p'a;b12345' db"}, editable=["command"])
+    id, edited = path.rpartition("/")[2], {"command": "time mysql -u root -p'[hidden 1]' db"}
+    await world.chat.message(ANA, "[hidden 1]")
+
+    def edit_and_approve(change):
+        edit(change, change.get(Request, id), ANA, 0, edited)
+        approve(change, change.get(Request, id), ANA, 1)
+
+    await world.store.change(partial(apply, transaction=edit_and_approve))
+    status, problem = await api("POST", f"{path}/claim")
+    assert status == 400 and "hidden" in problem["message"] and not await world.events(kind="claimed")
 
 
 async def test_a_rotated_credential_opens_no_hidden_value_and_spends_nothing(slack_world, api):

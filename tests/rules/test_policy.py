@@ -311,12 +311,13 @@ def test_a_rule_approves_an_amount_whose_currency_is_named_or_not_given():
     assert Office('tiers = [{ decide = "approve" }]').fate(euros) == "approved"
 
 
-@pytest.mark.parametrize("copy", ["bcc", "Cc", "bccRecipients", "cc_emails"])
+@pytest.mark.parametrize("copy", ["bcc", "Cc", "bccRecipients", "cc_emails", "cc_list"])
 def test_no_rule_that_checks_the_recipient_approves_an_unchecked_copy(copy):
     rules = ('allow.to = ["*@acme.com"]', 'tiers = [{ decide = "approve" }]')
     office, mail = Office(*rules), {"to": "kim@acme.com", "account": "1"}
     asked = office.ask(mail | {copy: ["spy@evil.example"]})
     assert asked.fate == [ANA] and f"allow has no {copy}." in asked.card()
     assert office.fate(mail | {copy: []}) == "approved"
+    assert Office(*rules, f'allow.{copy}_self = ["*"]').fate(mail | {copy: "a", f"{copy}_self": "b"}) == [ANA]
     checked = Office(*rules, f'allow.{copy} = ["*@acme.com"]')
     assert checked.fate(mail | {copy: ["lee@acme.com"]}) == "approved"

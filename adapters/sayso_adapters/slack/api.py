@@ -1,6 +1,7 @@
 """Slack's Web API: one attempt per call, with its failures as the contract's errors."""
 
 import asyncio
+import json
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -9,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 from urllib.request import proxy_bypass
 
-from msgspec.json import decode, encode
+from msgspec.json import encode
 from slack_sdk.web.async_client import AsyncWebClient
 
 from sayso_adapters import http
@@ -122,7 +123,8 @@ class Api:
         await in_step()
         self.scopes = response.headers.get("x-oauth-scopes")
         try:
-            answer = decode(response.body)
+            # Unlike msgspec, this takes half of a surrogate pair, which a profile can hold.
+            answer = json.loads(response.body)
         except ValueError:
             answer = None
         if response.status == 200 and isinstance(answer, dict) and answer.get("ok") is True:

@@ -4,7 +4,6 @@ import asyncio
 from typing import Any
 
 from aiohttp import web
-from msgspec.json import decode
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
@@ -13,7 +12,6 @@ from slack_bolt.middleware.async_middleware import AsyncMiddleware
 from slack_bolt.response import BoltResponse
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
-from sayso_adapters.background import Background
 from sayso_adapters.slack.api import SILENT, TIMEOUT, Json
 from sayso_adapters.slack.inbound import Inbound
 from sayso_adapters.slack.people import Workspace
@@ -84,7 +82,7 @@ class Listener(AsyncMiddleware):
         """Open Socket Mode. If that takes too long, return and let the attempts go on."""
         client = self._workspace.api.client
         self._socket = _Socket(app_token, logger=SILENT, web_client=client)
-        self._socket.proxy, self._socket.background = client.proxy, self._inbound.background
+        self._socket.proxy = client.proxy
         self._socket.wss_uri = url
         self._socket.message_listeners.append(self._take_envelope)
         self._opening = asyncio.create_task(self._socket.connect())
@@ -93,6 +91,8 @@ class Listener(AsyncMiddleware):
     async def _take_envelope(self, socket: Any, envelope: Json, raw: str | None) -> None:
         if "envelope_id" not in envelope:
             return
+        if task := asyncio.current_task():
+            self._inbound.background.keep(task)
         status, answer = await self._take(envelope["payload"])
         if status == 200:
             ack = {"envelope_id": envelope["envelope_id"]}
@@ -129,15 +129,6 @@ class _Installed(AsyncAuthorize):
 
 
 class _Socket(SocketModeClient):
-    background: Background
-
-    async def enqueue_message(self, message: str) -> None:
-        # A click carries its whole card, which the SDK's own parser reads at a third of the speed.
-        self.background.keep(asyncio.create_task(self._take(message)))
-
-    async def _take(self, message: str) -> None:
-        await self.run_message_listeners(decode(message), message)
-
     async def connect(self) -> None:
         # The SDK would retry the same address for ever, although an address soon expires.
         while not self.closed:

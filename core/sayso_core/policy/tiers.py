@@ -14,7 +14,7 @@ from sayso_core.text import clip
 
 _EXPANDS = re.compile(r"[$`*?\[{]")
 _CURRENCY = re.compile(r"(?i)(?<!con)currenc|ccy")
-_ADDRESSES = r"(?i)(?:^|\.)(?:{})(?:_?(?:recipients|address(?:es)?|emails?))?(?=$|\.)"
+_ADDRESSES = r"(?i)(?:^|\.)(?:{})(?:_?(?:recipients|address(?:es)?|emails?|list))?(?=$|\.)"
 _RECIPIENT, _COPY = (re.compile(_ADDRESSES.format(names)) for names in ("to|recipients?", "b?cc"))
 _INDEX = re.compile(r"\[[0-9]+\]")
 
@@ -86,7 +86,7 @@ def blind_spot(gate: Gate, tier: Tier, payload: Any) -> str | None:
         if any_currency and _CURRENCY.search(field) and field != tier.field:
             return f"The rules do not say in which currency their limits are: allow has no {clip(field, 60)}."
         copy = addressed and _COPY.search(field)
-        if copy and not any(name.startswith(field[: copy.end()]) for name in named):
+        if copy and not any(f"{name}.".startswith(f"{field[: copy.end()]}.") for name in named):
             return f"The rules check who gets this, but not who gets a copy: allow has no {clip(field, 60)}."
     return None
 

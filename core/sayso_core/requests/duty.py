@@ -21,10 +21,11 @@ JUST_BEGUN = 300
 """Seconds into their hours in which all that a member is asked as well comes in one message."""
 
 
-class LastAsked(Record):
+class LastAsked(Record, forbid_unknown_fields=False):
     """The member who was asked last: in a group, so that equals take turns, or about a batch.
 
     Its id is the group's, or ``group/batch``. A group's is only a hint, or its requests would queue for it.
+    A stored `batch` field is ignored.
     """
 
     kind: ClassVar[str] = "last-asked"

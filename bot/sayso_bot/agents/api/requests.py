@@ -135,7 +135,8 @@ class Requests(Handlers):
                 "`secrets`, or ask again if the agent's credential has been rotated since."
             )
             raise refuse(400, "BadRequest", problem)
-        return restore(decision.payload, decision.types, values)
+        with bad_request():
+            return restore(decision.payload, decision.types, values)
 
     async def _report(self, agent: str, request: web.Request) -> web.Response:
         return await self.access.with_body(request, partial(self._note_outcome, agent, request))
