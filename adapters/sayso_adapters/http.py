@@ -1,7 +1,7 @@
 """HTTP calls to a chat platform: one attempt each, with no redirects, cookies or compression.
 
 aiohttp keeps the connections, with TLS and any proxy, and parses the answers. Its session is left out: it
-would double the cost of a call, which `make bench ARGS=libraries` measures.
+would add a third or more to the cost of a call, as `make bench ARGS=libraries` measures.
 """
 
 import asyncio

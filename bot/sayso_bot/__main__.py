@@ -1,5 +1,6 @@
 """The `sayso` command."""
 
+import gc
 import sys
 
 BLOCK = 2
@@ -7,6 +8,8 @@ BLOCK = 2
 
 
 def main() -> None:
+    # Objects die with their request or are kept, so the collector finds few.
+    gc.set_threshold(30_000)
     try:
         from sayso_bot.cli import app
 

@@ -41,7 +41,6 @@ def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet
         async with service():
             # What start-up made lives for ever, so the collector need not keep walking it.
             gc.freeze()
-            shell.collect_seldom()
             await stop.wait()
 
     logs.configure(logging.WARNING if quiet else logging.INFO)

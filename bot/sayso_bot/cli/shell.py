@@ -1,6 +1,5 @@
 """What the commands share: settings, the store, errors and output."""
 
-import gc
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -80,11 +79,6 @@ def settings() -> "Settings":
         return load()
 
 
-def collect_seldom() -> None:
-    """Run the garbage collector less often. Objects die with their request or are kept, so it finds few."""
-    gc.set_threshold(30_000)
-
-
 def with_store(work: Callable[["Storage"], Awaitable[T]]) -> T:
     """Open the store and run `work` on it."""
     import asyncio
@@ -95,7 +89,6 @@ def with_store(work: Callable[["Storage"], Awaitable[T]]) -> T:
         async with open_storage(chosen) as storage:
             return await work(storage)
 
-    collect_seldom()
     with plain_errors():
         return asyncio.run(session(settings()))
 

@@ -16,7 +16,7 @@ from itertools import chain
 from tempfile import TemporaryFile
 from typing import Any
 
-from pydantic_core import from_json
+from msgspec.json import decode
 
 from sayso_core.search import Search
 from sayso_store.audit.log import FIRST, LAST, Event, Id, Log, Logged, before, of_kinds, read_id
@@ -110,7 +110,7 @@ class _Rows:
                 self.unfinished.pop(row.request, None)
                 if matching and not (row.edited_by or matching.may_find(line.decode())):
                     continue
-                ask = from_json(line).get("ask", {})
+                ask = decode(line).get("ask", {})
                 row.author, row.title, row.target = ask.get("author"), ask.get("title"), ask.get("target")
                 if not matching or matching.finds([row.title, row.target, row.payload, ask.get("payload")]):
                     row.payload = row.payload if row.edited_by else ask.get("payload")

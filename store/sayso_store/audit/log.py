@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
+from msgspec.json import Decoder
 
 from sayso_core.protocol.keys import PREFIX
 from sayso_store.audit.chain import ERASED
@@ -25,6 +25,7 @@ Id = tuple[int, int]
 """An entry's stream id: Redis's time in milliseconds, and a counter."""
 FIRST, LAST = (0, 0), (2**64 - 1, 2**64 - 1)
 _FILE = re.compile(r"[\d-]+_(\d+-\d+)_(\d+-\d+)\.jsonl")
+_read_event, _read_texts = Decoder(Event).decode, Decoder(dict[str, str]).decode
 
 
 def read_id(text: str) -> Id:
@@ -64,10 +65,9 @@ class Logged(NamedTuple):
     def readable(self) -> Event | None:
         """The event as it is stored, unless it is damaged."""
         try:
-            event = from_json(self.body, cache_strings="keys")
+            return _read_event(self.body)
         except ValueError:
             return None
-        return event if isinstance(event, dict) else None
 
     def fields(self) -> Event:
         """The event as it was logged, or what an erasure has left of it."""
@@ -103,8 +103,7 @@ class File(NamedTuple):
         with self.path.open("rb") as lines:
             for at, line in enumerate(lines, 1):
                 try:
-                    entry = Logged(**from_json(line, cache_strings="keys"))
-                    "".join(entry)  # Refuses a field that is not text.
+                    entry = Logged(**_read_texts(line))
                     if not self.after < read_id(entry.id) <= self.last:
                         raise ValueError
                 except (ValueError, TypeError):
