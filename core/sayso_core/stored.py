@@ -17,7 +17,7 @@ def _write_model(model: Model) -> Raw | dict[str, Any]:
     if type(model).stored_as_given:
         fields = vars(model)
         return {name: fields[name] for name in model.__pydantic_fields_set__}
-    return Raw(model.__pydantic_serializer__.to_json(model, exclude_defaults=True))
+    return Raw(model.__pydantic_serializer__.to_json(model, exclude_defaults=True, by_alias=True))
 
 
 def _read_model(kind: type[Model], value: Any) -> Model:

@@ -68,7 +68,7 @@ def serve_file(change: Change, file: Gates, texts: Mapping[str, str], written: f
 
 
 def version_of(file: Gates) -> str:
-    return "" if file == Gates() else short_hash(file.model_dump_json(exclude_defaults=True))
+    return "" if file == Gates() else short_hash(file.model_dump_json(exclude_defaults=True, by_alias=True))
 
 
 def adopt_rules(change: Change, file: Gates, texts: Mapping[str, str]) -> bool:

@@ -19,7 +19,7 @@ _OF_ONE_ASK = {"key", "replace", "expires_in", "gives_up_after", "remind_after",
 """The parts of an ask that say nothing of its action. All others must be the same, including future ones."""
 
 
-class Standing(Model, serialize_by_alias=True):
+class Standing(Model):
     """A tier's ``standing`` table."""
 
     lasts: Duration = Field(alias="for")
