@@ -26,7 +26,6 @@ from sayso_core.policy.in_force import adopt_rules
 from sayso_core.protocol import messages
 from sayso_core.protocol.ask import Plan
 from sayso_core.requests.answer import approve, decline, edit, pass_to
-from sayso_core.requests.assign import unreachable
 from sayso_core.requests.queue import QueueKey, Section
 from sayso_core.requests.receive import receive
 from sayso_core.requests.request import Request
@@ -147,20 +146,11 @@ class Office:
         while self._leased:
             lease, record, steps = self._leased.pop(0)
             found = [self._take(lease, record, step) for step in steps]
-
-            def keep(change, record=record, found=found):
-                change.put(current := change.get(type(record), record.id))
-                for result in found:
-                    result(change, current)
-
-            self.act(keep, lease)
+            self.act(partial(results.keep, read=record, results=found), lease)
 
     def _take(self, lease, record, step):
         if isinstance(step, Unreached):
-            return lambda change, current: (
-                results.finish(change, current, step.outgoing),
-                unreachable(change, current, step.outgoing.person, step.problem),
-            )
+            return partial(results.unreached, step=step)
         name = (
             step if isinstance(step, Find) else step.card if isinstance(step, Redraw) else step.account
         ).platform

@@ -9,11 +9,11 @@ import re
 import ssl
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.request import proxy_bypass
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
+from msgspec import Struct
 from yarl import URL
 
 from sayso_core.steps import in_step
@@ -23,7 +23,7 @@ ERRORS = (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError, 
 _URL = re.compile(r"(https?://[\w.:\[\]-]+)((?:/[!-~]*)?)", re.ASCII)
 
 
-class Response(NamedTuple):
+class Response(Struct):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -87,7 +87,7 @@ class Http:
             answer, content = await answers.read()
             while answer.code < 200:
                 answer, content = await answers.read()
-            response = Response(answer.code, answer.headers, await content.read())
+            body = content.read_nowait() if content.is_eof() else await content.read()
         except BaseException as error:
             # Its answer may still come, and must not pass for the next call's.
             connection.close()
@@ -97,4 +97,4 @@ class Http:
         finally:
             hang_up.cancel()
         connection.release()
-        return response
+        return Response(answer.code, answer.headers, body)

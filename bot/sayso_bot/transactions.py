@@ -1,18 +1,19 @@
-"""Running transactions: one commit each, with a lease on every outbox that it leaves owing."""
+"""Running transactions, with a lease on every outbox that a commit leaves owing."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
-from types import MappingProxyType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import structlog
+from msgspec import Struct
 
 from sayso_bot.metrics import Metrics
+from sayso_bot.together import Together
 from sayso_core.change import Change
 from sayso_core.outbox.leases import Lease, Work, take_leases
 from sayso_core.people.reach import Platforms
-from sayso_core.steps import in_step
 from sayso_core.transaction import apply
 from sayso_store.commit import QueueEntry
 from sayso_store.locks import Locks
@@ -22,7 +23,14 @@ log = structlog.get_logger()
 T = TypeVar("T")
 LOGGED = ("request", "batch", "agent", "status", "by", "outcome")
 QUIET = ("shown", "voted", "sent", "folded", "reminded")
-TOGETHER = 50
+PAGE = 50
+
+
+class _Job(Struct):
+    transaction: Callable[[Change], Any]
+    entry: QueueEntry | None
+    after_click: bool
+    lease: Lease | None
 
 
 class Transactions:
@@ -37,6 +45,7 @@ class Transactions:
         self._platforms = platforms
         self._metrics = metrics
         self._locks = Locks()
+        self._shared: dict[str, Together[_Job]] = defaultdict(partial(Together, self._commit))
 
     def stop_leasing(self) -> None:
         self._platforms = None
@@ -54,44 +63,54 @@ class Transactions:
         *locks: str,
         entry: QueueEntry | None = None,
         after_click: bool = False,
-        leases: Mapping[str, Lease] = MappingProxyType({}),
+        lease: Lease | None = None,
+        shares: str = "",
     ) -> T:
-        """Commit a transaction. Calls that name the same lock run in order. `leases` are renewed or ended."""
+        """Commit a transaction. Calls that name the same lock run in order. A `lease` is renewed or ended.
 
-        def whole(change: Change) -> tuple[T, Change, list[Work]]:
-            for lease in leases.values():
-                if lease.drawn_from:
-                    self.store.spare(lease.drawn_from, needed_now=True)
-                    lease.drawn_from = None
-            result = apply(change, transaction)
-            return result, change, take_leases(change, self._platforms, after_click, leases)
-
-        held = []
+        Those with the same `shares` may run one after another in one change, which is settled and announced
+        once. So none of them may depend on what `apply` makes of another.
+        """
+        job, held = _Job(transaction, entry, after_click, lease), []
         try:
             for name in locks:
                 await self._locks.acquire(name)
                 held.append(name)
-            result, change, work = await self.store.change(whole, entry)
+            result: T = await self._shared[shares].add(job) if shares else (await self._commit([job]))[0]
+            return result
         finally:
             for name in held:
                 self._locks.release(name)
+
+    async def _commit(self, jobs: list[_Job]) -> list[Any]:
+        leases = {job.lease.name: job.lease for job in jobs if job.lease}
+
+        def whole(change: Change) -> tuple[list[Any], Change, list[Work]]:
+            for lease in leases.values():
+                if lease.drawn_from:
+                    self.store.spare(lease.drawn_from, needed_now=True)
+                    lease.drawn_from = None
+            results = apply(change, lambda change: [job.transaction(change) for job in jobs])
+            return results, change, take_leases(change, self._platforms, jobs[0].after_click, leases)
+
+        results, change, work = await self.store.change(whole, [job.entry for job in jobs if job.entry])
         for each in work:
             each.lease.drawn_from = change.stored[each.lease.name]
-            self.leased.append(each)
+        if work:
+            self.leased += work
             self._more.set()
         for name, lease in leases.items():
             if not lease.drawn_from and (delivered := change.stored.get(name)):
                 self.store.spare(delivered)
-        if self._metrics and change.events:
-            await in_step()
+        if self._metrics:
             _observe(change, self._metrics)
-        return result
+        return results
 
     async def run_on_each(self, names: list[str], transaction: Callable[[Change, str], T]) -> list[T]:
         """Run a transaction of its own on each of these records, a few at a time."""
         results: list[T] = []
-        for start in range(0, len(names), TOGETHER):
-            page = names[start : start + TOGETHER]
+        for start in range(0, len(names), PAGE):
+            page = names[start : start + PAGE]
             await self.store.fetch(page)
             results += await asyncio.gather(
                 *(self.run(partial(_on, transaction, name), name) for name in page)

@@ -83,7 +83,7 @@ class Change:
         self.listed: dict[str, dict[str, float]] = {}
         """The lists that each record was on when it was read."""
         self.placed: dict[str, dict[str, float]] = {}
-        """The `places` of each written request, once nothing more can change them."""
+        """The `places` of each written request that has been announced since it was last put."""
         self.events: list[tuple[str, dict[str, Any]]] = []
         """Audit events, each with the name of the record that it is about."""
         self.answers: dict[tuple[str, str], Model | None] = {}
@@ -97,15 +97,17 @@ class Change:
         """The names of the records that may have moved without harm. The commit does not check them."""
         self.sizes: Sizes = sizes or (lambda lists: [0] * len(lists))
         """How many records are on each of these lists. It is a hint: the commit does not check it."""
+        self.assigned: dict[str, int] = {}
+        """How many requests this change has given to each member of a group, which `sizes` lacks."""
         self._load = load
         self._spares = {} if spares is None else spares
         self._seen: dict[str, Any] = {}
-        self._shared: dict[str, Any] = {}
+        """What has been read. A record that is not `listed` is shared with other changes."""
         self._stamp = ""
 
     def get(self, kind: type[R], id: str) -> R | None:
         name = f"{kind.kind}:{id}"
-        if name not in self._seen:
+        if name not in self.listed:
             raw, spare = self._load(name), self._spares.pop(name, None)
             if raw is None:
                 self._seen[name], self.listed[name] = None, {}
@@ -120,11 +122,10 @@ class Change:
     def read(self, kind: type[R], id: str) -> R | None:
         """Like `get`, for a small record that is read all the time. It is shared, so never change it."""
         name = f"{kind.kind}:{id}"
-        known = self._seen if name in self._seen else self._shared
-        if name not in known:
+        if name not in self._seen:
             raw = self._load(name)
-            known[name] = None if raw is None else _parse(kind, raw)
-        record: R | None = known[name]
+            self._seen[name] = None if raw is None else _parse(kind, raw)
+        record: R | None = self._seen[name]
         return record
 
     def all(self, kind: type[R], ids: Iterable[str]) -> list[R]:
@@ -133,10 +134,11 @@ class Change:
 
     def put(self, record: Record) -> None:
         name = record.name
-        if name not in self._seen:
-            assert record is not self._shared.get(name), "a record from `read` was changed"
+        if name not in self.listed:
+            assert record is not self._seen.get(name), "a record from `read` was changed"
             self.get(type(record), record.id)
         self.written[name] = self._seen[name] = record
+        self.placed.pop(name, None)
 
     def drop(self, record: Record) -> None:
         self.written[record.name] = self._seen[record.name] = None

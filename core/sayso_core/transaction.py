@@ -21,9 +21,10 @@ def apply(change: Change, transaction: Callable[[Change], T]) -> T:
     if change.written:
         settle_batches(change)
         follow_grants(change)
-        for record in list(change.written.values()):
+        for name, record in list(change.written.items()):
             if isinstance(record, Request):
-                announce(change, record)
+                if name not in change.placed:
+                    announce(change, record)
             elif isinstance(record, Person):
                 follow_member(change, record)
             elif isinstance(record, Grant):

@@ -31,35 +31,37 @@ RESENT_WITHIN = 60
 DONE, STALE, TAKEN, DAMAGED = 1, 2, 3, 4
 
 # A record is a hash: `v` its version, `d` its JSON, `log` the ids of its audit events.
-# ARGV: the new version; a queue and an entry, or two empty strings; the head and the id of the latest log
-# entry that the writer has seen, or two empty strings; the version of each record that was read, as JSON; the
+# ARGV: the new version; pairs of a queue and an entry, as JSON; the head and the id of the latest log entry
+# that the writer has seen, or two empty strings; the version of each record that was read, as JSON; the
 # commands, as JSON; the number of events, and for each a record, a body and a signature; then the values.
 # Lua cannot roll back, so nothing is written until everything has been checked.
 COMMIT = Script(f"""{DAMAGE}
-local version, queue, entry = ARGV[1], ARGV[2], ARGV[3]
+local version, entries = ARGV[1], cjson.decode(ARGV[2])
 local time = call('TIME')
 if call('EXISTS', '{ONCE}' .. version) == 1 then return {{{DONE}, time}} end
 local stale = {{{STALE}, time}}
-for name, seen in pairs(cjson.decode(ARGV[6])) do
+for name, seen in pairs(cjson.decode(ARGV[5])) do
   local found = call('HGET', '{PREFIX}' .. name, 'v') or ''
   if found ~= seen then stale[#stale + 1] = {{name, found, call('HGET', '{PREFIX}' .. name, 'd')}} end
 end
-if ARGV[4] ~= '' and damage(ARGV[4], ARGV[5]) then return {{{DAMAGED}, time}} end
+if ARGV[3] ~= '' and damage(ARGV[3], ARGV[4]) then return {{{DAMAGED}, time}} end
 if #stale > 2 then return stale end
-local commands, count, event = cjson.decode(ARGV[7]), tonumber(ARGV[8]), 9
+local commands, count, event = cjson.decode(ARGV[6]), tonumber(ARGV[7]), 8
 local value = event + 3 * count
-if queue == '' and count == 0 and #commands == 0 then return {{{DONE}, time}} end
--- A queue that is gone gives an error, which has no first entry either.
-if queue ~= '' and not redis.pcall('XPENDING', queue, '{GROUP}', entry, entry, 1)[1] then
-  return {{{TAKEN}, time}}
+if #entries == 0 and count == 0 and #commands == 0 then return {{{DONE}, time}} end
+for _, entry in ipairs(entries) do
+  -- A queue that is gone gives an error, which has no first entry either.
+  if not redis.pcall('XPENDING', entry[1], '{GROUP}', entry[2], entry[2], 1)[1] then
+    return {{{TAKEN}, time}}
+  end
 end
 
 call('INCR', '{UNFINISHED}')
 call('SETEX', '{ONCE}' .. version, {RESENT_WITHIN}, 1)
 local backing_up = call('EXISTS', '{TOUCHED}') == 1
-if queue ~= '' then
-  call('XACK', queue, '{GROUP}', entry)
-  call('XDEL', queue, entry)
+for _, entry in ipairs(entries) do
+  call('XACK', entry[1], '{GROUP}', entry[2])
+  call('XDEL', entry[1], entry[2])
 end
 for _, command in ipairs(commands) do
   if command[#command] == cjson.null then command[#command], value = ARGV[value], value + 1 end
@@ -172,10 +174,10 @@ class Writes:
             if listed not in after:
                 add(("ZREM", LIST + listed, name))
         for listed, score in after.items():
-            kind, _, rest = listed.partition(":")
             # Taking due work moves its score behind the record's back, so those are always set again.
-            if before.get(listed) != score or kind in ("due", "lane"):
+            if before.get(listed) != score or listed.startswith(("due:", "lane:")):
                 add(("ZADD", LIST + listed, score, name))
+                kind, _, rest = listed.partition(":")
                 if kind == "due":
                     self._alarm(rest, score)
                 elif kind == "waiting":

@@ -185,6 +185,8 @@ class PrivateRedis:
             "save": "",
             "maxmemory": self._memory or _half_of_memory(),
             "maxmemory-policy": "noeviction",
+            # Adding to a packed sorted set parses every score in it, which is slow at the usual 128.
+            "zset-max-listpack-entries": 16,
         }
         lines = [f"{name} {json.dumps(str(value), ensure_ascii=False)}\n" for name, value in settings.items()]
         write_private(self.folder / "redis.conf", "".join(lines))

@@ -18,7 +18,6 @@ from sayso_core.policy.in_force import RulesInForce
 from sayso_core.protocol.keys import PREFIX, queue
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import Cause
-from sayso_core.steps import in_step
 from sayso_core.stored import encode
 from sayso_store.audit.chain import Signer
 from sayso_store.commit import COMMIT, DAMAGED, DONE, STALE, QueueEntry, Writes, list_key
@@ -43,7 +42,7 @@ _RULES = RulesInForce().name
 
 
 class Taken(Exception):
-    """Another replica has already dealt with this queue entry."""
+    """Another replica has already dealt with one of the queue entries."""
 
 
 class _Damaged(Exception):
@@ -143,12 +142,12 @@ class Store:
         self._offset = int(reply[0]) + int(reply[1]) / 1e6 - time.monotonic()
 
     async def change(
-        self, transaction: Callable[[Change], T], entry: QueueEntry | None = None, checked: bool = True
+        self, transaction: Callable[[Change], T], entries: Sequence[QueueEntry] = (), checked: bool = True
     ) -> T:
         """Run the transaction until it has seen current records, and commit what it wrote.
 
         It starts from what this process last saw, taking any other record to be absent. That is usually
-        right, which makes a change one trip to Redis. `entry` leaves its queue in the same commit.
+        right, which makes a change one trip to Redis. `entries` leave their queues in the same commit.
         """
         fresh: Versions = {}
         sizes: Sizes | None = None
@@ -156,10 +155,10 @@ class Store:
         while True:
             try:
                 if not fought:
-                    return await self._attempt(transaction, entry, fresh, checked, sizes)
+                    return await self._attempt(transaction, entries, fresh, checked, sizes)
                 # Those that write one record take turns, or each round would let only one through.
                 async with self._contended[fought]:
-                    return await self._attempt(transaction, entry, fresh, checked, sizes)
+                    return await self._attempt(transaction, entries, fresh, checked, sizes)
             except _Moved as moved:
                 fought = moved.written
             except Uncounted as needed:
@@ -192,7 +191,7 @@ class Store:
     async def _attempt(
         self,
         transaction: Callable[[Change], T],
-        entry: QueueEntry | None,
+        entries: Sequence[QueueEntry],
         fresh: Versions,
         checked: bool,
         sizes: Sizes | None,
@@ -212,14 +211,12 @@ class Store:
         version, failure = os.urandom(8).hex(), None
         try:
             result = transaction(change)
-            if not (guards or entry or change.events or change.answers or change.written):
+            if not (guards or entries or change.events or change.answers or change.written):
                 return result
             if sizes:
                 sizes.expect(change)
-            await in_step()
             # An agent must not act on an answer that a failover could still lose.
             writes = Writes(change, version, defer_wakes=self.redis.replicated)
-            await in_step()
             events = self.signer.sign(change.events)
             arguments: list[Arg] = [encode(writes.commands), len(change.events), *events, *writes.values]
             durable = bool(writes.commands or change.events)
@@ -228,14 +225,14 @@ class Store:
             raise
         except Exception as error:
             # It may have tripped over records that were out of date, so that is checked before it counts.
-            failure, arguments, entry, durable = error, ["[]", 0], None, False
+            failure, arguments, entries, durable = error, ["[]", 0], (), False
         for name in change.hints:
             del guards[name]
-        source = (queue(entry.agent), entry.id) if entry else ("", "")
+        taken = encode([(queue(entry.agent), entry.id.decode()) for entry in entries])
         mark = self.witness.mark if checked else Mark("", "")
         try:
             reply = await COMMIT.run(
-                self.redis, version, *source, *mark, encode(guards), *arguments, durable=durable
+                self.redis, version, taken, *mark, encode(guards), *arguments, durable=durable
             )
         except ResponseError as error:
             raise _explained(error) from None

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 from sayso_adapters.teams import Teams, api, draw
 from sayso_adapters.teams.manifest import package
@@ -44,7 +45,7 @@ CARD = View("Refund", [Buttons([Button("Approve", APPROVE), Button("Reply…", R
 PAGE = View("Page 1", [Buttons([Button("Back", BACK)])])
 CLOSED = View("Refund", [Note(("Approved",), "good")])
 FILE, FETCH = File("invoice.pdf", b"%PDF"), Action("file", "r1", 0, "0")
-ARRIVED = FETCH._replace(verb="file_arrived")
+ARRIVED = structs.replace(FETCH, verb="file_arrived")
 
 
 class Rig:
@@ -581,7 +582,8 @@ async def test_any_view_that_fits_is_accepted_and_reads_back_literally(rig):
         while sum(map(rig.teams.weigh, drawn)) > 1:
             drawn.pop()
         screen = asyncio.run_coroutine_threadsafe(rig.post(View(title, drawn)), loop).result()
-        shown = "\n".join((screen.text, *screen.buttons))
+        # A label that would turn into emphasis has wide underscores.
+        shown = "\n".join((screen.text, *screen.buttons)).replace("＿", "_")
         assert screen.text.startswith(title)
         assert all(text in shown for block in drawn for text in literal_text(block))
         assert not screen.markup

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -68,7 +68,6 @@ GONE = {
 }
 MAYBE_DONE = {"internal_error", "fatal_error"}
 _JSON, _FORM = "application/json; charset=utf-8", "application/x-www-form-urlencoded"
-_BYTES = "application/octet-stream"
 _REFUSED = re.compile(rb'"ok":\s*false')
 
 
@@ -101,17 +100,16 @@ class Api:
     async def close(self) -> None:
         await self._http.close()
 
-    async def send(self, method: str, token: str = "", /, **body: Any) -> Json:
+    def send(self, method: str, token: str = "", /, **body: Any) -> Awaitable[Json]:
         """Call a method that takes JSON."""
-        return await self._call(method, token, _JSON, encode(body))
+        return self._call(method, token, _JSON, encode(body))
 
     async def ask(self, method: str, **form: Any) -> Json:
         """Call a method that takes only a form."""
         return await self._call(method, "", _FORM, urlencode(form).encode())
 
-    async def deliver(self, url: str, content: Json | bytes) -> None:
+    async def deliver(self, url: str, body: bytes, kind: str = _JSON) -> None:
         """POST to an address that Slack handed out. It carries its own authority, so no token goes along."""
-        kind, body = (_BYTES, content) if isinstance(content, bytes) else (_JSON, encode(content))
         response = await self._post(url, {"Content-Type": kind}, body)
         refused = _REFUSED.search(response.body) and "json" in response.headers.get("Content-Type", "")
         if response.status != 200 or refused:

@@ -1,8 +1,9 @@
 """A `View` as Block Kit, and what each of its blocks costs."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from zlib import crc32
+
+from msgspec.structs import astuple
 
 from sayso_adapters.slack.api import Json
 from sayso_adapters.slack.text import Page, caption, fits, has_markup, plain, preview, size, small_print
@@ -106,7 +107,7 @@ def _row_cost(front: list[Button], menu: list[Button]) -> int:
     for button in front:
         cost += _caption_cost(button.label) + len(button.action.encode()) + 115
     for at, button in enumerate(menu):
-        verb, id, revision, arg, screen = button.action
+        verb, id, revision, arg, screen = astuple(button.action)
         cost += _caption_cost(button.label) + len(verb + arg) + 70
         if (id, revision, screen) != before or not at % MENU_OPTIONS or len(verb + arg) >= OPTION_VALUE:
             # It begins a menu, or is drawn as a button.
@@ -127,8 +128,9 @@ def _caption_cost(label: str) -> int:
 
 
 @lru_cache(maxsize=256)
-def _is_caption(label: str) -> bool:
-    return fits(label, CAPTION)
+def _as_caption(label: str) -> Json | None:
+    """A control's label, if it can be shown exactly. It is shared, so never change it."""
+    return plain(label) if fits(label, CAPTION) else None
 
 
 def _at_most(limit: int, view: View, notice: str, *, framed: bool = False) -> list[Json]:
@@ -205,33 +207,25 @@ def _note(page: Page, note: Note, tight: bool) -> None:
         page.end()
 
 
-def _captions(page: Page, labels: Iterable[str]) -> list[Json]:
-    """Labels for controls. One that a control cannot show exactly is numbered, and written out above it."""
-    captions = []
-    for number, label in enumerate(labels, 1):
-        if not _is_caption(label):
-            label = f"[{number}] {label}"
-            page.line()
-            page.write(label)
-            label = caption(label, CAPTION)
-        captions.append(plain(label))
-    return captions
+def _numbered(page: Page, label: str, number: int) -> Json:
+    """Write out a label that its control cannot show exactly, and return a caption that refers to it."""
+    label = f"[{number}] {label}"
+    page.line()
+    page.write(label)
+    return plain(caption(label, CAPTION))
 
 
 def _buttons(page: Page, front: list[Button], menu: list[Button], role: str) -> None:
     elements: list[Json] = []
     menus: dict[str, list[Json]] = {}
-    buttons = front + menu
-    captions = _captions(page, [button.label for button in buttons])
-    for index, (button, text) in enumerate(zip(buttons, captions, strict=True)):
-        verb, id, revision, arg, screen = button.action
+    for index, button in enumerate(front + menu):
+        action, text = button.action, _as_caption(button.label) or _numbered(page, button.label, index + 1)
         # An option's value is short, so what the options share travels in their menu's id.
-        if index >= len(front) and len(value := f"{verb}:{arg}") <= OPTION_VALUE:
-            shared = Action("", id, revision, "", screen).encode()
+        if index >= len(front) and len(value := f"{action.verb}:{action.arg}") <= OPTION_VALUE:
+            shared = Action("", action.id, action.revision, "", action.screen).encode()
             menus.setdefault(shared, []).append({"text": text, "value": value})
             continue
-        element = {"type": "button", "action_id": f"{role}{index}", "text": text}
-        element["value"] = button.action.encode()
+        element = {"type": "button", "action_id": f"{role}{index}", "text": text, "value": action.encode()}
         if button.style != "plain":
             element["style"] = button.style
         elements.append(element)
@@ -291,8 +285,10 @@ def _control(page: Page, input: Input) -> Json:
 
 
 def _choice(page: Page, input: Input) -> Json:
-    captions = zip(input.options, _captions(page, input.options.values()), strict=True)
-    options = {value: {"text": text, "value": value or BLANK_OPTION} for value, text in captions}
+    options = {
+        value: {"text": _as_caption(label) or _numbered(page, label, number), "value": value or BLANK_OPTION}
+        for number, (value, label) in enumerate(input.options.items(), 1)
+    }
     control: Json = {"type": "static_select", "options": list(options.values())}
     if input.kind == "choices":
         control["type"] = "checkboxes"

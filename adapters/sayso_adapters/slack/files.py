@@ -13,7 +13,7 @@ async def upload(api: Api, card: Ref, file: File) -> None:
     try:
         async with in_time():
             slot = await api.ask("files.getUploadURLExternal", filename=file.name, length=len(file.data))
-            await api.deliver(slot["upload_url"], file.data)
+            await api.deliver(slot["upload_url"], file.data, "application/octet-stream")
             await api.ask(
                 "files.completeUploadExternal",
                 files=json.dumps([{"id": slot["file_id"], "title": file.name}]),

@@ -6,6 +6,8 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from msgspec.json import encode
+
 from sayso_adapters.background import Background
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import Json
@@ -104,7 +106,7 @@ class Inbound:
                 notice = f"{notice} The dialog could not be opened. Press the button again.".lstrip()
         # Without replace_original, the notice would take the card's place.
         private = {"response_type": "ephemeral", "replace_original": False, "mrkdwn": False}
-        await self._api.deliver(body["response_url"], draw.aside(notice) | private)
+        await self._api.deliver(body["response_url"], encode(draw.aside(notice) | private))
 
     async def _answer_home(self, user: str, reply: Reply, body: Json) -> None:
         if reply.dialog:

@@ -1,9 +1,12 @@
 """How payloads arrive: over Socket Mode, or at an HTTP endpoint where Bolt checks their signature."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder, encode
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
@@ -128,7 +131,23 @@ class _Installed(AsyncAuthorize):
         return self._result
 
 
+class _Envelope(Struct):
+    envelope_id: str
+    payload: dict[str, Raw]
+
+
+_read_envelope = Decoder(_Envelope).decode
+
+
 class _Socket(SocketModeClient):
+    async def enqueue_message(self, message: str) -> None:
+        # A click brings its whole card back, which is of no use and the slowest part to parse.
+        with suppress(DecodeError):
+            envelope = _read_envelope(message)
+            envelope.payload.pop("message", None)
+            message = encode(envelope).decode()
+        await super().enqueue_message(message)
+
     async def connect(self) -> None:
         # The SDK would retry the same address for ever, although an address soon expires.
         while not self.closed:

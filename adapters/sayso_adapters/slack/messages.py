@@ -1,5 +1,7 @@
 """Posting a card to Slack, updating it or a Home tab, and finding one whose confirmation was lost."""
 
+from msgspec.json import encode
+
 from sayso_adapters.slack import draw
 from sayso_adapters.slack.api import UNREACHABLE, Json, Refused, in_time
 from sayso_adapters.slack.people import Workspace
@@ -17,15 +19,19 @@ _EVENT_TYPE = "sayso_card"
 _CLOCK_SKEW = 300
 
 
-async def post(workspace: Workspace, account: Account, view: View, tag: str) -> Ref:
-    await in_step()
+def _tagged(view: View, tag: str) -> Json:
     message = draw.message(view)
     # A second copy of the tag, since Slack drops metadata that it dislikes with only a warning.
     message["blocks"][0]["block_id"] = tag[:255]
     message["metadata"] = {"event_type": _EVENT_TYPE, "event_payload": {"tag": tag}}
+    return message | draw.INERT
+
+
+async def post(workspace: Workspace, account: Account, view: View, tag: str) -> Ref:
+    await in_step()
     api = workspace.api
     try:
-        posted = await api.send("chat.postMessage", channel=account.conversation, **message, **draw.INERT)
+        posted = await api.send("chat.postMessage", channel=account.conversation, **_tagged(view, tag))
     except (Gone, Unreachable) as error:
         workspace.forget_dm(account.user)
         reason = str(error) if isinstance(error, Unreachable) else UNREACHABLE["channel_not_found"]
@@ -68,15 +74,14 @@ async def update(workspace: Workspace, urls: ResponseUrls, ref: Ref, view: View)
         await workspace.api.send("views.publish", user_id=ref.conversation, view=draw.home(view))
         return None
     await in_step()
-    message = draw.edit(view)
     if url := urls.take(ref):
         try:
-            return await workspace.api.deliver(url, message | {"replace_original": True})
+            return await workspace.api.deliver(url, encode(draw.edit(view) | {"replace_original": True}))
         except ChatError:
             urls.forget(ref)
             raise Detour from None
     try:
-        await workspace.api.send("chat.update", channel=ref.conversation, ts=ref.id, **message)
+        await workspace.api.send("chat.update", channel=ref.conversation, ts=ref.id, **draw.edit(view))
     except Unreachable:
         raise Gone("The Slack DM is no longer there.") from None
 

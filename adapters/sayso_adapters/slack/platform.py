@@ -1,5 +1,8 @@
 """Slack as a `Platform`: the wiring of the other modules, and Slack's rate limits."""
 
+from collections.abc import Coroutine
+from typing import Any
+
 from aiohttp import web
 
 from sayso_adapters.slack import auth, draw, files, messages
@@ -131,14 +134,14 @@ class Slack:
     async def zone(self, account: Account, paced: Paced) -> str:
         return account.zone
 
-    async def post(self, account: Account, view: View, tag: str) -> Ref:
-        return await messages.post(self._workspace, account, view, tag)
+    def post(self, account: Account, view: View, tag: str) -> Coroutine[Any, Any, Ref]:
+        return messages.post(self._workspace, account, view, tag)
 
     async def recover(self, account: Account, tag: str, since: float) -> Ref | None:
         return await messages.recover(self._workspace, account, tag, since)
 
-    async def update(self, ref: Ref, view: View) -> None:
-        await messages.update(self._workspace, self._urls, ref, view)
+    def update(self, ref: Ref, view: View) -> Coroutine[Any, Any, None]:
+        return messages.update(self._workspace, self._urls, ref, view)
 
     async def send_file(self, account: Account, card: Ref, file: File, fetch: Action) -> bool:
         await files.upload(self._workspace.api, card, file)

@@ -214,10 +214,10 @@ def _size(block: Block) -> int:
 
 
 def _button_size(button: Button) -> int:
-    verb, id, _, arg, screen = button.action
+    action = button.action
     # Only the argument can hold anything that needs escaping.
-    action = len(verb + id + screen) + (size(arg) if arg else 0)
-    return 280 + 2 * action + _caption_size(button.label, copies=2)
+    carried = len(action.verb + action.id + action.screen) + (size(action.arg) if action.arg else 0)
+    return 280 + 2 * carried + _caption_size(button.label, copies=2)
 
 
 @lru_cache(maxsize=256)  # Nearly every card has the same few buttons.

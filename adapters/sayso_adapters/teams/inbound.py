@@ -8,6 +8,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from aiohttp import web
+from msgspec import structs
 
 from sayso_adapters.background import Background
 from sayso_adapters.teams import draw, files
@@ -177,7 +178,7 @@ class Inbound:
             await self._tell(sender, f"{reply.file.name} could not be saved to your OneDrive. Try again.")
             raise
         await self._send(sender, files.uploaded(reply.file, place))
-        arrived = fetch.action._replace(verb=FILE_ARRIVED)
+        arrived = structs.replace(fetch.action, verb=FILE_ARRIVED)
         recorded = await self._host.interact(
             replace(fetch, action=arrived, inputs=None, message=None, shows_view=False)
         )

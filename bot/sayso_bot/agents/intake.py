@@ -20,7 +20,6 @@ from sayso_core.model import explain
 from sayso_core.protocol import messages
 from sayso_core.protocol.messages import AskReviewer, Command, Query, ReadFeed
 from sayso_core.requests.receive import TooEarly, turn_away
-from sayso_core.steps import in_step
 from sayso_store import agents, alarms, queues
 from sayso_store.commit import QueueEntry
 from sayso_store.connection import Connection
@@ -129,7 +128,6 @@ class Intake:
             except ValueError as error:
                 await self._set_aside(entry, explain(error))
                 return None
-            await in_step()
             if isinstance(message, Command):
                 with suppress(TooEarly):
                     await self._limits.admit(entry.agent, message, entry)

@@ -9,7 +9,6 @@ from sayso_core.change import Change
 from sayso_core.protocol.messages import Command, Submit, SubmitBatch, ticket_id
 from sayso_core.requests.receive import receive, turn_away
 from sayso_core.requests.request import Request
-from sayso_core.steps import in_step
 from sayso_store import fitness, queues, usage
 from sayso_store.commit import QueueEntry
 from sayso_store.locks import Locks
@@ -99,12 +98,12 @@ class Limits:
         return None
 
     async def run(self, agent: str, message: Command, entry: QueueEntry | None, in_order: bool) -> None:
-        await in_step()
         at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
         await self._transactions.run(
             lambda change: receive(change, agent, message, at, in_order),
             *_locks(agent, message),
             entry=entry,
+            shares="" if isinstance(message, SubmitBatch) else "commands",
         )
 
     async def _turn_away(self, agent: str, message: Command, entry: QueueEntry | None, reason: str) -> str:

@@ -1,7 +1,6 @@
 """Carrying out leased work: draw from the store, call the platform, and record what came of it."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -23,11 +22,10 @@ from sayso_core.outbox.notices import Notice
 from sayso_core.outbox.owed import FileState, Outgoing, WithOutbox
 from sayso_core.outbox.plan import Progress, Redraw, Send, Step, Unreached, step_key
 from sayso_core.outbox.platform import Detour, File, Gone, Outage, TooLarge, Unreachable
-from sayso_core.outbox.results import SMALLEST
+from sayso_core.outbox.results import SMALLEST, Result
 from sayso_core.people.identity import lose
 from sayso_core.people.person import Person
 from sayso_core.protocol.ask import MAX_FILE_BYTES
-from sayso_core.requests.assign import unreachable
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import file_name
 from sayso_core.views.blanked import blanked
@@ -37,11 +35,6 @@ from sayso_core.views.view import Action, View
 from sayso_store.pacing import Wait
 
 log = structlog.get_logger()
-Result = Callable[[Change, WithOutbox], object]
-"""What a step leaves to be recorded."""
-Round = tuple[Work, list[Result]]
-TOGETHER = 16
-"""The most rounds that one commit records."""
 FILE_TRIES = 3
 UPLOAD_BYTES = 2 * MAX_FILE_BYTES
 """The most that a replica uploads at once."""
@@ -64,8 +57,6 @@ class Delivery:
         self._directory = directory
         self._metrics = metrics
         self._uploading = 0
-        self._ended: dict[str, Round] = {}
-        """The rounds that will be recorded together, by their record's name."""
 
     def start(self) -> None:
         self._tasks.start(self._take_leased())
@@ -91,42 +82,16 @@ class Delivery:
             found = [await self._take(lease, record, steps[0])]
         else:
             found = await asyncio.gather(*(self._take(lease, record, step) for step in steps))
-        if len(self._ended) == TOGETHER or lease.name in self._ended:
-            self._ended = {}
-        ended = self._ended
-        ended[lease.name] = work, found
-        if len(ended) == 1:
-            # Rounds that end in the same turn of the event loop share the first one's commit.
-            await asyncio.sleep(0)
-            if self._ended is ended:
-                self._ended = {}
-            await self._record(list(ended.values()))
-
-    async def _record(self, rounds: list[Round]) -> None:
-        def keep(change: Change) -> None:
-            for (_, record, _), found in rounds:
-                if current := change.get(type(record), record.id):
-                    change.put(current)
-                    for result in found:
-                        result(change, current)
-
-        leases = {work.lease.name: work.lease for work, _ in rounds}
+        keep = partial(results.keep, read=record, results=found)
         # A card that has gone out is worth waiting for Redis: forgotten, it could be sent twice.
         give_up = self._store.now() + 4 * LEASE
         while True:
             try:
-                return await self._transactions.run(keep, *sorted(leases), leases=leases)
+                return await self._transactions.run(keep, lease.name, lease=lease, shares="delivery")
             except RedisError:
                 if self._store.now() > give_up:
                     raise
                 await asyncio.sleep(0.25)
-            except Exception:
-                if len(rounds) == 1:
-                    raise
-                # One record's fault must not cost the others their results.
-                for each in rounds:
-                    self._tasks.start(self._record([each]))
-                return None
 
     async def _take(self, lease: Lease, record: WithOutbox, step: Step) -> Result:
         began, progress = self._store.now(), lease.progress
@@ -136,7 +101,7 @@ class Delivery:
             if isinstance(step, Redraw):
                 return await self._redraw(progress, record, step, lease.after_click)
             if isinstance(step, Unreached):
-                return partial(_report, step=step)
+                return partial(results.unreached, step=step)
             await self._directory.find(step, progress)
             return _nothing
         except Wait as wait:
@@ -263,11 +228,6 @@ class Delivery:
             results.file_went(change, current, new.person, new.platform, new.index, state)
 
         return record
-
-
-def _report(change: Change, record: WithOutbox, step: Unreached) -> None:
-    results.finish(change, record, step.outgoing)
-    unreachable(change, record, step.outgoing.person, step.problem)
 
 
 def _finish_empty(change: Change, record: WithOutbox, outgoing: Outgoing, card_version: int) -> None:

@@ -100,7 +100,9 @@ class Clicks:
                 request.log(change, "click_refused", reason=NOT_YOURS, **details)
             return Reply(NOT_YOURS)
 
-        turn = await self._transactions.run(respond, f"request:{action.id}", after_click=True)
+        # A no can halt a batch or end a standing approval, which the next click must see.
+        shares = "approvals" if action.verb == "approve" else ""
+        turn = await self._transactions.run(respond, f"request:{action.id}", after_click=True, shares=shares)
         if isinstance(turn, Reply):
             return turn
         if action.verb == STAND:

@@ -1,18 +1,38 @@
 """Recording in an outbox what came of each call on a chat platform."""
 
+from collections.abc import Callable, Iterable
+
 from sayso_core.change import Change
 from sayso_core.model import short_hash
 from sayso_core.outbox.notices import EDIT_EVERY, Notice
 from sayso_core.outbox.owed import FileState, Outgoing, PostedCard, Ref, WithOutbox
-from sayso_core.outbox.plan import Send, Step
+from sayso_core.outbox.plan import Send, Step, Unreached
 from sayso_core.people.digest import EXTRA, digest_arrived
 from sayso_core.people.person import Person
+from sayso_core.requests.assign import unreachable
 from sayso_core.requests.batches import Batch
 from sayso_core.requests.request import Request
 from sayso_core.requests.silence import may_go_ahead
 
+Result = Callable[[Change, WithOutbox], object]
+"""What a step leaves to be recorded. One that changes more than the outbox puts the record."""
 SMALLEST = 4
 """How many times a refused card is halved before giving up."""
+
+
+def keep(change: Change, read: WithOutbox, results: Iterable[Result]) -> None:
+    """Record what came of a round of steps, on the record as it is by now."""
+    if (record := change.get(type(read), read.id)) is None:
+        return
+    for result in results:
+        result(change, record)
+    name, outbox = record.name, record.outbox
+    settled = not (name in change.written or outbox.outgoing or outbox.lanes)
+    change.put(record)
+    if settled and isinstance(record, Request):
+        # Only its cards have changed, so there is nothing to announce.
+        places = change.placed[name] = change.listed[name].copy()
+        places.pop("due:outbox", None)
 
 
 def tag(record: WithOutbox, outgoing: Outgoing) -> str:
@@ -99,6 +119,13 @@ def failed(change: Change, record: WithOutbox, step: Step, maybe_sent_at: float 
     record.outbox.failures += 1
     if maybe_sent_at and isinstance(step, Send) and not step.recover:
         record.outbox.maybe_sent_since = record.outbox.maybe_sent_since or maybe_sent_at
+
+
+def unreached(change: Change, record: WithOutbox, step: Unreached) -> None:
+    """Stop owing a message to someone who cannot be reached, and tell assignment."""
+    finish(change, record, step.outgoing)
+    change.put(record)
+    unreachable(change, record, step.outgoing.person, step.problem)
 
 
 def file_went(

@@ -171,20 +171,22 @@ def _ask(change: Change, request: Request, seat: Seat, group: Group, on_duty: bo
     clocks = [clock for at, clock in openings(change, group) if at == change.now or not on_duty]
     members = [email for clock in clocks for email in group.by_clock[clock]]
     order = _least_busy_first(change, members, last.member)
+    noted = [last]
     if request.batch:
         # One person gets all of a batch, which is then one message.
         id = f"{group.id}/{request.batch}"
-        batch = change.get(LastAsked, id) or LastAsked(id=id)
+        noted.append(batch := change.get(LastAsked, id) or LastAsked(id=id))
         order = chain([batch.member] if batch.member in members else [], order)
     for who in candidates(change, request, seat, group.id, order):
         if on_duty_from(change, who, group.id) == change.now if on_duty else not who.away(change.now):
-            for record in (last, batch) if request.batch else (last,):
+            for record in noted:
                 record.member = who.id
                 change.put(record)
             earlier = change.now - JUST_BEGUN
             overnight = seat.asked and who.opening(earlier, change.setup.zone, group.table.hours) != earlier
             seat.waited, seat.back_at = on_duty and bool(seat.back_at or overnight), None
             seat.asked.append(who.id)
+            change.assigned[who.id] = change.assigned.get(who.id, 0) + 1
             for other in request.seats:
                 other.looking = [person for person in other.looking if person != who.id]
             request.left.pop(who.id, None)
@@ -201,5 +203,6 @@ def _least_busy_first(change: Change, members: list[str], last: str) -> Iterator
     in_turn = members[start:] + members[:start]
     for first in range(0, len(in_turn), COMPARED):
         some = in_turn[first : first + COMPARED]
-        loads = change.sizes([f"waiting:reviewer:{member}" for member in some])
+        stored = change.sizes([f"waiting:reviewer:{member}" for member in some])
+        loads = [size + change.assigned.get(member, 0) for member, size in zip(some, stored, strict=True)]
         yield from (some[at] for at in sorted(range(len(some)), key=loads.__getitem__))

@@ -125,7 +125,7 @@ def on_screen(view: View, screen: str) -> View:
     """Mark a view's buttons as being on the review screen, so that each leads back there."""
     rows = [block.buttons for block in view.blocks if isinstance(block, Buttons)]
     for button in [*(button for row in rows for button in row), *filter(None, [view.submit])]:
-        button.action = button.action._replace(screen=screen)
+        button.action = replace(button.action, screen=screen)
     return view
 
 

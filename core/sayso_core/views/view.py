@@ -3,7 +3,7 @@
 Each string here is literal text. An adapter draws it so that none of it can become markup.
 """
 
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -14,7 +14,7 @@ PICKED = "_picked"
 """Ends the name of a people picker that stands beside a line for typing the same."""
 
 
-class Action(NamedTuple):
+class Action(Struct, frozen=True):
     """What a button means. It travels through the platform, so what comes back is untrusted."""
 
     verb: str
