@@ -80,6 +80,20 @@ async def test_a_stalled_connection_does_not_hang_a_worker(monkeypatch):
                 await asyncio.to_thread(client.ping)
 
 
+async def test_a_link_replaces_a_stalled_connection_before_its_timeout(monkeypatch, tmp_path):
+    monkeypatch.setattr(link, "STALE_AFTER", 0.2)
+    monkeypatch.setattr(link, "TIMEOUT", 3600)
+    async with AsyncExitStack() as stack:
+        await redis_server(stack, tmp_path / "redis", port := reserve_port(stack), [])
+        proxy = await stack.enter_async_context(Proxy([port]))
+        writer = link.Link(f"redis://127.0.0.1:{proxy.port}")
+        stack.push_async_callback(writer.close)
+        await until(lambda: writer.call("PING"), "Redis")
+        connects, proxy.lines[-1].deaf = writer.connects, True
+        assert await asyncio.wait_for(writer.call("ECHO", "again"), 20) == b"again"
+        assert writer.connects > connects
+
+
 async def test_a_redis_without_role_still_has_its_replica_waited_for(tmp_path, monkeypatch):
     monkeypatch.setattr(link, "REPLICA_WAIT_MS", 200)
     async with AsyncExitStack() as stack:

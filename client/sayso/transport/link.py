@@ -14,6 +14,8 @@ from redis.exceptions import ConnectionError, ReadOnlyError, RedisError, Respons
 from sayso.transport.sentinels import Sentinels
 
 TIMEOUT = 5.0
+STALE_AFTER = 1.5
+"""Seconds without a reply after which a connection that was open already is replaced. It may have stalled."""
 REPLICA_WAIT_MS = 1000
 Arg = str | bytes | int | float
 _pack: Callable[[Any], bytes] = hiredis.pack_command
@@ -67,7 +69,7 @@ class Link:
         self._connection = self._pool.make_connection()
         self._queued: list[tuple[bytes, asyncio.Future[Any]]] = []
         self._durable = False
-        self._patience = TIMEOUT
+        self._blocks = 0.0
         self._flusher: asyncio.Task[None] | None = None
         self._sentinels = Sentinels(self._pool) if hasattr(self._pool, "sentinel_manager") else None
         self._replicas: int | None = None
@@ -84,7 +86,7 @@ class Link:
         reply = loop.create_future()
         self._queued.append((_pack(command), reply))
         self._durable |= durable
-        self._patience = TIMEOUT + blocks
+        self._blocks = blocks
         if self._flusher is None:
             self._flusher = loop.create_task(self._flush())
         return reply
@@ -113,8 +115,9 @@ class Link:
 
     async def _attempt(self, commands: list[bytes], durable: bool) -> list[Any]:
         may_be_stale = self._connection.is_connected
+        patience = self._blocks + (STALE_AFTER if may_be_stale else TIMEOUT)
         try:
-            async with asyncio.timeout(self._patience + sum(map(len, commands)) / 1e6):
+            async with asyncio.timeout(patience + sum(map(len, commands)) / 1e6):
                 return await self._exchange(commands, durable)
         except (RedisError, OSError) as error:
             await self._connection.disconnect(nowait=True)
