@@ -126,12 +126,19 @@ def is_option_value(option: str, value: str) -> bool:
     )
 
 
+def has_clue(text: str) -> bool:
+    """Whether a text could hold a credential. Nearly none does."""
+    lowered = text.lower()
+    if len(text) < 200:
+        return _CLUE.search(lowered) is not None
+    return any(map(lowered.__contains__, _CLUES))
+
+
 def _spans(text: str) -> list[Span]:
     """Where the credentials are, in order. Of two that overlap, the first wins, and then the longer."""
-    lowered = text.lower()
-    if not (_CLUE.search(lowered) if len(text) < 200 else any(clue in lowered for clue in _CLUES)):
+    if not has_clue(text):
         return []
-    spans: list[Span] = []
+    lowered, spans = text.lower(), list[Span]()
     formats = _by_format(text) if any(clue in lowered for clue in _FORMAT_CLUES) else ()
     found = [*formats, *_key_lines(text), *_by_marker(text)]
     if literals := literal_values(text):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -35,6 +36,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
 
 _ODD_KEY = re.compile(r'^$|^\s|\s$|[.\[\]"]')
 _WORD = re.compile(r'[^\s,"\[\]]{1,100}')
+_SIMPLE = frozenset({str, int, float, bool, type(None)})
 _LOOKS_TYPED = frozenset({"", "null", "true", "false", "[]", "{}"})
 
 
@@ -58,6 +60,11 @@ def check_place(at: str, depth: int) -> None:
             f"The payload contains itself, is over {MAX_DEPTH} deep, or has keys that add up to over "
             f"{MAX_LABEL} characters, at {one_line(clip(at, 60))}. Flatten it or shorten the keys."
         )
+
+
+def room_for_keys(at: str, depth: int) -> int:
+    """A length up to which any key of the object at this place passes `check_place`, even if escaped."""
+    return (MAX_LABEL - len(at) - 4) // 6 if depth < MAX_DEPTH else -1
 
 
 def rebuild(payload: Any, leaf: Callable[[str, Any], Any], at: str = "") -> Any:
@@ -108,7 +115,7 @@ def rows(payload: Any, at: str = "", depth: int = 0) -> Iterator[tuple[str, Any]
     if isinstance(payload, dict) and payload:
         for key, part in payload.items():
             inner = label(at, key)
-            if type(part) in (str, int) and depth < MAX_DEPTH and len(inner) <= MAX_LABEL:
+            if type(part) in _SIMPLE and depth < MAX_DEPTH and len(inner) <= MAX_LABEL:
                 # Most values end here, which spares a large payload a generator for each.
                 yield inner, part
             else:
@@ -118,6 +125,21 @@ def rows(payload: Any, at: str = "", depth: int = 0) -> Iterator[tuple[str, Any]
             yield from rows(part, label(at, index), depth + 1)
     elif at or isinstance(payload, str):
         yield at or TEXT, payload
+
+
+def leaves(payload: Any) -> list[Any] | None:
+    """Every single value, or None if some place might fail `check_place`. It spares making the labels."""
+    level, found, longest = [payload], [], 0
+    for _ in range(MAX_DEPTH):
+        objects = [part for part in level if type(part) is dict]
+        lists = [part for part in level if type(part) is list]
+        found += [part for part in level if type(part) in _SIMPLE]
+        steps = {max(map(len, lists), default=0), *chain.from_iterable(objects)}
+        longest += max(len(label(".", step)) for step in steps)
+        level = [*chain.from_iterable(map(dict.values, objects)), *chain.from_iterable(lists)]
+        if not level:
+            return found if longest <= MAX_LABEL else None
+    return None
 
 
 def _is_flat(items: list[Any]) -> bool:

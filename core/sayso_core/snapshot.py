@@ -15,8 +15,8 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from sayso_core.credentials import PAIR_VALUES, Hint, could_be_credential, hint_of, pair_name
-from sayso_core.masks import is_option_value, mask
-from sayso_core.payload import HIDDEN, MAX_PAYLOAD, TEXT, check_place, label, too_large
+from sayso_core.masks import has_clue, is_option_value, mask
+from sayso_core.payload import HIDDEN, MAX_PAYLOAD, TEXT, check_place, label, room_for_keys, too_large
 from sayso_core.text import one_line
 
 CLASS = "(class)"
@@ -139,16 +139,24 @@ class _Walk:
         return shown
 
     def _object(self, value: Any, parts: Iterable[tuple[Any, Any]], at: str, hint: Hint, depth: int) -> Any:
-        keyed = [(key if type(key) is str else key_text(key), part) for key, part in parts]
-        named = dict(keyed)
-        if len(named) < len(keyed) or (self.whole and CLASS in named):
-            raise ValueError(f"Two keys of {one_line(at) or 'the payload'} read the same. Rename one.")
-        standard = type(value).__module__ in ("builtins", "collections")
-        result = {CLASS: type(value).__name__} if self.whole and not standard else {}
-        for key, part in keyed:
+        named, result = {}, {}
+        for key, part in parts:
+            name = key if type(key) is str else key_text(key)
+            if name in named or (self.whole and name == CLASS):
+                raise ValueError(f"Two keys of {one_line(at) or 'the payload'} read the same. Rename one.")
+            named[name] = part
+        if self.whole and type(value).__module__ not in ("builtins", "collections"):
+            result[CLASS] = type(value).__name__
+        room = room_for_keys(at, depth)
+        for key, part in named.items():
             name = (key in PAIR_VALUES and key not in self.reveal and pair_name(named)) or key
-            inner = hint_of(name, hint) if name is key else max(hint_of(name), hint)
-            result[key] = self.plain(part, label(at, key), name, inner, depth + 1)
+            inner, kind = hint_of(name, hint) if name is key else max(hint_of(name), hint), type(part)
+            if inner or len(key) > room or not (kind is int or (kind is str and not has_clue(part))):
+                result[key] = self.plain(part, label(at, key), name, inner, depth + 1)
+            else:
+                # Most values need no label, and no closer look.
+                self.room -= 2 if kind is int else len(part) + 2
+                result[key] = part
         return result
 
     def _list(self, value: Any, at: str, name: str, hint: Hint, depth: int) -> list[Any]:

@@ -14,8 +14,10 @@ from pydantic import BaseModel, Field
 
 from sayso import AsyncSayso
 from sayso.options import draft
-from sayso_core.payload import restore
+from sayso_core.payload import MAX_DEPTH, restore, rows
 from sayso_core.protocol import messages
+from sayso_core.protocol.ask import Ask
+from sayso_core.snapshot import snapshot
 from sayso_core.text import one_line, visible
 from world import ANA, BEN
 
@@ -199,3 +201,29 @@ def test_no_run_of_joiners_or_selectors_hides_behind_an_emoji(text):
 def test_a_chain_longer_than_any_emoji_shows_its_joiners():
     assert visible("\u200d".join("😀" * 5)).count("[U+200D]") == 1
     assert visible("a\ufe0f\u200d😀") == "a[U+FE0F][U+200D]😀"
+
+
+def refuses(check):
+    try:
+        check()
+    except ValueError:
+        return True
+    return False
+
+
+long_keys = st.builds(
+    str.__mul__, st.sampled_from(["k", ".", '\x01"']), st.sampled_from([1, 36, 48, 147, 294, 300])
+)
+
+
+@given(
+    st.lists(long_keys | st.none(), max_size=3), st.sampled_from([0, MAX_DEPTH - 3, MAX_DEPTH - 1]), long_keys
+)
+def test_the_client_the_bot_and_the_card_agree_on_which_places_are_too_deep(steps, depth, key):
+    payload = {key: 1}
+    for step in [*steps, *["a"] * depth]:
+        payload = [payload] if step is None else {step: payload}
+    payload = payload if isinstance(payload, dict) else {"a": payload}
+    expected = refuses(lambda: list(rows(payload)))
+    assert refuses(lambda: snapshot(payload)) == expected
+    assert refuses(Ask(title="t", payload=payload).check) == expected

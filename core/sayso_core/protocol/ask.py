@@ -21,7 +21,7 @@ from sayso_core.model import (
     Reviewers,
     short_hash,
 )
-from sayso_core.payload import MAX_LABEL, MAX_PAYLOAD, PARSERS, label, rows, too_large
+from sayso_core.payload import MAX_LABEL, MAX_PAYLOAD, PARSERS, label, leaves, rows, too_large
 from sayso_core.text import clip, one_line
 
 MAX_FILES = 5
@@ -169,21 +169,17 @@ class Ask(Model):
                 raise ValueError("Keep each [hidden …] after the words that it followed, or remove it.")
 
     def _rows(self) -> dict[str, Any]:
-        """The payload's rows, if it can be shown and the agent can read it back."""
+        """Check that the payload can be shown and read back. Returns its rows, if any is named."""
         _check_size(self.payload)
         if sum(map(len, self.types)) > 4 * MAX_PAYLOAD:
             raise ValueError("payload: the labels of its typed values are over 1 MiB; shorten the keys")
         if not self.seals.keys() <= {*self.types, *SEALED_TEXT}:
             raise ValueError("seals: each must have the label of a hidden value")
-        values = dict(rows(self.payload))
-        for name, value in values.items():
-            if type(value) is str:
-                continue
-            if isinstance(value, float) and not math.isfinite(value):
-                raise ValueError(f"payload: {one_line(name)} is not a finite number; send it as text")
-            for item in value if isinstance(value, list) else (value,):
-                if type(item) is int and item.bit_length() > 10_000:
-                    raise ValueError(f"payload: {one_line(name)} has too many digits; send it as text")
+        if (found := leaves(self.payload)) is None or _unfit(found):
+            for name, value in rows(self.payload):
+                if fault := _unfit(value if isinstance(value, list) else [value]):
+                    raise ValueError(f"payload: {one_line(name)} {fault}; send it as text")
+        values = dict(rows(self.payload)) if self.types or self.editable else {}
         places = values | dict(_members(values)) if self.types.keys() - values.keys() else values
         for name, kind in self.types.items():
             if name not in places or not _holds(kind, places[name]):
@@ -201,6 +197,16 @@ class Ask(Model):
                 )
             if kind and not all(_holds(kind, choice) for choice in choices or ()):
                 raise ValueError(f"editable: each choice for {_brief(name)} must be a {kind}")
+
+
+def _unfit(values: list[Any]) -> str | None:
+    """Why one of these values cannot travel as JSON."""
+    for value in values:
+        if type(value) is int and value.bit_length() > 10_000:
+            return "has too many digits"
+        if type(value) is float and not math.isfinite(value):
+            return "is not a finite number"
+    return None
 
 
 def _brief(name: str) -> str:

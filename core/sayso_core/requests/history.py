@@ -89,12 +89,15 @@ def _undescribed(payload: Any) -> Any:
 
 def _gist(value: Any) -> Any:
     """A plain value with each number, and each gap between words, spelt one way."""
-    if type(value) is int and abs(value) < 10**40:
+    kind = type(value)
+    if kind is int and abs(value) < 10**40:
         return value, 1
-    if isinstance(value, dict):
+    if kind is str and value.isidentifier():
+        return value
+    if kind is dict:
         return {key: _gist(part) for key, part in value.items() if part is not None}
-    if isinstance(value, list):
-        return list(map(_gist, value))
+    if kind is list:
+        return [_gist(part) for part in value]
     text = " ".join(str(value).split())
     return Decimal(text).as_integer_ratio() if NUMBER.fullmatch(text.removeprefix("-")) else text
 
