@@ -47,11 +47,11 @@ async def turn(transactions: Transactions, kind: str, check_groups: Callable[[],
 
 async def _revisit(transactions: Transactions, name: str, kind: str) -> None:
     try:
-        await transactions.run(partial(revisit, name=name, due=kind), name)
+        await transactions.run(partial(revisit, name=name, due=kind), name, shares=kind)
     except Held as held:
         # Otherwise it comes due again when its lease runs out.
         if await caught_up(transactions.store.redis, held.agent, held.until, transactions.store.now()):
-            await transactions.run(partial(revisit, name=name, due=kind, caught_up=True), name)
+            await transactions.run(partial(revisit, name=name, due=kind, caught_up=True), name, shares="held")
 
 
 async def sweep_page(transactions: Transactions, listed: str) -> None:
@@ -64,5 +64,5 @@ async def sweep_page(transactions: Transactions, listed: str) -> None:
     # A page ends after a score, not within one: the items of a batch share theirs.
     end = float(last[1]) if last else None
     names = await transactions.store.names(listed, low=f"({sweep.after!r}", high=end or "+inf")
-    await transactions.run_on_each(names, lambda change, name: sweep_request(change, name, sweep))
+    await transactions.run_on_each(names, lambda change, name: sweep_request(change, name, sweep), "sweeps")
     await transactions.run(lambda change: advance_sweep(change, sweep, end))

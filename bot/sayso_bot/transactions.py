@@ -106,14 +106,16 @@ class Transactions:
             _observe(change, self._metrics)
         return results
 
-    async def run_on_each(self, names: list[str], transaction: Callable[[Change, str], T]) -> list[T]:
-        """Run a transaction of its own on each of these records, a few at a time."""
+    async def run_on_each(
+        self, names: list[str], transaction: Callable[[Change, str], T], shares: str = ""
+    ) -> list[T]:
+        """Run a transaction on each of these records, a page at a time."""
         results: list[T] = []
         for start in range(0, len(names), PAGE):
             page = names[start : start + PAGE]
             await self.store.fetch(page)
             results += await asyncio.gather(
-                *(self.run(partial(_on, transaction, name), name) for name in page)
+                *(self.run(partial(_on, transaction, name), name, shares=shares) for name in page)
             )
         return results
 

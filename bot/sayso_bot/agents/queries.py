@@ -20,6 +20,7 @@ from sayso_core.requests.request import Request
 from sayso_store import feed
 from sayso_store.commit import QueueEntry
 from sayso_store.pacing import Wait
+from sayso_store.records import load
 
 PAGE = 500
 
@@ -31,7 +32,9 @@ async def cancel_all(transactions: Transactions, listed: str, by: By, agent: str
         request = change.get(Request, name.partition(":")[2])
         return request is not None and agent in (None, request.agent) and withdraw(change, request, by)
 
-    return sum(await transactions.run_on_each(await transactions.store.names(listed), withdraw_one))
+    return sum(
+        await transactions.run_on_each(await transactions.store.names(listed), withdraw_one, "withdrawals")
+    )
 
 
 class Queries:
@@ -65,7 +68,7 @@ class Queries:
     async def pending(self, agent: str, after: float | None) -> Any:
         # A page starts again at the last one's final score, because the items of a batch share theirs.
         names = await self._store.names(f"open:{agent}", PAGE, "-inf" if after is None else after)
-        requests = [Request.decode(raw) for raw in await self._store.documents(names) if raw]
+        requests = await load(self._store, Request, names)
         last = requests[-1].created if len(names) == PAGE and requests else None
         if last is not None and last == after:
             last += 1e-6

@@ -50,7 +50,7 @@ class Delivery:
     def __init__(
         self, transactions: Transactions, calls: Calls, directory: Directory, metrics: Metrics
     ) -> None:
-        self._tasks = Tasks()
+        self._taking, self._tasks = Tasks(), Tasks()
         self._transactions = transactions
         self._store = transactions.store
         self._calls = calls
@@ -59,7 +59,7 @@ class Delivery:
         self._uploading = 0
 
     def start(self) -> None:
-        self._tasks.start(self._take_leased())
+        self._taking.start(self._take_leased())
 
     async def _take_leased(self) -> None:
         while True:
@@ -70,9 +70,10 @@ class Delivery:
         """Wait so many seconds for the work in hand and what follows from it. Others take over the rest."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
-                while len(self._tasks) > 1 or self._transactions.leased:
+                while self._tasks or self._transactions.leased:
                     await asyncio.sleep(0.01)
         self._transactions.stop_leasing()
+        await self._taking.stop()
         await self._tasks.stop()
 
     async def _deliver(self, work: Work) -> None:
