@@ -11,7 +11,6 @@ from sayso.address import data_dir
 from sayso_core.model import Duration, Email, explain
 from sayso_core.outbox.platform import Misconfigured
 from sayso_core.people.person import find_zone
-from sayso_core.views.links import link_host
 
 HOSTED = ("DYNO", "K_SERVICE", "RENDER", "RAILWAY_ENVIRONMENT_NAME", "FLY_APP_NAME")
 """Set by Heroku or Dokku, Cloud Run, Render, Railway and Fly, which wipe all but a volume at each deploy."""
@@ -73,7 +72,11 @@ class Settings(BaseSettings):
     @field_validator("sayso_link_hosts", mode="before")
     @classmethod
     def _hosts(cls, listed: Any) -> Any:
-        return set(map(link_host, listed.replace(",", " ").split())) if isinstance(listed, str) else listed
+        if not isinstance(listed, str):
+            return listed
+        from sayso_core.views.links import link_host
+
+        return set(map(link_host, listed.replace(",", " ").split()))
 
     @property
     def folder(self) -> Path:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanag
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from redis.exceptions import RedisError
@@ -13,7 +14,6 @@ from redis.exceptions import RedisError
 from sayso.address import LOCAL_URL
 from sayso.transport.link import Link
 from sayso_bot.settings import Settings, reveal
-from sayso_bot.transactions import Transactions
 from sayso_core.change import Setup
 from sayso_core.people.agent import Agent
 from sayso_store import agents, fitness
@@ -24,6 +24,9 @@ from sayso_store.connection import StoreError
 from sayso_store.private import PrivateRedis, owner_only, secret_in, write_private
 from sayso_store.store import Store
 from sayso_store.upgrade.steps import convert_records
+
+if TYPE_CHECKING:
+    from sayso_bot.transactions import Transactions
 
 AUDIT_KEY = "audit.key"
 LOCAL_AGENT = "local"
@@ -44,8 +47,11 @@ class Storage:
     settings: Settings
 
     @cached_property
-    def transactions(self) -> Transactions:
+    def transactions(self) -> "Transactions":
         """Transactions for a command or the worker. The running bot sends the messages that they owe."""
+        # It brings the libraries for logs and metrics, which a command that only reads can do without.
+        from sayso_bot.transactions import Transactions
+
         return Transactions(self.store)
 
     def agent_url(self, agent: Agent, secret: str) -> str:

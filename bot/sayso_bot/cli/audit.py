@@ -50,7 +50,6 @@ def audit(
         return
     if matching is not None and not (decisions and matching.strip()):
         shell.fail("--matching takes some text, and goes with --decisions.", 2)
-    from sayso_bot.cli.progress import reading
     from sayso_bot.operating import export
     from sayso_core.search import Search
     from sayso_store.audit.decisions import decisions as read_decisions
@@ -71,6 +70,8 @@ def audit(
         if after >= before(end):
             shell.fail("--since must be earlier than --until, which is now by default.", 2)
         if decisions:
+            from sayso_bot.cli.progress import reading
+
             async with reading(storage, folder) as log:
                 rows = await read_decisions(log, after, last, Search(matching) if matching else None)
                 incomplete = await log.lacks(after, last)

@@ -15,7 +15,6 @@ from sayso_core.protocol.keys import ALIVE, PREFIX, queue
 from sayso_store.commit import list_key
 from sayso_store.connection import Script, StoreError, scan
 from sayso_store.fitness import FORMAT_KEY
-from sayso_store.presence import WORKER_ALIVE
 from sayso_store.store import Store
 from sayso_store.upgrade import convert
 
@@ -29,7 +28,8 @@ STILL_RUNNING = (
     "This store has format 1, and a bot or a worker of the earlier version is still using it. Stop them all, "
     "and run this again to upgrade the store. Nothing was changed."
 )
-_GATED = PREFIX + "gated"
+_GATED, _WORKER_ALIVE = PREFIX + "gated", PREFIX + "worker-alive"
+"""As format 1 names them."""
 
 # Returns when the two heartbeats run out, if there are any. Otherwise it shuts the earlier version out. That
 # reads the format only as it starts, so there are two more bars for a bot that was starting or stalled: its
@@ -37,8 +37,8 @@ _GATED = PREFIX + "gated"
 _BEGIN = Script(f"""
 local call = redis.call
 if call('GET', '{FORMAT_KEY}') ~= '1' then return false end
-if call('EXISTS', '{ALIVE}', '{WORKER_ALIVE}') > 0 then
-  return {{call('PEXPIRETIME', '{ALIVE}'), call('PEXPIRETIME', '{WORKER_ALIVE}')}}
+if call('EXISTS', '{ALIVE}', '{_WORKER_ALIVE}') > 0 then
+  return {{call('PEXPIRETIME', '{ALIVE}'), call('PEXPIRETIME', '{_WORKER_ALIVE}')}}
 end
 for _, agent in ipairs(call('ZRANGE', '{list_key("agents")}', 0, -1)) do
   local queue = '{queue("")}' .. agent:sub(#'agent:' + 1)
