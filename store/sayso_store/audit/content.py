@@ -44,7 +44,10 @@ def _split(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def content(event: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in _split(event)[1].items() if name != SALT}
+    """The fields that an erasure would take from an event, apart from the salt."""
+    if not ("request" in event or "batch" in event):
+        return {}
+    return {name: event[name] for name in filterfalse(FACTS.__contains__, event) if name != SALT}
 
 
 def fingerprint(facts: bytes) -> bytes:
