@@ -3,6 +3,8 @@
 import json
 from datetime import datetime
 
+from msgspec.structs import astuple, replace
+
 from sayso_core.people.person import Person
 from sayso_store.audit.chain import link
 from sayso_store.audit.log import FIRST, LAST, live
@@ -36,12 +38,11 @@ async def rewrite(world, log, recompute=True):
     await call("DEL", LOG)
     for number, entry in enumerate(log, 1):
         if recompute:
-            entry = entry._replace(number=number, previous=hash)
+            entry = replace(entry, number=number, previous=hash)
             hash = link(hash, entry.id, entry.signature)
             await call("SET", LOG_HEAD, f"{number}:{hash}")
-        await call(
-            "XADD", LOG, entry.id, *(part for pair in zip("npse", entry[1:], strict=True) for part in pair)
-        )
+        fields = zip("npse", astuple(entry)[1:], strict=True)
+        await call("XADD", LOG, entry.id, *(part for pair in fields for part in pair))
 
 
 async def note_at(world, *times):
@@ -52,7 +53,7 @@ async def note_at(world, *times):
         signer.saw(f"{number}:{hash}".encode())
         _, body, signature = signer.sign([("x", {"at": at, "event": "noted"})])
         id = f"{round(datetime.fromisoformat(at).timestamp() * 1000)}-0"
-        log.append(model._replace(id=id, signature=signature.decode(), body=body.decode()))
+        log.append(replace(model, id=id, signature=signature.decode(), body=body.decode()))
         hash = link(hash, id, signature.decode())
     await rewrite(world, log)
     await world.store.start()

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from msgspec.structs import replace
 from operator_desk import as_json, audited, entries, note, note_at, rewrite
 
 from sayso_store.audit import archive
@@ -79,7 +80,7 @@ async def test_a_failure_at_any_step_trims_nothing_and_the_next_run_finishes(age
 
 async def test_a_damaged_log_is_archived_only_on_demand_and_stays_damaged(aged):
     log = await entries(aged)
-    await rewrite(aged, [log[0]._replace(body="{}"), *log[1:]])
+    await rewrite(aged, [replace(log[0], body="{}"), *log[1:]])
     assert (await aged.command("audit", "archive")).status == 1
     assert len(await entries(aged)) == 5 and not list(aged.archive.iterdir())
     assert (await as_json(aged, "audit", "archive", "--damaged"))["moved"] == 4

@@ -2,6 +2,7 @@ import asyncio
 import hashlib
 
 import pytest
+from msgspec.structs import replace
 from operator_desk import as_json, audited, entries, note, rewrite
 
 from formats.frozen import thaw
@@ -211,10 +212,10 @@ async def test_without_the_key_no_content_can_be_removed_and_with_it_no_fact_cha
         (erased, {"body": changed}),
         (erased, {"body": changed, "signature": resealed}),
     ]:
-        await rewrite(world, [*log[:at], log[at]._replace(**fields), *log[at + 1 :]], recompute=False)
+        await rewrite(world, [*log[:at], replace(log[at], **fields), *log[at + 1 :]], recompute=False)
         assert f"Entry {at + 1} " in (await world.command("audit", "verify", "--head", earlier)).out
 
-    edited = log[whole]._replace(body=log[whole].body.replace(ANA, "ben@example.com"))
+    edited = replace(log[whole], body=log[whole].body.replace(ANA, "ben@example.com"))
     await rewrite(world, [*log[:whole], edited, *log[whole + 1 :]], recompute=False)
     await erase(world, "Deploy", running=False)
     assert f"Entry {whole + 1} " in (await world.command("audit", "verify")).out

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 from operator_desk import as_json, entries, note, rewrite
 
 from sayso_bot import settings
@@ -30,10 +31,10 @@ def spoilt(log):
     ids = [entry.id for entry in log] + [f"{int(log[-1].id.split('-')[0]) + 1}-0"]
 
     def placed(changed):
-        return [entry._replace(id=id) for entry, id in zip(changed, ids, strict=False)]
+        return [replace(entry, id=id) for entry, id in zip(changed, ids, strict=False)]
 
     for at, entry in enumerate(log):
-        yield [*log[:at], entry._replace(body=entry.body.replace('"at"', '"et"')), *log[at + 1 :]]
+        yield [*log[:at], replace(entry, body=entry.body.replace('"at"', '"et"')), *log[at + 1 :]]
         yield log[:at] + log[at + 1 :]
         yield placed([*log, entry])
         yield placed([*log[: at + 1], *log[at:]])
@@ -51,13 +52,16 @@ async def test_any_one_entry_edited_removed_moved_or_replayed_is_found(quiet, re
     assert await problems(quiet) == []
 
 
-async def test_the_command_fails_and_names_the_entry(quiet):
+@pytest.mark.parametrize("page", [1, 3, 500])
+async def test_the_command_fails_and_names_the_entry(quiet, monkeypatch, page):
+    monkeypatch.setattr("sayso_store.audit.log.PAGE", page)
+    assert await problems(quiet) == []
     log = await entries(quiet)
     cases = {
-        f"Entry 3 ({log[2].id}) was edited": ([*log[:2], log[2]._replace(body="{}"), *log[3:]], True),
+        f"Entry 3 ({log[2].id}) was edited": ([*log[:2], replace(log[2], body="{}"), *log[3:]], True),
         "Entry 3 is missing": (log[:2] + log[3:], False),
         f"Entry 3 ({log[3].id}) was signed on a different history": (log[:2] + log[3:], True),
-        "Entry 9 (9999999999999-0) is a replay": ([*log, log[1]._replace(id="9999999999999-0")], True),
+        "Entry 9 (9999999999999-0) is a replay": ([*log, replace(log[1], id="9999999999999-0")], True),
     }
     for words, (changed, recompute) in cases.items():
         await rewrite(quiet, log)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic_core import to_json
-
+from sayso_core.stored import encode
 from sayso_core.text import DAY
 from sayso_store.audit.log import (
     ARCHIVED,
@@ -94,7 +93,7 @@ async def _write(log: Log, folder: Path, last: Id) -> list[File]:
 
 
 def line(entry: Logged) -> bytes:
-    return to_json(entry._asdict()) + b"\n"
+    return encode(entry) + b"\n"
 
 
 def remove_drafts(folder: Path) -> None:

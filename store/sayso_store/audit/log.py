@@ -1,5 +1,6 @@
 """Reading the audit log: the archive's files, and then the stream in Redis."""
 
+import asyncio
 import fcntl
 import os
 import re
@@ -9,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.json import Decoder
 
 from sayso_core.protocol.keys import PREFIX
@@ -25,7 +27,7 @@ Id = tuple[int, int]
 """An entry's stream id: Redis's time in milliseconds, and a counter."""
 FIRST, LAST = (0, 0), (2**64 - 1, 2**64 - 1)
 _FILE = re.compile(r"[\d-]+_(\d+-\d+)_(\d+-\d+)\.jsonl")
-_read_event, _read_texts = Decoder(Event).decode, Decoder(dict[str, str]).decode
+_read_event = Decoder(Event).decode
 
 
 def read_id(text: str) -> Id:
@@ -48,7 +50,7 @@ def before(at: float) -> Id:
     return (milliseconds - 1, LAST[1]) if milliseconds > 0 else FIRST
 
 
-class Logged(NamedTuple):
+class Logged(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """An entry as it is stored. Nothing in it can be trusted until it is verified."""
 
     id: str
@@ -92,6 +94,9 @@ class Logged(NamedTuple):
         return StoreError(f"The log's entry {self.id} is damaged. Run `sayso audit verify`.")
 
 
+_read_line = Decoder(Logged).decode
+
+
 class File(NamedTuple):
     """A file of the archive, with the entries whose ids are above `after`, up to `last`."""
 
@@ -103,10 +108,10 @@ class File(NamedTuple):
         with self.path.open("rb") as lines:
             for at, line in enumerate(lines, 1):
                 try:
-                    entry = Logged(**_read_texts(line))
+                    entry = _read_line(line)
                     if not self.after < read_id(entry.id) <= self.last:
                         raise ValueError
-                except (ValueError, TypeError):
+                except ValueError:
                     raise StoreError(
                         f"Line {at} of {self.path} is damaged, or the file was renamed. Restore the file."
                     ) from None
@@ -133,13 +138,21 @@ async def trimmed(redis: Connection) -> Id:
 
 async def live(redis: Connection, after: Id, last: Id) -> AsyncIterator[list[Logged]]:
     """Pages of the entries in Redis whose ids are above `after`, up to `last`."""
-    start = write_id(after)
-    while after < last and (
-        page := await redis.call("XRANGE", LOG, f"({start}", write_id(last), "COUNT", PAGE)
-    ):
-        yield [_logged(id, fields) for id, fields in page]
-        start = page[-1][0].decode()
-        after = read_id(start)
+
+    def ask(after: Id) -> asyncio.Future[Any] | None:
+        page = ("XRANGE", LOG, f"({write_id(after)}", write_id(last), "COUNT", PAGE)
+        return asyncio.ensure_future(redis.call(*page)) if after < last else None
+
+    coming = ask(after)
+    try:
+        while coming and (page := await coming):
+            coming = ask(read_id(page[-1][0].decode()))
+            # The call goes out now, so that Redis gathers the next page while the caller works on this one.
+            await asyncio.sleep(0)
+            yield [_logged(id, fields) for id, fields in page]
+    finally:
+        if coming:
+            coming.cancel()
 
 
 def _logged(id: bytes, fields: list[bytes]) -> Logged:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
 from redis.exceptions import ResponseError
 
 from sayso_core.protocol.keys import PREFIX
@@ -140,4 +141,4 @@ class Rewrite:
             self.unknown_key += 1
             return entry
         self.erased += 1
-        return entry._replace(signature=new[0], body=new[1])
+        return replace(entry, signature=new[0], body=new[1])
