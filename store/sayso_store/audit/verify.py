@@ -50,9 +50,13 @@ class _Walk:
         self._next: tuple[str, int] | None = None
         """The commit and position that must come next."""
         self._unknown_key = self._broken = False
+        self._heads = {0: ""}
+        self._commits: set[tuple[int, str]] = set()
+        """With `_heads`, what has yet to be saved in `past`."""
+        self._saved_seen = -1
+        """The latest head that a saved commit names."""
         past.execute("CREATE TABLE heads (number INTEGER PRIMARY KEY, hash)")
         past.execute("CREATE TABLE commits (seen, id, PRIMARY KEY (seen, id)) WITHOUT ROWID")
-        past.execute("INSERT INTO heads VALUES (0, '')")
 
     def _problem(self, text: str) -> None:
         if len(self.report.problems) < MOST_PROBLEMS:
@@ -63,10 +67,26 @@ class _Walk:
     def _hash_at(self, number: int) -> str | None:
         if number == self._number:
             return self._hash
+        if number in self._heads:
+            return self._heads[number]
         row = self._past.execute("SELECT hash FROM heads WHERE number = ?", (number,)).fetchone()
         return row[0] if row else None
 
-    def take(self, entry: Logged) -> None:
+    def _repeats(self, seen: int, commit: str) -> bool:
+        """Whether this commit has begun before."""
+        recent, saved = (seen, commit) in self._commits, "SELECT 1 FROM commits WHERE seen = ? AND id = ?"
+        self._commits.add((seen, commit))
+        return recent or (seen <= self._saved_seen and any(self._past.execute(saved, (seen, commit))))
+
+    def take(self, page: list[Logged]) -> None:
+        for entry in page:
+            self._check(entry)
+        self._past.executemany("INSERT OR REPLACE INTO heads VALUES (?, ?)", self._heads.items())
+        self._past.executemany("INSERT OR IGNORE INTO commits VALUES (?, ?)", sorted(self._commits))
+        self._saved_seen = max([self._saved_seen, *(seen for seen, _ in self._commits)])
+        self._heads, self._commits = {}, set()
+
+    def _check(self, entry: Logged) -> None:
         expected = self._number + 1
         number = int(entry.number) if _NUMBER.fullmatch(entry.number) else expected
         name = f"Entry {number} ({entry.id})"
@@ -84,7 +104,7 @@ class _Walk:
         if loss := _LOSS.match(entry.body):
             self._problem(f"{name} records a loss: {WHAT_HAPPENED[cast(Cause, loss[1])]}.")
         self._number, self._hash = number, link(entry.previous, entry.id, entry.signature)
-        self._past.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (number, self._hash))
+        self._heads[number] = self._hash
         self.report.entries += 1
         self.report.erased += ERASED in entry.signature
 
@@ -105,8 +125,7 @@ class _Walk:
             self._next = commit, int(position) + 1
         if not fits(key, parts, entry.body):
             return self._problem(f"{name} was edited: its signature does not fit.")
-        first = "INSERT OR IGNORE INTO commits VALUES (?, ?)"
-        if position == "1" and not self._past.execute(first, (int(seen), commit)).rowcount:
+        if position == "1" and self._repeats(int(seen), commit):
             return self._problem(f"{name} is a replay of an earlier entry.")
         if (commit, int(position)) != (due or (commit, 1)):
             return self._problem(
@@ -147,6 +166,5 @@ async def verify(log: Log, keys: Mapping[bytes, bytes], earlier: str | None = No
     with closing(sqlite3.connect("")) as past:
         walk = _Walk(keys, past)
         async for page in log.pages(last=max(read_id(last.decode()), log.archived)):
-            for entry in page:
-                walk.take(entry)
+            walk.take(page)
         return walk.finish(stored.decode(errors="replace"), earlier)
