@@ -3,9 +3,11 @@ import io
 import json
 from itertools import count
 
+import pytest
 from operator_desk import as_json, audited
 
 from sayso import AsyncSayso
+from sayso_bot.operating import export
 from sayso_core.requests.answer import approve, decline
 from sayso_core.requests.request import Request
 from sayso_core.retention import purge
@@ -76,6 +78,31 @@ async def test_an_agents_text_stays_text_in_every_output(slack_world):
     ):
         out = (await world.command(*command)).out
         assert "@SUM" in out and not {"\x1b", "\x9b", "\u202e"} & set(out)
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ('a","=b', 'a","=b'),
+        ("-1", "'-1"),
+        ("\tplain", "'\tplain"),
+        ("\u3000＝1", "'\u3000＝1"),
+        ("a\0=b", "a[U+0000]=b"),
+        ("a\r\n=b", "a[U+000D][U+000A]=b"),
+        (" ", " "),
+    ],
+)
+def test_a_cell_of_csv_is_quoted_as_the_standard_library_quotes_it(text, cell):
+    expected = io.StringIO()
+    csv.writer(expected, quoting=csv.QUOTE_ALL).writerow([cell] * len(export.COLUMNS) + [""])
+    assert export.lines([dict.fromkeys(export.COLUMNS, text)], "csv") == expected.getvalue()
+
+
+async def test_reading_the_log_loads_no_library_for_logs_metrics_or_progress(slack_world):
+    block = "import sys; sys.modules.update(dict.fromkeys(['structlog', 'prometheus_client', 'rich']))"
+    process = await slack_world.spawn("-c", f"{block}; from sayso_bot.__main__ import main; main()", "audit")
+    out, err = await process.communicate()
+    assert process.returncode == 0 and b"EVENT" in out, err
 
 
 async def test_list_filters_and_counts_the_rest(slack_world):

@@ -1,7 +1,5 @@
 """Choosing audit events or decisions, and writing them as a table, JSON Lines or CSV."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -25,7 +23,8 @@ _TABLE = "{:>7}  {:24}  {:13}  {:24}  {:10}  {:10}  {:10}  {:18}  {}"
 _ROW = [field.name for field in fields(DecisionRow)]
 _ROW_TABLE = "{:24}  {:16}  {:10}  {:10}  {:12}  {:13}  {:24}  {:16}  {:7}  {}"
 _ROW_HEADER = ("request", "asked", "agent", "gate", "rules", "status", "by", "decided", "ran", "what")
-_FORMULA = tuple("=+-@＝＋－＠")
+_FORMULA = re.compile(r"\0(?=\t|\s*[-=+@＝＋－＠])")
+"""The NUL in front of a cell that a spreadsheet would run as a formula."""
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?)?")
 _json_line = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -89,13 +88,6 @@ def _cells(event: Event) -> list[str]:
     return [*[str(event.get(name) or "") for name in COLUMNS], details(event)]
 
 
-def _as_text(cell: str) -> str:
-    """Escape a cell that a spreadsheet would run as a formula."""
-    if not (cell.isascii() and cell.isprintable()):
-        cell = one_line(cell)
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA) or cell[:1] == "\t" else cell
-
-
 def header(form: str) -> str:
     names = (*COLUMNS, "details")
     return {"csv": ",".join(names) + "\r\n", "table": _TABLE.format(*names).upper() + "\n"}.get(form, "")
@@ -107,14 +99,17 @@ def lines(events: Iterable[Event], form: str) -> str:
         return "".join([_json_line(event) + "\n" for event in events])
     if form == "table":
         return "".join([one_line(_TABLE.format(*_cells(event)).rstrip()) + "\n" for event in events])
-    return _csv(map(_cells, events))
+    return "".join([_csv_line(_cells(event)) for event in events])
 
 
-def _csv(rows: Iterable[Iterable[str]]) -> str:
-    out = io.StringIO()
+def _csv_line(cells: list[str]) -> str:
+    """A row of CSV in which every cell is text: no formula runs, and control characters are spelt out."""
+    if not ((whole := "".join(cells)).isascii() and whole.isprintable()):
+        cells = list(map(one_line, cells))
+    # No cell holds a NUL now, so one can mark each cell's start, and the row is escaped in one go.
+    marked = _FORMULA.sub("\0'", "\0" + "\0".join(cells))
     # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
-    csv.writer(out, quoting=csv.QUOTE_ALL).writerows([c and _as_text(c) for c in row] for row in rows)
-    return out.getvalue()
+    return marked.replace('"', '""').replace("\0", '","')[2:] + '"\r\n'
 
 
 def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
@@ -127,19 +122,24 @@ def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
         if form == "jsonl":
             yield "".join([_json_line(dict(zip(_ROW, values(row), strict=True))) + "\n" for row in page])
         elif form == "table":
-            yield "".join([one_line(_ROW_TABLE.format(*_summary(row))) + "\n" for row in page])
+            yield "".join([_summary(row) + "\n" for row in page])
         else:
-            yield _csv(["" if value is None else _cell(value) for value in values(row)] for row in page)
+            yield "".join([_csv_line(_as_cells(values(row))) for row in page])
 
 
-def _cell(value: Any) -> str:
-    if value is None or type(value) is str:
-        return value or ""
+def _as_cells(values: Iterable[Any]) -> list[str]:
+    return [value if type(value) is str else "" if value is None else _spelt(value) for value in values]
+
+
+def _spelt(value: Any) -> str:
     return ", ".join(value) if isinstance(value, list) else to_json(value).decode()
 
 
-def _summary(row: DecisionRow) -> list[str]:
-    what = " · ".join(filter(None, [row.title, row.target, clip(_cell(row.payload), 120)]))
+def _summary(row: DecisionRow) -> str:
+    """A decision's line of the table."""
+    [payload] = _as_cells([row.payload])
+    # Part by part, since `one_line` is quick only on ASCII, which the dot is not.
+    what = " · ".join(map(one_line, filter(None, [row.title, row.target, clip(payload, 120)])))
     who, decided = ", ".join(row.reviewers) or row.by, row.decided_at and row.decided_at[:16]
     cells = [
         row.request,
@@ -152,4 +152,5 @@ def _summary(row: DecisionRow) -> list[str]:
         decided,
         row.outcome,
     ]
-    return [*(cell or "-" for cell in cells), "[erased]" if row.erased else what]
+    columns = _ROW_TABLE.format(*[cell or "-" for cell in cells], "")
+    return one_line(columns) + ("[erased]" if row.erased else what)
