@@ -3,7 +3,9 @@ import io
 
 from operator_desk import audited, entries
 
+from sayso_bot.operating.export import decision_lines
 from sayso_core.text import stamp
+from sayso_store.audit.decisions import DecisionRow
 from world import ANA, BEN
 
 
@@ -42,3 +44,10 @@ async def test_each_request_is_one_row_from_its_asking_to_its_outcome(build):
     table = (await world.command("audit", "--decisions")).out.splitlines()
     assert len(table) == 4 and other.id in table[2] and f"{ANA}, {BEN}" in table[1]
     assert (await world.command("audit", "--matching", "x")).status == 2
+
+
+def test_a_payload_that_lists_more_than_texts_is_written_as_json():
+    row = DecisionRow("r", stamp(0), "support", None, title="Refund", payload=[{"order": 7}, 2])
+    sheet, table = ("".join(decision_lines(iter([row]), form)) for form in ("csv", "table"))
+    assert [row["payload"] for row in csv.DictReader(io.StringIO(sheet))] == ['[{"order":7},2]']
+    assert table.endswith('Refund · [{"order":7},2]\n')

@@ -132,7 +132,9 @@ def _as_cells(values: Iterable[Any]) -> list[str]:
 
 
 def _spelt(value: Any) -> str:
-    return ", ".join(value) if isinstance(value, list) else to_json(value).decode()
+    if isinstance(value, list) and all(type(item) is str for item in value):
+        return ", ".join(value)
+    return to_json(value).decode()
 
 
 def _summary(row: DecisionRow) -> str:
