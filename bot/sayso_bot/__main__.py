@@ -1,5 +1,6 @@
 """The `sayso` command."""
 
+import atexit
 import gc
 import sys
 
@@ -10,6 +11,8 @@ BLOCK = 2
 def main() -> None:
     # Objects die with their request or are kept, so the collector finds few.
     gc.set_threshold(30_000)
+    # Otherwise Python takes every imported class apart as it exits, which is a sixth of a short command.
+    atexit.register(gc.freeze)
     try:
         from sayso_bot.cli import app
 

@@ -92,7 +92,7 @@ async def test_an_agents_text_stays_text_in_every_output(slack_world):
         (" ", " "),
     ],
 )
-def test_a_cell_of_csv_is_quoted_as_the_standard_library_quotes_it(text, cell):
+def test_every_cell_of_csv_is_text(text, cell):
     expected = io.StringIO()
     csv.writer(expected, quoting=csv.QUOTE_ALL).writerow([cell] * len(export.COLUMNS) + [""])
     assert export.lines([dict.fromkeys(export.COLUMNS, text)], "csv") == expected.getvalue()

@@ -1,7 +1,5 @@
 """The command line. Commands import what they need when they run, which keeps `sayso --help` quick."""
 
-import atexit
-import gc
 from typing import Annotated
 
 import typer
@@ -22,9 +20,6 @@ from sayso_bot.cli import (
     serving,
     setup,
 )
-
-# Otherwise Python takes every imported class apart as it exits, which is a sixth of a short command.
-atexit.register(gc.freeze)
 
 app = typer.Typer(
     help="An approval bot for AI agents.",

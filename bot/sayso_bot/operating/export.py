@@ -1,5 +1,7 @@
 """Choosing audit events or decisions, and writing them as a table, JSON Lines or CSV."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -99,17 +101,23 @@ def lines(events: Iterable[Event], form: str) -> str:
         return "".join([_json_line(event) + "\n" for event in events])
     if form == "table":
         return "".join([one_line(_TABLE.format(*_cells(event)).rstrip()) + "\n" for event in events])
-    return "".join([_csv_line(_cells(event)) for event in events])
+    return _csv(map(_cells, events))
 
 
-def _csv_line(cells: list[str]) -> str:
-    """A row of CSV in which every cell is text: no formula runs, and control characters are spelt out."""
+def _csv(rows: Iterable[list[str]]) -> str:
+    out = io.StringIO()
+    # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_as_text, rows))
+    return out.getvalue()
+
+
+def _as_text(cells: list[str]) -> list[str]:
+    """A row in which no formula runs, and control characters are spelt out."""
     if not ((whole := "".join(cells)).isascii() and whole.isprintable()):
         cells = list(map(one_line, cells))
     # No cell holds a NUL now, so one can mark each cell's start, and the row is escaped in one go.
-    marked = _FORMULA.sub("\0'", "\0" + "\0".join(cells))
-    # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula inside a cell.
-    return marked.replace('"', '""').replace("\0", '","')[2:] + '"\r\n'
+    marked, formulas = _FORMULA.subn("\0'", "\0" + "\0".join(cells))
+    return marked.split("\0")[1:] if formulas else cells
 
 
 def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
@@ -124,7 +132,7 @@ def decision_lines(rows: Iterator[DecisionRow], form: str) -> Iterator[str]:
         elif form == "table":
             yield "".join([_summary(row) + "\n" for row in page])
         else:
-            yield "".join([_csv_line(_as_cells(values(row))) for row in page])
+            yield _csv(_as_cells(values(row)) for row in page)
 
 
 def _as_cells(values: Iterable[Any]) -> list[str]:

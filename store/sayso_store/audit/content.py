@@ -35,9 +35,13 @@ _BORDER = f',"{SALT}":"'
 NO_CONTENT = b"0"
 
 
+def _is_erasable(event: dict[str, Any]) -> bool:
+    return "request" in event or "batch" in event
+
+
 def _split(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """An event's facts, and its content."""
-    if FACTS.issuperset(event) or not ("request" in event or "batch" in event):
+    if FACTS.issuperset(event) or not _is_erasable(event):
         return event, {}
     facts = event.copy()
     return facts, {name: facts.pop(name) for name in filterfalse(FACTS.__contains__, event)}
@@ -45,7 +49,7 @@ def _split(event: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def content(event: dict[str, Any]) -> dict[str, Any]:
     """The fields that an erasure would take from an event, apart from the salt."""
-    if not ("request" in event or "batch" in event):
+    if not _is_erasable(event):
         return {}
     return {name: event[name] for name in filterfalse(FACTS.__contains__, event) if name != SALT}
 
