@@ -4,6 +4,7 @@ import hashlib
 import pytest
 from msgspec.structs import replace
 from operator_desk import as_json, audited, entries, note, rewrite
+from structlog.testing import capture_logs
 
 from formats.frozen import thaw
 from sayso import AlreadyRan, NotApproved, OutcomeUnknown, Run, Unavailable
@@ -329,3 +330,19 @@ async def test_without_room_to_copy_the_log_nothing_is_begun_and_the_advice_work
         assert (await erase(world))["left"] == [] and await holding(world, NAME) == []
     finally:
         await call("CONFIG", "SET", "maxmemory", 0)
+
+
+async def test_without_room_to_copy_the_log_old_content_waits_for_a_later_run(slack_world):
+    world, call = slack_world, slack_world.store.redis.call
+    await approved(world, NAME)
+    for _ in range(4):
+        await note(world.store, 1000, filler="x" * 1000)
+    await call("CONFIG", "SET", "maxmemory", (await fitness.memory(world.store.redis)).used + 2_000_000)
+    try:
+        with capture_logs() as logged:
+            await age_content(world.store, world.storage.settings, 0.001)
+    finally:
+        await call("CONFIG", "SET", "maxmemory", 0)
+    assert "raise maxmemory" in str(logged) and not await world.events(kind="content_expired")
+    await age_content(world.store, world.storage.settings, 0.001)
+    assert [row["title"] for row in await audited(world, "--decisions")] == [None]

@@ -100,6 +100,7 @@ class Rewrite:
         redis, token = log.redis, os.urandom(8).hex()
         if not await redis.call("XLEN", LOG):
             return
+        await check_room_for_copy(redis)
 
         async def copy(*arguments: Arg) -> bool:
             if not (reply := await _COPY.run(redis, token, *arguments, durable=arguments == ("+",))):
