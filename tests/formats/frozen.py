@@ -30,6 +30,10 @@ async def thaw(world, name, ago=0):
     for op, key, *rest in frozen["commands"]:
         if op in ("HSET", "ZADD") and "at" in frozen:
             rest = [_NUMBER.sub(lambda found: repr(float(found[0]) + passed), part) for part in rest]
+        elif op == "XADD" and key.startswith("sayso:queue:"):
+            # A message's id says when it was sent, and its deadline counts from then.
+            sent, _, serial = rest[0].partition("-")
+            rest[0] = f"{int(sent) + int(passed * 1000)}-{serial}"
         await call(op, key, *rest)
     await world.store.start()
     world.overrides["SAYSO_AUDIT_KEY"] = frozen["audit_key"]
