@@ -55,6 +55,18 @@ async def test_an_outage_holds_cards_shows_in_health_and_ends_unaided(world, fau
     assert await health(world, name) == "ok" and len(world.chat.messages(ANA)) == 2
 
 
+async def test_health_does_not_flap_while_only_posts_fail(slack_world, quick_retries):
+    world = slack_world
+    await world.ask("Earlier")
+    await world.settled()
+    world.chat.fail("post", "server_error", 3)
+    with capture_logs() as logged:
+        await world.ask("Held")
+        await world.settled()
+    changes = [line["event"] for line in logged if line["event"].startswith("platform_")]
+    assert changes == ["platform_failing", "platform_recovered"]
+
+
 async def test_a_token_revoked_before_a_restart_stops_only_its_own_platform(
     slack_world, monkeypatch, quick_retries
 ):

@@ -60,7 +60,8 @@ class Calls:
             raise
         finally:
             self._in_flight[name] -= 1
-        if rates:
+        # The search for a lost post comes between two tries, and can work while every post fails.
+        if rates and kind != "recover":
             self.report(name, "")
         return result
 
