@@ -72,6 +72,28 @@ def test_without_pacing_every_request_gets_its_card():
     assert [one.id for one in ask_many(office, 20)] == office.told()
 
 
+def test_a_card_that_comes_late_brings_no_reminder_with_it():
+    office = Office(pacing=True)
+    queued = office.ask({"n": 1}, expires_in="4h", queued=3 * HOUR)
+    office.wait(MINUTE)
+    assert office.told() == [queued.id]
+
+    office = Office(pacing=True)
+    office.platforms["chat"].faults = ["outage"] * 1000
+    held = office.ask({"n": 1}, expires_in="10m")
+    office.wait(6 * MINUTE)
+    office.platforms["chat"].faults = []
+    office.wait(MINUTE)
+    assert office.told() == [held.id]
+
+
+def test_a_request_with_no_deadline_gets_the_reminder_that_it_asks_for():
+    office = Office(pacing=True)
+    asked = office.ask(expires_in=None, remind_after="1h")
+    office.wait(2 * HOUR)
+    assert office.told() == [asked.id, "reminder"]
+
+
 def test_reminders_that_are_far_apart_each_get_a_message():
     office = Office(pacing=True)
     for hours in (2, 4):

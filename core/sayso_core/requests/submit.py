@@ -148,7 +148,7 @@ def _follow_ruling(
     change: Change, request: Request, ruling: Ruling, replaced: Request | None, caught_up: bool
 ) -> None:
     request.terms = ruling.terms
-    request.start_clock(request.created)
+    request.start_clock(change.now, request.created)
     grant = grant_for(change, request)
     if not (ruling.automatic or grant):
         request.earlier = earlier_decline(change, request, replaced)

@@ -35,10 +35,11 @@ def tick(change: Change, request: Request) -> None:
 
 
 def _remind(change: Change, request: Request) -> None:
-    """Remind each person once, within their hours. One whose hours begin too late is not reminded."""
+    """Remind each person once, within their hours, unless those begin too late or the card is yet to come."""
     later = []
+    unsent = {owed.person for owed in request.outbox.outgoing if owed.kind == "card"}
     for seat in (seat for seat in request.open_seats() if not seat.back_at):
-        for person in (person for person in seat.people() if person not in seat.reminded):
+        for person in (person for person in seat.people() if person not in {*seat.reminded, *unsent}):
             begins = on_duty_from(change, whois(change, person), seat.group)
             if begins == change.now:
                 seat.reminded[person] = change.now
