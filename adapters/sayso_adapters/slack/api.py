@@ -25,7 +25,6 @@ from sayso_core.outbox.platform import (
     Unreachable,
     unreported,
 )
-from sayso_core.steps import in_step
 
 Json = dict[str, Any]
 
@@ -118,7 +117,6 @@ class Api:
     async def _call(self, method: str, token: str, kind: str, body: bytes) -> Json:
         headers = {"Content-Type": kind, "Authorization": f"Bearer {token or self._token}"}
         response = await self._post(self._url + method, headers, body)
-        await in_step()
         self.scopes = response.headers.get("x-oauth-scopes")
         try:
             # Unlike msgspec, this takes half of a surrogate pair, which a profile can hold.

@@ -25,7 +25,6 @@ from sayso_core.outbox.platform import (
     Unreachable,
     read_button,
 )
-from sayso_core.steps import in_step
 from sayso_core.views.view import Action, Input, Note, View
 
 # Slack shows an error unless it has its acknowledgement within three seconds.
@@ -81,7 +80,6 @@ class Inbound:
             # Before the click is stored, as its redraw starts at once.
             self._urls.keep(message, url)
         tab = home(user) if surface.get("type") == "home" else None
-        await in_step()
         who = await self._meet(user)
         reply = await self._host.interact(
             Interaction(NAME, who, action, inputs, message, shows_view=bool(surface), home=tab)
