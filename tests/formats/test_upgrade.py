@@ -20,7 +20,7 @@ from sayso_core.people.identity import Login
 from sayso_core.people.person import Person
 from sayso_core.policy.ledger import Ledger
 from sayso_core.requests.batches import Batch
-from sayso_core.requests.history import LastDecline
+from sayso_core.requests.history import Declines, LastDecline
 from sayso_core.requests.request import Request
 from sayso_core.requests.submit import Case, Key
 from sayso_store.connection import StoreError
@@ -129,7 +129,9 @@ def with_defaults(record):
     return to_jsonable_python(record, fallback=asdict)
 
 
-async def test_every_record_means_what_it_meant(old):
+async def test_every_record_means_what_it_meant(old, monkeypatch):
+    # This store keeps its own dates, and an upgrade drops declines that no longer count.
+    monkeypatch.setattr(Declines, "keep_for", 100 * 365 * 86400)
     await thaw(old, "1")
     await upgrade(old)
 
