@@ -116,7 +116,7 @@ async def open_redis(
                 await asyncio.to_thread(private.start_afresh)
             url = private.url
         try:
-            link = Link(url := _with_trust(url, settings))
+            link = Link(url := _with_trust(url, settings), hasty=lasting)
         except (ValueError, TypeError):
             forms = "redis://, rediss://, unix:// or redis+sentinel://"
             raise StoreError(

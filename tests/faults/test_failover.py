@@ -86,12 +86,28 @@ async def test_a_link_replaces_a_stalled_connection_before_its_timeout(monkeypat
     async with AsyncExitStack() as stack:
         await redis_server(stack, tmp_path / "redis", port := reserve_port(stack), [])
         proxy = await stack.enter_async_context(Proxy([port]))
-        writer = link.Link(f"redis://127.0.0.1:{proxy.port}")
+        writer = link.Link(f"redis://127.0.0.1:{proxy.port}", hasty=True)
         stack.push_async_callback(writer.close)
         await until(lambda: writer.call("PING"), "Redis")
         connects, proxy.lines[-1].deaf = writer.connects, True
         assert await asyncio.wait_for(writer.call("ECHO", "again"), 20) == b"again"
         assert writer.connects > connects
+
+
+@pytest.mark.parametrize("hasty", [False, True])
+async def test_a_slow_redis_is_not_taken_for_a_stalled_connection_again_and_again(
+    monkeypatch, tmp_path, hasty
+):
+    monkeypatch.setattr(link, "STALE_AFTER", 0.1)
+    async with AsyncExitStack() as stack:
+        await redis_server(stack, tmp_path / "redis", port := reserve_port(stack), [])
+        reader = link.Link(f"redis://127.0.0.1:{port}", hasty)
+        stack.push_async_callback(reader.close)
+        await until(lambda: reader.call("PING"), "Redis")
+        connects = reader.connects
+        for _ in range(3):
+            assert await reader.call("BLPOP", "nothing", 0.3) is None
+        assert reader.connects - connects <= hasty
 
 
 async def test_a_redis_without_role_still_has_its_replica_waited_for(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from sayso.transport.sentinels import Sentinels
 
 TIMEOUT = 5.0
 STALE_AFTER = 1.5
-"""Seconds without a reply after which a connection that was open already is replaced. It may have stalled."""
+"""Seconds without a reply after which a hasty link replaces a connection that has been answering quickly."""
 REPLICA_WAIT_MS = 1000
 Arg = str | bytes | int | float
 _pack: Callable[[Any], bytes] = hiredis.pack_command
@@ -60,11 +60,14 @@ def pool(url: str, library: Any = redis.asyncio) -> Any:
 class Link:
     """One connection, which batches the commands of concurrent callers. Its calls raise `RedisError`.
 
-    A command whose reply was lost is sent once more, so each must bear repeating.
+    A command whose reply was lost is sent once more, so each must bear repeating. A `hasty` link gives a
+    reply up for lost sooner, which suits small exchanges that someone waits for.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, hasty: bool = False) -> None:
         self.connects = 0
+        self._hasty = hasty
+        self._took = 0.0
         self._pool = pool(url)
         self._connection = self._pool.make_connection()
         self._queued: list[tuple[bytes, asyncio.Future[Any]]] = []
@@ -114,11 +117,18 @@ class Link:
             self._flusher = None
 
     async def _attempt(self, commands: list[bytes], durable: bool) -> list[Any]:
-        may_be_stale = self._connection.is_connected
-        patience = self._blocks + (STALE_AFTER if may_be_stale else TIMEOUT)
+        may_be_stale, began = self._connection.is_connected, time.monotonic()
+        patience = STALE_AFTER if self._hasty and may_be_stale and self._took < STALE_AFTER / 2 else TIMEOUT
         try:
-            async with asyncio.timeout(patience + sum(map(len, commands)) / 1e6):
-                return await self._exchange(commands, durable)
+            if not may_be_stale:
+                async with asyncio.timeout(TIMEOUT):
+                    await self._connection.connect()
+                self.connects += 1
+                self._replicas = None
+            async with asyncio.timeout(patience + self._blocks + sum(map(len, commands)) / 1e6):
+                results = await self._exchange(commands, durable)
+            self._took = time.monotonic() - began
+            return results
         except (RedisError, OSError) as error:
             await self._connection.disconnect(nowait=True)
             if may_be_stale:
@@ -128,10 +138,6 @@ class Link:
             return [ConnectionError("Redis did not answer in time")] * len(commands)
 
     async def _exchange(self, commands: list[bytes], durable: bool) -> list[Any]:
-        if not self._connection.is_connected:
-            await self._connection.connect()
-            self.connects += 1
-            self._replicas = None
         watchful = durable or bool(self._sentinels)
         old = time.monotonic() > self._counted + (0.25 if self._sentinels else 5)
         if watchful and (self._replicas is None or (old and not self._replicas)):

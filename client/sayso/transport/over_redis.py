@@ -19,7 +19,7 @@ FAILOVER_PATIENCE = 10.0
 
 class RedisTransport:
     def __init__(self, url: str, agent: str) -> None:
-        self._link = Link(url)
+        self._link = Link(url, hasty=True)
         self._agent = agent
         self._patience = FAILOVER_PATIENCE if url.partition(":")[0].endswith("+sentinel") else 0
 
