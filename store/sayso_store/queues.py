@@ -115,10 +115,15 @@ async def set_aside(redis: Connection, entry: QueueEntry, reason: str) -> None:
     await redis.call("XADD", SET_ASIDE, "MAXLEN", 1000, "*", *fields)
 
 
+def place(entry: QueueEntry) -> float:
+    """The entry's id as a time, which rises along its queue."""
+    milliseconds, _, sequence = entry.id.partition(b"-")
+    return int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6
+
+
 def queued_at(entry: QueueEntry, now: float) -> float:
     """When the entry was queued. An agent can choose its ids, so a time in the future counts as now."""
-    milliseconds, _, sequence = entry.id.partition(b"-")
-    return min(now, int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6)
+    return min(now, place(entry))
 
 
 async def check_room(redis: Connection) -> None:

@@ -49,7 +49,7 @@ class Batch(Record):
         change.log(self, event, batch=self.id, agent=self.agent, run=run, gate=self.gate, **details)
 
 
-def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) -> None:
+def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float, place: float) -> None:
     """Open a batch that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, message.seed)
     ids = [ticket_id(agent, item.seed) for item in message.items]
@@ -70,7 +70,7 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float) ->
         Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=[*ids], **about)
     )
     for position, item in enumerate(message.items):
-        request = submit(change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal)
+        request = submit(change, agent, message.mid, item.seed, item.ask, at, (), id, refusal, place)
         request.batches = list(dict.fromkeys([*request.batches, id]))
         request.position = position if request.batch == id else request.position
         change.put(request)

@@ -26,12 +26,15 @@ class TooEarly(Exception):
     """The answer could differ once the agent's earlier messages, which another replica has, are in."""
 
 
-def receive(change: Change, agent: str, message: Command, at: float, in_order: bool = True) -> None:
-    """Act on a message from this agent's queue, which was put there at `at`."""
+def receive(
+    change: Change, agent: str, message: Command, at: float, in_order: bool = True, place: float = 0
+) -> None:
+    """Act on a message from this agent's queue, put there at `at`. Later messages have a higher `place`."""
     if isinstance(message, Submit):
-        tick(change, submit(change, agent, message.mid, message.seed, message.ask, at, message.files))
+        asked = submit(change, agent, message.mid, message.seed, message.ask, at, message.files, place=place)
+        tick(change, asked)
     elif isinstance(message, SubmitBatch):
-        submit_batch(change, agent, message, at)
+        submit_batch(change, agent, message, at, place)
     else:
         receipt = handle(change, agent, message)
         # A report follows a claim that has been stored, so nothing that it depends on can be behind it.

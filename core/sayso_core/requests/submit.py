@@ -31,6 +31,7 @@ BACKLOG_AFTER = 1.0
 """An ask that has been queued for more seconds than this may have been withdrawn further down the queue."""
 KEPT_WHOLE, EXCERPT = 2000, 300
 """A refused ask of more bytes than the first is cut to texts of as many characters as the second."""
+REPLACED = "A newer request with the same key took its place."
 
 
 class Key(Record):
@@ -40,6 +41,8 @@ class Key(Record):
     request: str
     spent: bool = False
     """That request was approved and has since been purged."""
+    place: float = 0
+    """Where that request stood in its agent's queue, or 0 if it came another way."""
 
 
 class Case(Record):
@@ -69,6 +72,7 @@ def submit(
     files: Sequence[bytes] = (),
     batch: str | None = None,
     refusal: str | None = None,
+    place: float = 0,
 ) -> Request:
     """Open a request that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, seed)
@@ -97,9 +101,14 @@ def submit(
         close(change, request, "refused", "operator", f"{pause.notice()} Ask again once that has ended.")
         return request
     if current and current.id != id:
-        cancel(change, current, "agent", "A newer request with the same key took its place.")
+        if key and 0 < place < key.place:
+            # Replicas take an agent's messages side by side, so the newer ask can be stored first.
+            _log_refused(change, request)
+            close(change, request, "cancelled", "agent", REPLACED)
+            return request
+        cancel(change, current, "agent", REPLACED)
     if ask.key:
-        change.put(Key(id=key_id(agent, ask.key), request=id))
+        change.put(Key(id=key_id(agent, ask.key), request=id, place=place))
     try:
         if refusal:
             raise Refused(refusal)
