@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from redis.exceptions import RedisError
 
@@ -12,18 +12,24 @@ MOST = 32
 """The most jobs in one commit."""
 
 
+class _Entry(NamedTuple, Generic[J]):
+    job: J
+    result: asyncio.Future[Any]
+    alone: bool
+
+
 class Together(Generic[J]):
     """Passes jobs to `commit` in their order, many at a time. It returns a result for each."""
 
     def __init__(self, commit: Callable[[list[J]], Awaitable[list[Any]]]) -> None:
         self._commit = commit
-        self._waiting: deque[tuple[J, asyncio.Future[Any]]] = deque()
+        self._waiting: deque[_Entry[J]] = deque()
         self._worker: asyncio.Task[None] | None = None
 
-    def add(self, job: J) -> asyncio.Future[Any]:
-        """The job's result, or its own error."""
+    def add(self, job: J, alone: bool = False) -> asyncio.Future[Any]:
+        """The job's result, or its own error. One that goes `alone` keeps its turn, but shares nothing."""
         result: asyncio.Future[Any] = asyncio.Future()
-        self._waiting.append((job, result))
+        self._waiting.append(_Entry(job, result, alone))
         if self._worker is None:
             self._worker = asyncio.create_task(self._work())
         return result
@@ -32,24 +38,26 @@ class Together(Generic[J]):
         waiting, taken = self._waiting, []
         try:
             while waiting:
-                taken = [waiting.popleft() for _ in range(min(len(waiting), MOST))]
-                await self._settle([entry for entry in taken if not entry[1].cancelled()])
+                taken = [waiting.popleft()]
+                while waiting and len(taken) < MOST and not (taken[0].alone or waiting[0].alone):
+                    taken.append(waiting.popleft())
+                await self._settle([entry for entry in taken if not entry.result.cancelled()])
         finally:
             self._worker = None
-            for _, result in (*taken, *waiting):
-                result.cancel()
+            for entry in (*taken, *waiting):
+                entry.result.cancel()
 
-    async def _settle(self, entries: list[tuple[J, asyncio.Future[Any]]]) -> None:
+    async def _settle(self, entries: list[_Entry[J]]) -> None:
         try:
-            values = await self._commit([job for job, _ in entries]) if entries else []
+            values = await self._commit([entry.job for entry in entries]) if entries else []
         except Exception as error:
             if len(entries) > 1 and not isinstance(error, RedisError):
-                # Nothing was written, and one job's error must not cost the others theirs.
+                # One job's error must not cost the others their commit.
                 await asyncio.gather(*(self._settle([entry]) for entry in entries))
-            for _, result in entries:
+            for _, result, _ in entries:
                 if not result.done():
                     result.set_exception(error)
         else:
-            for (_, result), value in zip(entries, values, strict=True):
+            for (_, result, _), value in zip(entries, values, strict=True):
                 if not result.done():
                     result.set_result(value)

@@ -4,7 +4,8 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from itertools import count
+from typing import Any, TypeVar, cast
 
 import structlog
 from msgspec import Struct
@@ -24,6 +25,12 @@ T = TypeVar("T")
 LOGGED = ("request", "batch", "agent", "status", "by", "outcome")
 QUIET = ("shown", "voted", "sent", "folded", "reminded")
 PAGE = 50
+SHARED_TRIES = 5
+"""After this many, a shared commit is split. Another replica's small commits could outrun it for ever."""
+
+
+class _Outrun(Exception):
+    """The records of a shared commit keep moving."""
 
 
 class _Job(Struct):
@@ -65,32 +72,37 @@ class Transactions:
         after_click: bool = False,
         lease: Lease | None = None,
         shares: str = "",
+        alone: bool = False,
     ) -> T:
         """Commit a transaction. Calls that name the same lock run in order. A `lease` is renewed or ended.
 
         Those with the same `shares` may run one after another in one change, which is settled and announced
-        once. So none of them may depend on what `apply` makes of another.
+        once. So none of them may depend on what `apply` makes of another, unless it goes `alone`.
         """
         job, held = _Job(transaction, entry, after_click, lease), []
         try:
             for name in locks:
                 await self._locks.acquire(name)
                 held.append(name)
-            result: T = await self._shared[shares].add(job) if shares else (await self._commit([job]))[0]
-            return result
+            if shares:
+                return cast(T, await self._shared[shares].add(job, alone))
+            return cast(T, (await self._commit([job]))[0])
         finally:
             for name in held:
                 self._locks.release(name)
 
     async def _commit(self, jobs: list[_Job]) -> list[Any]:
         leases = {job.lease.name: job.lease for job in jobs if job.lease}
+        tries = count()
 
         def whole(change: Change) -> tuple[list[Any], Change, list[Work]]:
+            if len(jobs) > 1 and next(tries) >= SHARED_TRIES:
+                raise _Outrun
             for lease in leases.values():
                 if lease.drawn_from:
                     self.store.spare(lease.drawn_from, needed_now=True)
                     lease.drawn_from = None
-            results = apply(change, lambda change: [job.transaction(change) for job in jobs])
+            results = apply(change, partial(_each, jobs))
             return results, change, take_leases(change, self._platforms, jobs[0].after_click, leases)
 
         results, change, work = await self.store.change(whole, [job.entry for job in jobs if job.entry])
@@ -118,6 +130,19 @@ class Transactions:
                 *(self.run(partial(_on, transaction, name), name, shares=shares) for name in page)
             )
         return results
+
+
+def _each(jobs: list[_Job], change: Change) -> list[Any]:
+    """Run every job, then raise the first error. If the cache caused it, one trip then mends all."""
+    results, errors = [], []
+    for job in jobs:
+        try:
+            results.append(job.transaction(change))
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return results
 
 
 def _observe(change: Change, metrics: Metrics) -> None:

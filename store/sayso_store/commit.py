@@ -59,10 +59,6 @@ end
 call('INCR', '{UNFINISHED}')
 call('SETEX', '{ONCE}' .. version, {RESENT_WITHIN}, 1)
 local backing_up = call('EXISTS', '{TOUCHED}') == 1
-for _, entry in ipairs(entries) do
-  call('XACK', entry[1], '{GROUP}', entry[2])
-  call('XDEL', entry[1], entry[2])
-end
 for _, command in ipairs(commands) do
   if command[#command] == cjson.null then command[#command], value = ARGV[value], value + 1 end
   call(unpack(command))
@@ -81,6 +77,11 @@ for _ = 1, count do
   event = event + 3
 end
 if id then call('SET', '{LOG_HEAD}', number .. ':' .. chain) end
+-- Last, so that an error above loses no message.
+for _, entry in ipairs(entries) do
+  call('XACK', entry[1], '{GROUP}', entry[2])
+  call('XDEL', entry[1], entry[2])
+end
 call('DECR', '{UNFINISHED}')
 return {{{DONE}, time, id and number .. ':' .. chain, id}}
 """)

@@ -1,15 +1,21 @@
 """Commands, approvals and deliveries that come together share a commit."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
-from sayso import UnknownTicket
+from sayso import AsyncSayso, Run, UnknownTicket
+from sayso_bot.agents.limits import Limits
+from sayso_bot.transactions import Transactions
 from sayso_core.outbox import results
 from sayso_core.outbox.owed import Ref
+from sayso_core.protocol import messages
+from sayso_core.requests.submit import Case
 from sayso_store import queues
-from sayso_store.store import Taken
-from world import eventually
+from sayso_store.connection import CommitFailed
+from sayso_store.store import Store, Taken
+from world import ANA, BEN, eventually
 
 
 async def test_a_fault_in_recording_one_card_costs_the_others_nothing(slack_world, monkeypatch):
@@ -53,7 +59,10 @@ async def test_a_backlog_is_taken_in_whole_though_some_of_it_must_wait_its_turn(
         await unknown
     assert (await withdrawn).status == "cancelled"
     await world.settled()
-    assert [event["request"] for event in await world.events(kind="asked")] == [each.id for each in tickets]
+    asked = [event["request"] for event in await world.events(kind="asked")]
+    # The withdrawn one waits while its withdrawal finds that it is too early.
+    asked.remove(tickets.pop(3).id)
+    assert asked == [each.id for each in tickets]
 
 
 async def test_a_commit_writes_nothing_if_another_replica_has_had_one_of_its_messages(slack_world):
@@ -67,3 +76,78 @@ async def test_a_commit_writes_nothing_if_another_replica_has_had_one_of_its_mes
         await store.change(lambda change: change.files.update(probe=b"written"), [ours, theirs])
     assert await store.file("probe") is None
     assert [id for id, _ in await store.redis.call("XRANGE", "sayso:queue:support", "-", "+")] == [ours.id]
+
+
+def replica(world):
+    """Another process's transactions, with nothing in its cache."""
+    return Transactions(Store(world.store.redis, world.store.signer, world.store.setup))
+
+
+async def take(limits, entry):
+    await limits.run(entry.agent, messages.parse(entry.body), entry, in_order=False)
+
+
+async def test_a_batch_does_not_overtake_the_ask_that_names_its_author(slack_world):
+    world = slack_world
+    await world.stop()
+    async with AsyncSayso(world.url) as sayso:
+        await sayso.submit("First", run=Run("1", case="c"), author=ANA, reviewers=[BEN])
+        batch = await sayso.batch("Second", [{"n": 1}], run=Run("2", case="c"), reviewers=[BEN])
+        await world.start()
+        await world.settled()
+        assert (await world.request(batch.tickets[0])).ask.author == ANA
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+async def test_the_newer_ask_under_a_key_stands_whichever_is_stored_first(slack_world, order):
+    world = slack_world
+    await world.stop()
+    older, newer = [await world.sayso.submit("Refund", {"n": n}, key="k", replace=True) for n in (900, 90)]
+    entries = await queues.Reader(world.store.redis).read(["support"])
+    for index in order:
+        await take(Limits(replica(world), 100), entries[index])
+    await world.start()
+    assert "A newer request" in (await older.wait()).reason
+    await world.chat.press(await world.chat.message(ANA, "n: 90\n"), "Approve")
+    assert (await newer.wait()).approved
+
+
+async def test_a_shared_commit_whose_records_keep_moving_is_split(slack_world):
+    world, transactions = slack_world, replica(slack_world)
+
+    def write(name, change):
+        # Any change that holds both jobs reads a record that has moved, as if another replica were quicker.
+        if change.written:
+            change.get(Case, cases.pop())
+        change.put(Case(id=name, author=ANA, run="1"))
+        return name
+
+    cases = [str(number) for number in range(100)]
+    await world.store.change(lambda change: [change.put(Case(id=id, author=ANA, run="1")) for id in cases])
+    jobs = (transactions.run(partial(write, name), shares="both") for name in "ab")
+    assert await asyncio.gather(*jobs) == ["a", "b"]
+    assert len(cases) > 90
+
+
+async def test_jobs_that_trip_over_an_empty_cache_fetch_their_records_together(slack_world):
+    world, transactions, runs = slack_world, replica(slack_world), []
+    cases = [str(number) for number in range(20)]
+    await world.store.change(lambda change: [change.put(Case(id=id, author=ANA, run=id)) for id in cases])
+
+    def read(id, change):
+        runs.append(id)
+        return change.get(Case, id).run
+
+    assert await asyncio.gather(*(transactions.run(partial(read, id), shares="all") for id in cases)) == cases
+    assert runs == cases * 2
+
+
+async def test_a_commit_that_redis_breaks_off_leaves_its_messages_queued(slack_world):
+    world, store = slack_world, slack_world.store
+    await world.stop()
+    await world.sayso.submit("Refund")
+    [entry] = await queues.Reader(store.redis).read(["support"])
+    await store.redis.call("SET", "sayso:list:open:support", "not a list")
+    with pytest.raises(CommitFailed):
+        await take(Limits(replica(world), 100), entry)
+    assert await store.redis.call("XLEN", "sayso:queue:support") == 1

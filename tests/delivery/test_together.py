@@ -35,6 +35,13 @@ async def test_jobs_that_come_during_a_commit_share_the_next_in_order_and_up_to_
     assert commits.groups == [[-1], list(range(MOST)), [MOST]]
 
 
+async def test_a_job_that_goes_alone_keeps_its_turn():
+    together = Together(commits := Commits())
+    commits.go.set()
+    await asyncio.gather(*(together.add(job, alone=job == 3) for job in range(1, 6)))
+    assert commits.groups == [[1, 2], [3], [4, 5]]
+
+
 async def test_an_error_goes_to_its_own_job_alone():
     together, error = Together(commits := Commits()), ValueError()
     commits.go.set()

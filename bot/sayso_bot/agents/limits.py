@@ -99,11 +99,13 @@ class Limits:
 
     async def run(self, agent: str, message: Command, entry: QueueEntry | None, in_order: bool) -> None:
         at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
+        place = queues.place(entry) if entry else 0
         await self._transactions.run(
-            lambda change: receive(change, agent, message, at, in_order),
+            lambda change: receive(change, agent, message, at, in_order, place),
             *_locks(agent, message),
             entry=entry,
-            shares="" if isinstance(message, SubmitBatch) else "commands",
+            shares="commands",
+            alone=isinstance(message, SubmitBatch),
         )
 
     async def _turn_away(self, agent: str, message: Command, entry: QueueEntry | None, reason: str) -> str:
@@ -135,5 +137,6 @@ def _locks(agent: str, message: Command) -> list[str]:
         return [f"batch:{ticket_id(agent, message.seed)}"]
     if isinstance(message, Submit):
         key = [f"key:{agent}:{message.ask.key}"] if message.ask.key else []
-        return [f"request:{ticket_id(agent, message.seed)}", *key]
+        # The key comes first, or a later ask could take it while this one waits for its request.
+        return [*key, f"request:{ticket_id(agent, message.seed)}"]
     return [f"request:{message.id}"]
