@@ -10,7 +10,7 @@ from sayso_core.change import Change
 from sayso_core.outbox.platform import ChatError, Interaction, Unreachable
 from sayso_core.people.errors import FormError, read_party
 from sayso_core.people.groups import all_groups, is_group
-from sayso_core.people.identity import learn, lose, member, miss
+from sayso_core.people.identity import heard_since, learn, lose, member, miss
 from sayso_core.people.person import Account, Person, name_of, person, whois
 from sayso_core.people.reach import Find, Lookups, accounts
 from sayso_core.protocol.decision import Reviewer
@@ -110,22 +110,22 @@ class Directory:
 
     async def _look_up(self, step: Find, missed: dict[tuple[str, str], str]) -> str | None:
         platform = self._calls.platforms[step.platform]
+        before = await self._store.change(lambda change: whois(change, step.email))
 
         async def find() -> Account:
-            who = await self._store.change(lambda change: whois(change, step.email))
-            known = who.account(step.platform)
+            known = before.account(step.platform)
             return await (platform.recheck(known) if known else platform.find(step.email))
 
         try:
             account = await self._calls.make(step.platform, "find", "", find)
         except Unreachable as unreachable:
             problem = str(unreachable)
-            return await self._store.change(lambda change: _note_miss(change, step, problem))
+            return await self._store.change(lambda change: _note_miss(change, step, before, problem))
 
         def note(change: Change) -> bool:
             who = learn(change, account)
             for (email, elsewhere), problem in missed.items():
-                if email == who.id and elsewhere != step.platform:
+                if email == who.id and elsewhere != step.platform and not who.account(elsewhere):
                     miss(change, who, elsewhere, problem)
             # An alias is not taken from someone who has an account of their own under it.
             return person(change, step.email).id == who.id
@@ -186,7 +186,9 @@ class Directory:
         )
 
 
-def _note_miss(change: Change, step: Find, problem: str) -> str:
+def _note_miss(change: Change, step: Find, before: Person, problem: str) -> str | None:
+    if heard_since(change, before, step.platform):
+        return None
     who = change.get(Person, step.email)
     if who is None:
         # Nobody is put on record merely because an agent named them.

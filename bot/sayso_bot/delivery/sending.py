@@ -23,7 +23,7 @@ from sayso_core.outbox.owed import FileState, Outgoing, WithOutbox
 from sayso_core.outbox.plan import Progress, Redraw, Send, Step, Unreached, step_key
 from sayso_core.outbox.platform import Detour, File, Gone, Outage, TooLarge, Unreachable
 from sayso_core.outbox.results import SMALLEST, Result
-from sayso_core.people.identity import lose
+from sayso_core.people.identity import heard_since, lose
 from sayso_core.people.person import Person
 from sayso_core.protocol.ask import MAX_FILE_BYTES
 from sayso_core.requests.request import Request
@@ -185,7 +185,7 @@ class Delivery:
             return await self._calls.make(account.platform, "post", account.conversation, post, new.urgent)
         except (Unreachable, Gone) as error:
             problem = progress.missed[step.who.id, account.platform] = str(error)
-            return lambda change, _: lose(change, account.platform, account.user, problem)
+            return partial(_lose, step=step, problem=problem)
         except TooLarge:
             if new.shrink >= SMALLEST:
                 refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
@@ -229,6 +229,11 @@ class Delivery:
             results.file_went(change, current, new.person, new.platform, new.index, state)
 
         return record
+
+
+def _lose(change: Change, _: WithOutbox, step: Send, problem: str) -> None:
+    if not heard_since(change, step.who, step.account.platform):
+        lose(change, step.account.platform, step.account.user, problem)
 
 
 def _finish_empty(change: Change, record: WithOutbox, outgoing: Outgoing, card_version: int) -> None:

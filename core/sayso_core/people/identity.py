@@ -69,6 +69,12 @@ def miss(change: Change, who: Person, platform: str, problem: str) -> None:
     change.put(who)
 
 
+def heard_since(change: Change, before: Person, platform: str) -> bool:
+    """Whether they have been found on this platform since `before` was read, which outdates a failed call."""
+    who = person(change, before.id)
+    return bool(who.account(platform)) and who.reach[platform] != before.reach.get(platform)
+
+
 def member(change: Change, platform: str, user: str) -> Person | None:
     """The person behind an account, unless it has been deactivated or has become a guest's."""
     login = change.read(Login, f"{platform}:{user}")
