@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import socket
@@ -106,3 +107,29 @@ async def test_a_command_that_needs_the_bot_extra_prints_the_install_line(here):
         process = await spawn(stack, sys.executable, "-c", without, "serve")
         _, err = await process.communicate()
     assert process.returncode == 1 and b"pip install '.[bot]'" in err and b"Traceback" not in err
+
+
+HANGS = """
+import asyncio, contextlib
+from sayso_bot.cli import serving
+
+@contextlib.asynccontextmanager
+async def service():
+    try:
+        print("starting", flush=True)
+        yield await asyncio.Future()
+    finally:
+        print("tidied")
+
+serving.FINISH_START_WITHIN = 0
+serving.until_stopped(service)
+"""
+
+
+async def test_a_signal_ends_a_start_that_hangs():
+    async with AsyncExitStack() as stack:
+        process = await spawn(stack, sys.executable, "-c", HANGS)
+        assert await process.stdout.readline() == b"starting\n"
+        process.terminate()
+        assert await asyncio.wait_for(process.communicate(), 20) == (b"tidied\n", b"")
+        assert process.returncode == 0

@@ -3,7 +3,7 @@
 import gc
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from sayso_bot.settings import Settings
 
 app = typer.Typer()
+FINISH_START_WITHIN = 3
+"""Seconds after a signal at which a start that is still under way is given up."""
 
 
 def _safe_settings() -> "Settings":
@@ -35,10 +37,23 @@ def until_stopped(service: Callable[[], AbstractAsyncContextManager[Any]], quiet
     from sayso_bot import logs
 
     async def main() -> None:
-        stop = asyncio.Event()
+        loop, stop, starting = asyncio.get_running_loop(), asyncio.Event(), asyncio.timeout(None)
+
+        def signalled() -> None:
+            # It raises once the start is over.
+            with suppress(RuntimeError):
+                starting.reschedule(starting.when() or loop.time() + FINISH_START_WITHIN)
+            stop.set()
+
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with service():
+            loop.add_signal_handler(number, signalled)
+        async with AsyncExitStack() as stack:
+            try:
+                async with starting:
+                    await stack.enter_async_context(service())
+            except TimeoutError:
+                if not starting.expired():
+                    raise
             # What start-up made lives for ever, so the collector need not keep walking it.
             gc.freeze()
             await stop.wait()
