@@ -86,14 +86,18 @@ async def _refund(sayso: AsyncSayso, order: int, amount: str, why: str) -> None:
 
 
 async def _invoice(sayso: AsyncSayso) -> None:
-    decision = await sayso.ask(
+    ticket = await sayso.submit(
         "Pay invoice 2291",
         {"supplier": "Northwind Packaging", "amount": Decimal("1840.00"), "currency": "EUR"},
         gate="invoice",
         author=ANA,
         why="It matches purchase order 771, and is due on Friday.",
     )
-    _say(f"{'paying' if decision.approved else 'holding'} the invoice. {decision.reason}")
+    try:
+        async with ticket.claim():
+            _say(f"paying the invoice. {(await ticket.wait()).reason}")
+    except NotApproved as refusal:
+        _say(f"holding the invoice. {refusal}")
 
 
 async def _code(hook: Hook) -> None:

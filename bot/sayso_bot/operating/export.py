@@ -23,7 +23,7 @@ _IN_COLUMNS = {*COLUMNS, "request"}
 _PEOPLE = ("reviewer", "person", "to", "acting_for")
 _TABLE = "{:>7}  {:24}  {:13}  {:24}  {:10}  {:10}  {:10}  {:18}  {}"
 _ROW = [field.name for field in fields(DecisionRow)]
-_ROW_TABLE = "{:24}  {:16}  {:10}  {:10}  {:12}  {:13}  {:24}  {:16}  {:7}  {}"
+_ROW_TABLE = "{:24}  {:16}  {:14}  {:10}  {:24}  {:13}  {:24}  {:16}  {:7}  {}"
 _ROW_HEADER = ("request", "asked", "agent", "gate", "rules", "status", "by", "decided", "ran", "what")
 _FORMULA = re.compile(r"\0(?=\t|\s*[-=+@＝＋－＠])")
 """The NUL in front of a cell that a spreadsheet would run as a formula."""
