@@ -8,7 +8,7 @@ help:
 	@echo "make demo        try Sayso, with local stand-ins for Slack and Teams"
 	@echo "make test        lint, check types and run the tests"
 	@echo "make lowest      test the client on the oldest dependencies that it allows"
-	@echo "make bench       measure Sayso and its peers, in about half an hour"
+	@echo "make bench       measure Sayso and its peers, in about 20 minutes"
 	@echo "make chaos       run 5,000 requests under faults; ARGS='--seed 2' varies it"
 	@echo "make format      mend what the linter can"
 	@echo "make pin         remake the requirements files from pyproject.toml"
