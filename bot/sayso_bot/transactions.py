@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar, cast
@@ -26,7 +27,7 @@ LOGGED = ("request", "batch", "agent", "status", "by", "outcome")
 QUIET = ("shown", "voted", "sent", "folded", "reminded")
 PAGE = 50
 SHARED_TRIES = 5
-"""After this many, a shared commit is split. Another replica's small commits could outrun it for ever."""
+"""After this many, jobs stop sharing and holding others up. Another replica could outrun them for ever."""
 
 
 class _Outrun(Exception):
@@ -52,7 +53,9 @@ class Transactions:
         self._platforms = platforms
         self._metrics = metrics
         self._locks = Locks()
-        self._shared: dict[str, Together[_Job]] = defaultdict(partial(Together, self._commit))
+        self._shared: dict[str, Together[_Job]] = defaultdict(
+            partial(Together, partial(self._commit, most_tries=SHARED_TRIES))
+        )
 
     def stop_leasing(self) -> None:
         self._platforms = None
@@ -85,18 +88,19 @@ class Transactions:
                 await self._locks.acquire(name)
                 held.append(name)
             if shares:
-                return cast(T, await self._shared[shares].add(job, alone))
+                with suppress(_Outrun):
+                    return cast(T, await self._shared[shares].add(job, alone))
             return cast(T, (await self._commit([job]))[0])
         finally:
             for name in held:
                 self._locks.release(name)
 
-    async def _commit(self, jobs: list[_Job]) -> list[Any]:
+    async def _commit(self, jobs: list[_Job], most_tries: int | None = None) -> list[Any]:
         leases = {job.lease.name: job.lease for job in jobs if job.lease}
         tries = count()
 
         def whole(change: Change) -> tuple[list[Any], Change, list[Work]]:
-            if len(jobs) > 1 and next(tries) >= SHARED_TRIES:
+            if most_tries and next(tries) >= most_tries:
                 raise _Outrun
             for lease in leases.values():
                 if lease.drawn_from:

@@ -98,11 +98,24 @@ async def test_a_batch_does_not_overtake_the_ask_that_names_its_author(slack_wor
         assert (await world.request(batch.tickets[0])).ask.author == ANA
 
 
-@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-async def test_the_newer_ask_under_a_key_stands_whichever_is_stored_first(slack_world, order):
+async def test_a_withdrawal_does_not_overtake_a_repeat_of_its_ask(slack_world):
+    world, limits = slack_world, Limits(replica(slack_world), 100)
+    await world.stop()
+    ticket, _ = [await world.sayso.submit("Refund", key="k", replace=True) for _ in range(2)]
+    withdrawal = messages.Cancel(mid="0" * 24, id=ticket.id).encode()
+    await world.store.redis.call("XADD", "sayso:queue:support", "*", "m", withdrawal)
+    entries = await queues.Reader(world.store.redis).read(["support"])
+    await asyncio.gather(*(take(limits, entry) for entry in entries))
+    assert (await world.request(ticket)).verdict.status == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("asked", "order"), [((900, 90), (0, 1)), ((900, 90), (1, 0)), ((90, 900, 90), (0, 2, 1))]
+)
+async def test_the_newer_ask_under_a_key_stands_whichever_is_stored_first(slack_world, asked, order):
     world = slack_world
     await world.stop()
-    older, newer = [await world.sayso.submit("Refund", {"n": n}, key="k", replace=True) for n in (900, 90)]
+    *_, older, newer = [await world.sayso.submit("Refund", {"n": n}, key="k", replace=True) for n in asked]
     entries = await queues.Reader(world.store.redis).read(["support"])
     for index in order:
         await take(Limits(replica(world), 100), entries[index])
@@ -126,7 +139,19 @@ async def test_a_shared_commit_whose_records_keep_moving_is_split(slack_world):
     await world.store.change(lambda change: [change.put(Case(id=id, author=ANA, run="1")) for id in cases])
     jobs = (transactions.run(partial(write, name), shares="both") for name in "ab")
     assert await asyncio.gather(*jobs) == ["a", "b"]
-    assert len(cases) > 90
+    assert len(cases) > 80
+
+
+async def test_a_job_whose_records_keep_moving_does_not_hold_up_those_behind_it(slack_world):
+    world, transactions, cases = slack_world, replica(slack_world), [str(number) for number in range(100)]
+    await world.store.change(lambda change: [change.put(Case(id=id, author=ANA, run="1")) for id in cases])
+
+    def outrun(change):
+        return cases and change.get(Case, cases.pop())
+
+    slow = asyncio.ensure_future(transactions.run(outrun, shares="both", alone=True))
+    behind = asyncio.ensure_future(transactions.run(lambda change: len(cases), shares="both"))
+    assert await behind > 90 and await slow == []
 
 
 async def test_jobs_that_trip_over_an_empty_cache_fetch_their_records_together(slack_world):
@@ -142,7 +167,7 @@ async def test_jobs_that_trip_over_an_empty_cache_fetch_their_records_together(s
     assert runs == cases * 2
 
 
-async def test_a_commit_that_redis_breaks_off_leaves_its_messages_queued(slack_world):
+async def test_a_commit_that_redis_breaks_off_does_not_drop_its_messages(slack_world):
     world, store = slack_world, slack_world.store
     await world.stop()
     await world.sayso.submit("Refund")

@@ -34,6 +34,5 @@ async def test_the_news_that_someone_is_absent_does_not_undo_their_joining(build
     ticket = await world.sayso.submit("Refund")
     await world.settled()
     assert getattr(Teams, call) is real and (await reach()).problem is None
-    if call == "find":
-        await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
-        assert await ticket.wait()
+    await world.chat.press(await world.chat.message(ANA, "Refund"), "Approve")
+    assert await ticket.wait()

@@ -77,6 +77,8 @@ def test_a_card_that_comes_late_brings_no_reminder_with_it():
     queued = office.ask({"n": 1}, expires_in="4h", queued=3 * HOUR)
     office.wait(MINUTE)
     assert office.told() == [queued.id]
+    office.wait(HOUR / 2)
+    assert office.told() == [queued.id, "reminder"]
 
     office = Office(pacing=True)
     office.platforms["chat"].faults = ["outage"] * 1000

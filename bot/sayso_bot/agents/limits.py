@@ -137,6 +137,5 @@ def _locks(agent: str, message: Command) -> list[str]:
         return [f"batch:{ticket_id(agent, message.seed)}"]
     if isinstance(message, Submit):
         key = [f"key:{agent}:{message.ask.key}"] if message.ask.key else []
-        # The key comes first, or a later ask could take it while this one waits for its request.
-        return [*key, f"request:{ticket_id(agent, message.seed)}"]
+        return [f"request:{ticket_id(agent, message.seed)}", *key]
     return [f"request:{message.id}"]

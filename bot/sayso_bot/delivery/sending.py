@@ -184,8 +184,10 @@ class Delivery:
         try:
             return await self._calls.make(account.platform, "post", account.conversation, post, new.urgent)
         except (Unreachable, Gone) as error:
+            if await self._store.change(lambda change: heard_since(change, step.who, account.platform)):
+                return _nothing
             problem = progress.missed[step.who.id, account.platform] = str(error)
-            return partial(_lose, step=step, problem=problem)
+            return lambda change, _: lose(change, account.platform, account.user, problem)
         except TooLarge:
             if new.shrink >= SMALLEST:
                 refused = f"cannot be shown this, as {account.platform.capitalize()} refuses it"
@@ -229,11 +231,6 @@ class Delivery:
             results.file_went(change, current, new.person, new.platform, new.index, state)
 
         return record
-
-
-def _lose(change: Change, _: WithOutbox, step: Send, problem: str) -> None:
-    if not heard_since(change, step.who, step.account.platform):
-        lose(change, step.account.platform, step.account.user, problem)
 
 
 def _finish_empty(change: Change, record: WithOutbox, outgoing: Outgoing, card_version: int) -> None:

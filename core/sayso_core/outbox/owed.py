@@ -95,6 +95,11 @@ class Outbox(Stored):
             self.issued += 1
             self.outgoing.append(new)
 
+    def yet_to_tell(self, person: str) -> bool:
+        """Whether this person's first news of the request is still to come."""
+        unsent = any(owed.kind == "card" and owed.person == person for owed in self.outgoing)
+        return person not in self.shown and (unsent or person not in self.told)
+
     def readdress(self, old: str, new: str) -> None:
         """Keep a person's cards as theirs under a new address, so that they need no second one."""
         for card in (card for card in self.posted if card.person == old):

@@ -54,7 +54,7 @@ def seat_reviewers(change: Change, request: Request, cause: str = "") -> None:
 def start_with_hours(change: Change, request: Request, at: float) -> None:
     """Start the clock at `at`, or later if the hours of those who must answer have not begun."""
     start = quorum_begins(change, request)
-    request.start_clock(change.now, at, start if start > change.now else 0)
+    request.start_clock(at, start if start > change.now else 0)
 
 
 def quorum_begins(change: Change, request: Request) -> float:

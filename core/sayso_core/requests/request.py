@@ -1,6 +1,5 @@
 """The stored state of a request."""
 
-from math import inf
 from typing import Any, ClassVar, Literal
 
 from msgspec import field
@@ -281,14 +280,13 @@ class Request(WithOutbox):
         for seat in self.seats:
             seat.voted = False
 
-    def start_clock(self, now: float, at: float, hours_begin: float = 0) -> None:
+    def start_clock(self, at: float, hours_begin: float = 0) -> None:
         """Count the deadline and the reminder from `at`, or from later hours as far as the agent can wait."""
         window = self.terms.expires_in
         at = max(at, self.created + self.extra_time, min(hours_begin, self.agents_deadline() - (window or 0)))
         self.deadline = at + window if window else None
         after = self.terms.remind_after or (window and window / 2)
-        # A reminder that is due already would come with the card.
-        self.remind_at = at + after if after and now - at < after < (window or inf) else None
+        self.remind_at = at + after if after and (window is None or after < window) else None
         for seat in self.seats:
             seat.reminded = {}
 

@@ -42,7 +42,7 @@ class Key(Record):
     spent: bool = False
     """That request was approved and has since been purged."""
     place: float = 0
-    """Where that request stood in its agent's queue, or 0 if it came another way."""
+    """Where the latest ask for that request stood in its agent's queue, or 0 if it came another way."""
 
 
 class Case(Record):
@@ -77,9 +77,12 @@ def submit(
     """Open a request that was queued at `at`, or rejoin the one that it repeats."""
     id = ticket_id(agent, seed)
     old = change.get(Request, id)
-    if old and not _asks_anew(old, mid, ask):
-        return old
     key = change.get(Key, key_id(agent, ask.key)) if ask.key else None
+    if old and not _asks_anew(old, mid, ask):
+        if key and key.request == id and ask.replace and old.message != mid and place > key.place:
+            key.place = place
+            change.put(key)
+        return old
     current = change.get(Request, key.request) if key else None
 
     request = Request(id=id, agent=agent, message=mid, ask=_with_author(change, agent, ask), created=at)
@@ -101,7 +104,7 @@ def submit(
         close(change, request, "refused", "operator", f"{pause.notice()} Ask again once that has ended.")
         return request
     if current and current.id != id:
-        if key and 0 < place < key.place:
+        if key and 0 < place < key.place and not current.refused:
             # Replicas take an agent's messages side by side, so the newer ask can be stored first.
             _log_refused(change, request)
             close(change, request, "cancelled", "agent", REPLACED)
@@ -157,7 +160,7 @@ def _follow_ruling(
     change: Change, request: Request, ruling: Ruling, replaced: Request | None, caught_up: bool
 ) -> None:
     request.terms = ruling.terms
-    request.start_clock(change.now, request.created)
+    request.start_clock(request.created)
     grant = grant_for(change, request)
     if not (ruling.automatic or grant):
         request.earlier = earlier_decline(change, request, replaced)

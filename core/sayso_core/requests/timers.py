@@ -10,7 +10,9 @@ from sayso_core.requests.pausing import follow_pauses
 from sayso_core.requests.request import Request
 from sayso_core.requests.rollback import recheck
 from sayso_core.requests.silence import silence_approves
-from sayso_core.text import span
+from sayso_core.text import DAY, span
+
+LEAST_DELAY = 60
 
 
 def tick(change: Change, request: Request) -> None:
@@ -35,18 +37,25 @@ def tick(change: Change, request: Request) -> None:
 
 
 def _remind(change: Change, request: Request) -> None:
-    """Remind each person once, within their hours, unless those begin too late or the card is yet to come."""
+    """Remind each person once, within their hours. One whose hours begin too late is not reminded."""
     later = []
-    unsent = {owed.person for owed in request.outbox.outgoing if owed.kind == "card"}
     for seat in (seat for seat in request.open_seats() if not seat.back_at):
-        for person in (person for person in seat.people() if person not in {*seat.reminded, *unsent}):
+        for person in (person for person in seat.people() if person not in seat.reminded):
             begins = on_duty_from(change, whois(change, person), seat.group)
-            if begins == change.now:
+            if begins == change.now and request.outbox.yet_to_tell(person):
+                later.append(change.now + _reminder_delay(change, request))
+            elif begins == change.now:
                 seat.reminded[person] = change.now
                 request.log(change, "reminded", person=person)
             elif begins:
                 later.append(begins)
     request.remind_at = min(later, default=None)
+
+
+def _reminder_delay(change: Change, request: Request) -> float:
+    """How long to put off a reminder that would come with the card, as it can after an outage."""
+    half_left = (request.deadline - change.now) / 2 if request.deadline else DAY
+    return max(LEAST_DELAY, min(request.terms.remind_after or DAY, half_left))
 
 
 def _time_out(change: Change, request: Request) -> None:
