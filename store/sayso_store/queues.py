@@ -121,11 +121,6 @@ def place(entry: QueueEntry) -> float:
     return int(milliseconds) / 1000 + min(int(sequence), 999) / 1e6
 
 
-def queued_at(entry: QueueEntry, now: float) -> float:
-    """When the entry was queued. An agent can choose its ids, so a time in the future counts as now."""
-    return min(now, place(entry))
-
-
 async def check_room(redis: Connection) -> None:
     """Raise if Redis is too full to queue a message. This is for requests that come by HTTP."""
     await _CHECK_ROOM.run(redis)

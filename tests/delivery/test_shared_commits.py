@@ -139,7 +139,7 @@ async def test_a_shared_commit_whose_records_keep_moving_is_split(slack_world):
     await world.store.change(lambda change: [change.put(Case(id=id, author=ANA, run="1")) for id in cases])
     jobs = (transactions.run(partial(write, name), shares="both") for name in "ab")
     assert await asyncio.gather(*jobs) == ["a", "b"]
-    assert len(cases) > 80
+    assert len(cases) > 90
 
 
 async def test_a_job_whose_records_keep_moving_does_not_hold_up_those_behind_it(slack_world):

@@ -98,8 +98,9 @@ class Limits:
         return None
 
     async def run(self, agent: str, message: Command, entry: QueueEntry | None, in_order: bool) -> None:
-        at = queues.queued_at(entry, self._store.now()) if entry else self._store.now()
-        place = queues.place(entry) if entry else 0
+        now, place = self._store.now(), queues.place(entry) if entry else 0
+        # An agent can choose its ids, so a time in the future counts as now.
+        at = min(now, place) if entry else now
         await self._transactions.run(
             lambda change: receive(change, agent, message, at, in_order, place),
             *_locks(agent, message),

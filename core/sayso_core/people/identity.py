@@ -6,7 +6,7 @@ from typing import ClassVar
 from sayso_core.change import Change, Record
 from sayso_core.people.digest import plan_digest
 from sayso_core.people.groups import groups_of
-from sayso_core.people.person import Account, Person, Reach, person
+from sayso_core.people.person import Account, Person, Reach, person, whois
 from sayso_core.sweeps import sweep_queue
 
 
@@ -71,7 +71,7 @@ def miss(change: Change, who: Person, platform: str, problem: str) -> None:
 
 def heard_since(change: Change, before: Person, platform: str) -> bool:
     """Whether they have been found on this platform since `before` was read, which outdates a failed call."""
-    who = person(change, before.id)
+    who = whois(change, before.id)
     return bool(who.account(platform)) and who.reach[platform] != before.reach.get(platform)
 
 

@@ -70,7 +70,9 @@ def submit_batch(change: Change, agent: str, message: SubmitBatch, at: float, pl
         Batch(id=id, agent=agent, message=message.mid, created=at, items=ids, undecided=[*ids], **about)
     )
     for position, item in enumerate(message.items):
-        request = submit(change, agent, message.mid, item.seed, item.ask, at, (), id, refusal, place)
+        request = submit(
+            change, agent, message.mid, item.seed, item.ask, at, batch=id, refusal=refusal, place=place
+        )
         request.batches = list(dict.fromkeys([*request.batches, id]))
         request.position = position if request.batch == id else request.position
         change.put(request)

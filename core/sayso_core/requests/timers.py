@@ -13,6 +13,7 @@ from sayso_core.requests.silence import silence_approves
 from sayso_core.text import DAY, span
 
 LEAST_DELAY = 60
+"""The fewest seconds by which a reminder is put off, so that a long outage costs few commits."""
 
 
 def tick(change: Change, request: Request) -> None:
